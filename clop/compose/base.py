@@ -1,0 +1,43 @@
+"""What objects made of other objects share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.model import Model
+
+
+class Composite(Model, abstract=True):
+    """Leaves it to its members to say what data they take."""
+
+    needs_labels = False
+    takes_missing = True
+    takes_categories = True
+    takes_no_columns = True
+    streams = True
+
+
+class Results(tuple[Any, ...]):
+    """The outputs of several models, in order. `ber`, `auc` and `loss` give one value for each."""
+
+    models: Sequence[Model]
+
+    def __new__(cls, outputs: Sequence[Any], models: Sequence[Model] = ()) -> "Results":
+        results = super().__new__(cls, outputs)
+        results.models = tuple(models)
+        return results
+
+    def __repr__(self) -> str:
+        return f"<results of {len(self)} models>"
+
+
+def require_learner(owner: Model, child: Model) -> None:
+    if not child.predicts or len(child.variants()) > 1:
+        raise ClopValueError(
+            f"{owner.name} needs one model that predicts, and {child!r} is not; give a learner, or a chain that ends in one"
+        )
+
+
+def decision_column(outputs: data) -> Any:
+    return outputs.X[:, 0]

@@ -1,0 +1,237 @@
+"""Objects in sequence, and objects side by side."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from clop.compose.base import Composite, Results
+from clop.core.dataset import data
+from clop.core.errors import ClopTypeError, ClopValueError, brief
+from clop.core.fields import Field, jobs_field
+from clop.core.model import Model, member, member_list
+from clop.core.protocol import positions_by, test_all, train_all
+from clop.core.settings import Path, literal
+from clop.core.workers import run, worker_count
+
+MAX_CANDIDATES = 100_000
+
+
+class Branching(Composite, abstract=True):
+    """Stands for several candidates, trains them all on the same data, and outputs one result for each."""
+
+    def fit_apply(self, d: data) -> tuple[Any, Self]:
+        outputs, trained = zip(*train_spread(self.variants(), d, self.settings().get("n_jobs"), self.name), strict=True)
+        return _results(outputs, self.variants()), self.having_learned(d.columns, {"members": trained})
+
+    def apply(self, d: data) -> Any:
+        return _results(test_all(self.learned.members, d), self.variants())
+
+    @property
+    def predicts(self) -> bool:
+        return all(variant.predicts for variant in self.variants())
+
+    def stages(self) -> Sequence[Model]:
+        if len(self.learned.members) > 1:
+            raise ClopValueError(f"{self.name} holds {len(self.learned.members)} models; choose one, as in trained[0]")
+        return self.learned.members[0].stages()
+
+
+def train_spread(models: Sequence[Model], d: data, n_jobs: int | None, label: str) -> list[Any]:
+    """`train_all`, in one share of the models for each worker."""
+    workers = min(worker_count(n_jobs), len(models))
+    shares = [[models[i] for i in share] for share in np.array_split(np.arange(len(models)), workers)]
+    return [result for share in run(lambda some: train_all(some, d), shares, n_jobs, label) for result in share]
+
+
+def _results(outputs: Sequence[Any], models: Sequence[Model]) -> Any:
+    return outputs[0] if len(outputs) == 1 else Results(outputs, models)
+
+
+def _within_limit(owner: Model, count: int) -> None:
+    if count > MAX_CANDIDATES:
+        raise ClopValueError(f"{owner.name} stands for {count:,} candidates; the limit is {MAX_CANDIDATES:,}")
+
+
+class group(Branching):
+    """Several models, trained and tested side by side on the same data."""
+
+    children: tuple[Model, ...] = member_list("the models")
+    n_jobs: int | None = jobs_field()
+
+    def count_variants(self) -> int:
+        return sum(child.count_variants() for child in self.children)
+
+    def validate(self) -> None:
+        _within_limit(self, self.count_variants())
+
+    def variants(self) -> Sequence[Model]:
+        return [variant for child in self.children for variant in child.variants()]
+
+
+def _read_grid(given: Any) -> tuple[tuple[str, tuple[Any, ...]], ...]:
+    def frozen(value: Any) -> Any:
+        value = value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+        return tuple(map(frozen, value)) if isinstance(value, list | tuple | range) else value
+
+    grid = []
+    for name, values in dict(given).items():
+        if isinstance(values, set | frozenset):
+            raise ClopTypeError(f"the values of {name} are a set, which has no order; use a list")
+        values = frozen(values)
+        if not isinstance(name, str) or not isinstance(values, tuple) or not values:
+            raise ClopValueError(f"{brief(name)} needs a list of values, not {brief(values)}")
+        grid.append((name, values))
+    if not grid:
+        raise ValueError
+    return tuple(grid)
+
+
+class param(Branching):
+    """A model with every combination of some hyperparameter values; the first name varies fastest.
+
+    A name that several members share is made precise as 's2n.f_max' or '0.f_max'.
+
+    >>> from clop import svc
+    >>> param(svc, {"degree": [1, 2], "shrinkage": [0.1]}).variants()
+    [svc(shrinkage=0.1), svc(degree=2, shrinkage=0.1)]
+    """
+
+    child: Model = member(..., "the model")
+    grid: Any = Field(..., "the values to try", "a name and a list, or a dictionary of lists", _read_grid, positional=True)
+    n_jobs: int | None = jobs_field()
+
+    def __init__(self, *options: Any, **keywords: Any) -> None:
+        child, rest = options[:1], options[1:]
+        if len(rest) > 1 and isinstance(rest[0], str):
+            keywords["grid"], rest = {rest[0]: rest[1]}, rest[2:]
+        elif len(rest) > 1 and isinstance(rest[0], list | tuple) and isinstance(rest[1], list | tuple):
+            if len(rest[0]) != len(rest[1]) or not all(isinstance(name, str) for name in rest[0]):
+                raise ClopValueError("param: give one list of values for each name")
+            keywords["grid"], rest = dict(zip(rest[0], rest[1], strict=True)), rest[2:]
+        elif rest:
+            keywords["grid"], rest = rest[0], rest[1:]
+        super().__init__(*rest, **({"child": child[0]} if child else {}), **keywords)
+
+    def validate(self) -> None:
+        _within_limit(self, self.count_variants())
+        # Each value is read by its own field now, so that a bad one fails here and equal grids compare equal.
+        grid = []
+        for name, values in self.grid:
+            owner, field = self.child.owner_of(self.child.locate(name))
+            grid.append((name, tuple(owner.fields()[field].read(value, owner.name, field) for value in values)))
+        self.__dict__["grid"] = tuple(grid)
+
+    def count_variants(self) -> int:
+        return math.prod(len(values) for _, values in self.grid) * self.child.count_variants()
+
+    @cached_property
+    def _variants(self) -> list[Model]:
+        paths = [self.child.locate(name) for name, _ in reversed(self.grid)]
+        combinations = itertools.product(*(values for _, values in reversed(self.grid)))
+        changed = (self.child.changed(dict(zip(paths, values, strict=True))) for values in combinations)
+        return [variant for model in changed for variant in model.variants()]
+
+    def variants(self) -> Sequence[Model]:
+        return self._variants
+
+    def __repr__(self) -> str:
+        grid = ", ".join(f"{name!r}: {literal(values)}" for name, values in self.grid)
+        return f"param({self.child!r}, {{{grid}}}{'' if self.n_jobs is None else f', n_jobs={self.n_jobs}'})"
+
+
+class chain(Branching):
+    """Objects in sequence: each is trained on the outputs of the one before.
+
+    A list or a `param` among the members makes the chain stand for one plain chain per choice.
+
+    >>> from clop import normalize, s2n, svc
+    >>> chain([s2n("f_max=300"), normalize, svc]).replace(f_max=20)
+    chain([s2n(f_max=20), normalize(), svc()])
+    """
+
+    children: tuple[Model, ...] = member_list("the steps")
+
+    def count_variants(self) -> int:
+        return math.prod(child.count_variants() for child in self.children)
+
+    def validate(self) -> None:
+        _within_limit(self, self.count_variants())
+        for child in self.children[:-1]:
+            if child.ends_a_chain:
+                raise ClopValueError(f"chain: nothing can follow {child.name}; put the chain inside it instead")
+
+    @cached_property
+    def _is_plain(self) -> bool:
+        return self.count_variants() == 1
+
+    @property
+    def predicts(self) -> bool:
+        return self.children[-1].predicts
+
+    def variants(self) -> Sequence[Model]:
+        if self._is_plain:
+            return [self]
+        return [chain(steps[::-1]) for steps in itertools.product(*(c.variants() for c in reversed(self.children)))]
+
+    def stages(self) -> Sequence[Model]:
+        return [stage for step in self.learned.members for stage in step.stages()] if self._is_plain else super().stages()
+
+    def fit_apply(self, d: data) -> tuple[Any, Self]:
+        if not self._is_plain:
+            return super().fit_apply(d)
+        outputs, members = d, []
+        for step in self.children:
+            outputs, trained = step.train(outputs)
+            members.append(trained)
+        return outputs, self.having_learned(d.columns, {"members": members})
+
+    def apply(self, d: data) -> Any:
+        if not self._is_plain:
+            return super().apply(d)
+        for step in self.learned.members:
+            d = step.test(d)
+        return d
+
+    def revised(self, changes: Mapping[Path, Any]) -> Self:
+        """A trained chain stays trained if only its last step changes, and that step stays trained."""
+        copy, last = self.changed(changes), ("children", len(self.children) - 1)
+        if self.is_trained and self._is_plain and all(path[:2] == last for path in changes):
+            final = self.learned.members[-1].revised({path[2:]: value for path, value in changes.items()})
+            if final.is_trained:
+                return copy.having_learned(self.inputs, {"members": (*self.learned.members[:-1], final)})
+        return copy
+
+    @classmethod
+    def train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
+        """A prefix that chains share is trained once, and the steps that follow it are trained together."""
+        if not all(model._is_plain for model in models):
+            return super().train_together(models, d)
+        walked = _walk([model.children for model in models], models[0].admit(d), lambda step: step, train_all)
+        return [(out, m.having_learned(d.columns, {"members": steps})) for m, (out, steps) in zip(models, walked, strict=True)]
+
+    @classmethod
+    def test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
+        if not all(model._is_plain for model in trained):
+            return super().test_together(trained, d)
+
+        def tested(steps: Sequence[Model], given: data) -> list[Any]:
+            return list(zip(test_all(steps, given), steps, strict=True))
+
+        return [outputs for outputs, _ in _walk([model.learned.members for model in trained], d, id, tested)]
+
+
+def _walk(chains: Sequence[Sequence[Model]], d: Any, key: Any, step_all: Any) -> list[tuple[Any, tuple[Model, ...]]]:
+    """Each chain's outputs and processed steps, visiting the tree of their prefixes depth first."""
+    results: list[tuple[Any, tuple[Model, ...]]] = [(d, ())] * len(chains)
+    unfinished = [i for i, steps in enumerate(chains) if steps]
+    branches = [[unfinished[i] for i in same] for same in positions_by(unfinished, lambda i: key(chains[i][0]))]
+    heads = step_all([chains[branch[0]][0] for branch in branches], d) if branches else []
+    for branch in branches:
+        outputs, head = heads.pop(0)
+        for i, (final, rest) in zip(branch, _walk([chains[i][1:] for i in branch], outputs, key, step_all), strict=True):
+            results[i] = final, (head, *rest)
+    return results

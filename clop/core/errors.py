@@ -1,0 +1,61 @@
+"""One family of errors. Each names the object, the value and the mend."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
+
+
+class ClopError(Exception):
+    """The base of every error that clop raises on purpose."""
+
+
+class ClopValueError(ClopError, ValueError):
+    """A value that cannot be used."""
+
+
+class ClopTypeError(ClopError, TypeError):
+    """An argument of the wrong kind."""
+
+
+class ClopIndexError(ClopValueError, IndexError):
+    """A position that does not exist."""
+
+
+class ClopAttributeError(ClopError, AttributeError):
+    """An attribute that does not exist, or not before training, or that cannot be assigned."""
+
+
+class ClopImportError(ClopError, ImportError):
+    """An optional package that is not installed."""
+
+
+class ClopWarning(UserWarning):
+    """The answer is sound, but probably not what was hoped for."""
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """' Did you mean ...?' with the nearest known name, or nothing when none is near."""
+    by_lower = {name.lower(): name for name in known}
+    near = difflib.get_close_matches(str(word).lower()[:100], by_lower, n=1)
+    return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
+
+
+_BRIEF = reprlib.Repr()
+_BRIEF.maxstring = _BRIEF.maxother = 80
+
+
+def brief(value: object) -> str:
+    """A repr short enough for a message."""
+    return _BRIEF.repr(value)
+
+
+def optional_module(name: str, extra: str) -> ModuleType:
+    """Import a module that one of the package's extras provides."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise ClopImportError(
+            f"this needs the package {name.partition('.')[0]!r}. In clop's folder, run: pip install \".[{extra}]\""
+        ) from error

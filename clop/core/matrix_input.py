@@ -1,0 +1,133 @@
+"""From whatever the user gave as X to a matrix of numbers that nobody else can change."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.columns import Columns
+from clop.core.errors import ClopTypeError, ClopValueError, brief
+from clop.numerics.arrays import Array, Matrix
+
+Levels = dict[int, tuple[str, ...] | None]
+
+
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns") and hasattr(X, "to_numpy")
+
+
+def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, Columns]:
+    levels: Levels = {}
+    if is_frame(X):
+        if feature_names is None and list(X.columns) != list(range(X.shape[1])):
+            feature_names = X.columns
+        X, levels = _from_frame(X)
+    elif sparse.issparse(X):
+        X = _from_sparse(X)
+    else:
+        X, levels = _from_array(X, text_is_declared=categorical is not None)
+    if 0 in X.shape:
+        raise ClopValueError(f"data: X is empty ({X.shape[0]} rows, {X.shape[1]} columns)")
+    names = None
+    if feature_names is not None:
+        names = np.array([str(name) for name in feature_names], dtype=object)
+        if len(names) != X.shape[1]:
+            raise ClopValueError(f"data: X has {X.shape[1]} columns but feature_names has {len(names)}")
+    columns = Columns(X.shape[1], names, levels)
+    for j in _declared(categorical, columns):
+        levels.setdefault(int(j), None)
+    return X, columns
+
+
+def _declared(categorical: Any, columns: Columns) -> Array:
+    if categorical is None or isinstance(categorical, bool):
+        return np.arange(columns.width if categorical else 0)
+    items = [categorical] if isinstance(categorical, str | int) else list(categorical)
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) != columns.width:
+            raise ClopValueError(f"data: X has {columns.width} columns but categorical has {len(items)} flags")
+        return np.flatnonzero(items)
+    return columns.find(items, "data(categorical=...)")
+
+
+def _check_layout(X: Any) -> None:
+    if X.ndim != 2:
+        if X.ndim == 1 and not X.shape[0]:
+            raise ClopValueError("data: X is empty")
+        mend = "; for a single feature use X.reshape(-1, 1)" if X.ndim == 1 else ""
+        raise ClopValueError(f"data: X must be a table with examples in rows, but its shape is {X.shape}{mend}")
+    if X.dtype.kind not in "biufOUST":
+        raise ClopTypeError(f"data: X holds {X.dtype} values; give real numbers")
+
+
+def _from_sparse(X: Any) -> Matrix:
+    _check_layout(X)
+    X = sparse.csr_array(X, dtype=np.float64, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    if max(X.nnz, *X.shape) < 2**31:
+        X.indices, X.indptr = X.indices.astype(np.int32, copy=False), X.indptr.astype(np.int32, copy=False)
+    return X
+
+
+def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
+    if isinstance(given, str) or hasattr(given, "__fspath__"):
+        raise ClopTypeError(f"data: X is the text {brief(str(given))}; to read a file, use load_data(path)")
+    if np.ma.isMaskedArray(given):
+        given = given.astype(np.float64).filled(np.nan)
+    try:
+        X = np.asarray(given)
+    except ValueError:
+        raise ClopValueError("data: the rows of X are not all of the same length") from None
+    _check_layout(X)
+    if X.dtype.kind in "biuf":
+        lent = isinstance(given, np.memmap) or (not X.flags.writeable and X.dtype.kind == "f")
+        return (X.view() if lent else X.astype(np.float64)), {}
+    import pandas as pd
+
+    frame = pd.DataFrame(np.array(given, dtype=object)).infer_objects()
+    X, levels = _from_frame(frame)
+    if levels and not text_is_declared:
+        j = min(levels)
+        raise ClopValueError(
+            f"data: column {j} of X holds text, {brief(levels[j])}; give numbers, or declare categorical=[{j}]"
+        )
+    return X, levels
+
+
+def _from_frame(frame: Any) -> tuple[Matrix, Levels]:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        frame = pd.DataFrame({j: frame[name].to_numpy() for j, name in enumerate(frame.columns)})
+    dtypes = frame.dtypes.tolist()
+    if dtypes and all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
+        return _from_sparse(frame.sparse.to_coo()), {}
+    numeric = np.array([dtype.kind in "biuf" for dtype in dtypes], dtype=bool)
+    if numeric.all():
+        return np.array(frame.to_numpy(dtype=np.float64, na_value=np.nan), order="C"), {}
+    X = np.empty(frame.shape)
+    X[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
+    levels: Levels = {}
+    for j in np.flatnonzero(~numeric).tolist():
+        column, name = frame.iloc[:, j], frame.columns[j]
+        if column.dtype.kind in "mMc":
+            raise ClopTypeError(f"data: column {name!r} holds {column.dtype} values; convert it to numbers or drop it")
+        known = column.notna().to_numpy()
+        values = column[known].astype(object)
+        numbers = pd.to_numeric(values, errors="coerce")
+        declared = isinstance(column.dtype, pd.CategoricalDtype)
+        X[:, j] = np.nan
+        if numbers.notna().all():
+            X[known, j] = numbers.to_numpy(dtype=np.float64)
+            if declared:
+                levels[j] = None
+        elif not declared and numbers.notna().mean() > 0.5:
+            raise ClopValueError(
+                f"data: column {name!r} is mostly numbers but also holds {brief(values[numbers.isna()].iloc[0])}; "
+                "mend that cell, or make the column a pandas category"
+            )
+        else:
+            texts, X[known, j] = np.unique(values.to_numpy().astype(str), return_inverse=True)
+            levels[j] = tuple(texts.tolist())
+    return X, levels

@@ -1,0 +1,1 @@
+"""Losses, cross-validation and comparisons."""

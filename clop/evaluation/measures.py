@@ -1,0 +1,178 @@
+"""Each loss or score of one set of outputs, by name."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError, brief, suggestion
+from clop.core.protocol import decided_codes
+from clop.numerics.arrays import Array, dense
+from clop.numerics.ranking_quality import positives_above, rates_sigma
+
+
+class Judged:
+    """Outputs beside the truth, both in the vocabulary of the model that made them."""
+
+    def __init__(self, outputs: data, who: str) -> None:
+        if outputs.Y is None:
+            raise ClopValueError(f"{who}: the data has no labels to compare the outputs with")
+        if outputs.decides is None and outputs.columns.width != 1:
+            raise ClopValueError(f"{who}: these outputs are {outputs.columns.width} features, not decisions; end the chain with a learner such as svc")
+        if not len(outputs):
+            raise ClopValueError(f"{who}: there are no outputs")
+        self.who, self.labels, self.values = who, outputs.Y, dense(outputs.X)
+        self.outputs = outputs
+        self.target = outputs.decides or outputs.target
+
+    def resampled(self, rows: Array) -> "Judged":
+        return Judged(self.outputs[rows], self.who)
+
+    @cached_property
+    def truth(self) -> Array:
+        if self.target.kind == "real":
+            raise ClopValueError(f"{self.who} is for classes, and this target is real; use loss(outputs, 'rmse')")
+        if self.target.kind == "one":
+            raise ClopValueError(f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}")
+        return self.target.encode(self.labels)
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.truth, minlength=len(self.target.classes))
+
+    @cached_property
+    def confusion(self) -> Array:
+        classes = len(self.sizes)
+        return np.bincount(self.truth * classes + decided_codes(self.values), minlength=classes**2).reshape(classes, -1)
+
+    def present(self) -> Array:
+        """The classes that occur; at least two must."""
+        present = np.flatnonzero(self.sizes)
+        if len(present) < 2:
+            raise ClopValueError(f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}")
+        return present
+
+    def error_rates(self) -> Array:
+        present = self.present()
+        return 1 - self.confusion.diagonal()[present] / self.sizes[present]
+
+    def recall(self, code: int) -> float:
+        self.require_sides()
+        if not self.sizes[code]:
+            raise ClopValueError(f"{self.who} needs examples of the class {self.target.classes[code]!r}")
+        return self.confusion[code, code] / self.sizes[code]
+
+    def require_sides(self) -> None:
+        if len(self.sizes) != 2:
+            raise ClopValueError(f"{self.who} is for two classes, not {len(self.sizes)}; use ber or confusion_matrix")
+        if not self.target.positive_is_known:
+            first, second = self.target.classes
+            raise ClopValueError(
+                f"{self.who} depends on which class is positive; train on data(X, Y, positive={second!r}) or "
+                f"positive={first!r}"
+            )
+
+    @cached_property
+    def numbers(self) -> Array:
+        """The truth laid out like the outputs: the real target, or +1 / -1 for each column."""
+        if self.target.kind == "real":
+            if self.labels.dtype.kind == "U":
+                raise ClopValueError(f"{self.who}: the model predicts numbers, but these labels are text")
+            return self.labels.astype(np.float64)[:, None]
+        columns = np.arange(len(self.sizes))[-self.values.shape[1] :]
+        return np.where(self.truth[:, None] == columns, 1.0, -1.0)
+
+    @property
+    def residuals(self) -> Array:
+        return np.abs(self.values - self.numbers)
+
+    @property
+    def margins(self) -> Array:
+        _ = self.truth
+        return self.values * self.numbers
+
+    def area(self) -> float:
+        """For more classes, the mean of each against the rest."""
+        present = self.present()
+        sides = [(0, 1)] if self.values.shape[1] == 1 else [(k, k) for k in present]
+        return float(np.mean([positives_above(self.values[:, j], self.truth == k).mean() for j, k in sides]))
+
+    def area_to_50(self) -> float:
+        self.require_sides()
+        self.present()
+        return positives_above(self.values[:, 0], self.truth == 1)[:50].mean()
+
+    def confusion_matrix(self) -> Array:
+        if len(self.sizes) > 2:
+            return self.confusion
+        self.require_sides()
+        return self.confusion[::-1, ::-1]
+
+    def ber_sigma(self) -> float:
+        return rates_sigma(self.error_rates(), self.sizes[self.present()])
+
+    def auc_sigma(self) -> float:
+        """That of the BER at the best threshold, as in the challenge."""
+        if len(self.present()) > 2 or self.values.shape[1] > 1 or set(self.values[:, 0]) == {-1, 1}:
+            return self.ber_sigma()
+        sensitivity = positives_above(self.values[:, 0], self.truth == 1)
+        specificity = 1 - (np.arange(len(sensitivity)) + 0.5) / len(sensitivity)
+        best = np.argmax(np.round(sensitivity + specificity, 12))
+        return rates_sigma(np.array([specificity[best], sensitivity[best]]), self.sizes)
+
+    def squared_correlation(self) -> float:
+        a, b = (values.ravel() - values.mean() for values in (self.values, self.numbers))
+        return float((a @ b) ** 2 / (a @ a * (b @ b))) if a.any() and b.any() else 0.0
+
+
+class Measure(NamedTuple):
+    value: Callable[..., Any] | None = None
+    per_example: Callable[..., Array] | None = None  # for a measure that is a plain mean
+    sigma: Callable[[Judged], float] | None = None
+    higher_is_better: bool = False
+
+    def of(self, judged: Judged, **parameters: float) -> Any:
+        if self.per_example is not None:
+            return float(self.per_example(judged, **parameters).mean())
+        assert self.value is not None
+        value = self.value(judged)
+        return value if np.ndim(value) else float(value)
+
+
+def _recall(code: int) -> Measure:
+    return Measure(lambda j: j.recall(code), None, lambda j: rates_sigma(np.array([j.recall(code)]), j.sizes[[code]]), True)
+
+
+_BER = Measure(lambda j: j.error_rates().mean(), sigma=Judged.ber_sigma)
+_AUC = Measure(Judged.area, sigma=Judged.auc_sigma, higher_is_better=True)
+MEASURES = {
+    "ber": _BER,
+    "balanced_loss": _BER,
+    "auc": _AUC,
+    "roc": _AUC,
+    "roc50": Measure(Judged.area_to_50, higher_is_better=True),
+    "class_loss": Measure(per_example=lambda j: j.truth != decided_codes(j.values)),
+    "sensitivity": _recall(1),
+    "specificity": _recall(0),
+    "confusion_matrix": Measure(Judged.confusion_matrix),
+    "linear_loss": Measure(per_example=lambda j: j.residuals.mean(axis=1)),
+    "quadratic_loss": Measure(per_example=lambda j: (j.residuals**2).mean(axis=1)),
+    "rmse": Measure(lambda j: np.sqrt((j.residuals**2).mean())),
+    "epsilon_loss": Measure(per_example=lambda j, epsilon=0.1: (j.residuals * (j.residuals > epsilon)).mean(axis=1)),
+    "squared_corr": Measure(Judged.squared_correlation, higher_is_better=True),
+    "hinge_loss": Measure(per_example=lambda j: np.maximum(1 - j.margins, 0).mean(axis=1)),
+    "squared_hinge_loss": Measure(per_example=lambda j: (np.maximum(1 - j.margins, 0) ** 2).mean(axis=1)),
+    "logistic_loss": Measure(per_example=lambda j: np.logaddexp(0, -j.margins).mean(axis=1)),
+    "one_class_loss": Measure(per_example=lambda j: j.values[:, 0] <= 0),
+}
+RANKABLE = tuple(name for name in MEASURES if name != "confusion_matrix")
+
+
+def measure_named(name: str) -> Measure:
+    key = str(name).lower()
+    for spelling in (key, f"{key}_loss"):
+        if spelling in MEASURES:
+            return MEASURES[spelling]
+    raise ClopValueError(f"no loss is called {brief(name)}.{suggestion(name, MEASURES)} There are: {', '.join(MEASURES)}.")

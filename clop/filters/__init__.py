@@ -1,0 +1,1 @@
+"""Objects that rank features by a score."""

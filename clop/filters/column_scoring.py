@@ -1,0 +1,140 @@
+"""Runs a plain `score(X, y)` on any data: in dense blocks, class by class, leaving out what is missing."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from clop.core import catalogue
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError, brief
+from clop.numerics.arrays import Array, column_blocks, constant_columns, dense, take_columns
+
+if TYPE_CHECKING:
+    from clop.filters.base import Filter
+
+_BLOCK_CELLS = 1 << 18
+HUGE = 1e300  # stands for an infinite score
+
+
+def label_vectors(ranker: "Filter", d: data) -> list[Any]:
+    """The y for each call of `score`: one per class, against the rest, if it knows only two."""
+    if not ranker.needs_labels:
+        return [None]
+    if d.target.kind == "many" and "many" not in ranker.targets:
+        return [np.where(d.rows.codes == k, 1.0, -1.0) for k in range(len(d.target.classes))]
+    return [d.y]
+
+
+def one_per_column(ranker: "Filter", method: str, result: Any, width: int) -> Array:
+    """What a user's method returned, if it is one real number per column."""
+    who = f"{ranker.name}.{method}"
+    try:
+        values = np.asarray(result)
+        if values.dtype.kind not in "biuf":
+            raise TypeError
+    except (TypeError, ValueError):
+        mend = "; is a `return` missing?" if result is None else ""
+        raise ClopValueError(f"{who} must return an array of real numbers, not {brief(result)}{mend}") from None
+    if values.shape not in ((width,), (1, width)):
+        found = "one number" if values.ndim == 0 else f"{len(values)} values" if values.ndim == 1 else f"shape {values.shape}"
+        raise ClopValueError(f"{who} returned {found} for {width} columns; it must give one per column (use axis=0)")
+    values = values.reshape(width).astype(np.float64)
+    if (undefined := np.isnan(values)).any():
+        raise ClopValueError(
+            f"{who} returned NaN for {undefined.sum()} of {width} columns; the usual cause is 0 / 0 on a rare "
+            "feature, mended by adding a small number to the denominator"
+        )
+    return np.clip(values, -HUGE, HUGE)
+
+
+def checked_score(ranker: "Filter", block: Array, y: Any) -> Array:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        result = ranker.score(block.copy(), None if y is None else y.copy())
+    return one_per_column(ranker, "score", result, block.shape[1])
+
+
+def _checked_pvalue(ranker: "Filter", scores: Array, y: Any) -> Array:
+    result = ranker.pvalue(scores.copy(), None if y is None else y.copy())
+    pvalues = one_per_column(ranker, "pvalue", result, len(scores))
+    if (outside := (pvalues < 0) | (pvalues > 1 + 1e-9)).any():
+        raise ClopValueError(f"{ranker.name}.pvalue returned {pvalues[outside][0]:g}; a p-value lies in [0, 1]")
+    return np.minimum(pvalues, 1.0)
+
+
+def _pieces(ranker: "Filter", d: data) -> Iterator[tuple[Array, Array, Any]]:
+    """(columns, their dense block, its rows): all rows for complete columns, else each column's known ones."""
+    varying = np.flatnonzero(~d.constant)
+    if ranker.multivariate:
+        way_out = f"{ranker.name} is multivariate and needs it whole: put a univariate filter before it."
+        yield varying, dense(take_columns(d.X, varying), way_out), None
+        return
+    for columns, block in column_blocks(d.X, varying, max(_BLOCK_CELLS, 16 * len(d))):
+        if d.has_missing:
+            known = ~np.isnan(block)
+            complete = known.all(axis=0)
+            for j in np.flatnonzero(~complete):
+                yield columns[j : j + 1], block[known[:, j], j : j + 1], known[:, j]
+            columns, block = columns[complete], block[:, complete]
+        if len(columns):
+            yield columns, block, None
+
+
+def _labels_of(y: Any, rows: Any) -> tuple[Any, bool]:
+    """The labels of these rows, and whether they still vary."""
+    if y is None or rows is None:
+        return y, True
+    return y[rows], not constant_columns(y[rows, None])[0]
+
+
+def measure(ranker: "Filter", d: data) -> dict[str, Array]:
+    labellings = label_vectors(ranker, d)
+    scores = np.zeros((len(labellings), d.columns.width))
+    pvalues, complete = np.ones_like(scores), np.zeros(d.columns.width, dtype=bool)
+    unchecked = not ranker.multivariate and not catalogue.is_built_in(type(ranker))
+    for columns, block, rows in _pieces(ranker, d):
+        complete[columns] = rows is None
+        for k, labels in enumerate(labellings):
+            y, varies = _labels_of(labels, rows)
+            if varies:
+                scores[k, columns] = checked_score(ranker, block, y)
+                if rows is not None and ranker.pvalue:
+                    pvalues[k, columns] = _checked_pvalue(ranker, scores[k, columns], y)
+        if unchecked and len(columns) > 1:
+            _require_univariate(ranker, block, labellings[0], scores[0, columns])
+            unchecked = False
+    if not ranker.pvalue:
+        return {"W": scores.max(axis=0)}
+    if complete.any():
+        for k, y in enumerate(labellings):
+            pvalues[k, complete] = _checked_pvalue(ranker, scores[k, complete], y)
+    return {"W": scores.max(axis=0), "pval": best_of(pvalues)}
+
+
+def best_of(pvalues: Any) -> Array:
+    """The p-value of the best of several tests (rows), by Bonferroni's bound."""
+    return np.minimum(len(pvalues) * np.min(pvalues, axis=0), 1.0)
+
+
+def _require_univariate(ranker: "Filter", block: Array, y: Any, scores: Array) -> None:
+    """Score a few columns again on their own. The best is left out, in case scores are divided by it."""
+    order = np.argsort(-scores, kind="stable")
+    few = np.unique(order[[1, min(2, len(order) - 1), len(order) // 2, -1]])
+    again = checked_score(ranker, block[:, few], y)
+    if not np.allclose(again, scores[few], rtol=1e-6, atol=1e-9 * np.median(np.abs(scores)) + 1e-14):
+        raise ClopValueError(
+            f"{ranker.name} gives a column another score when its neighbours change. If it looks at several columns "
+            "together, declare `multivariate = True` in the class; if not, look for a missing axis=0 or an unseeded "
+            "random draw"
+        )
+
+
+def shuffled_scores(ranker: "Filter", d: data, orders: Array) -> Array:
+    labellings = label_vectors(ranker, d)
+    scores = np.zeros((len(orders), d.columns.width))
+    for columns, block, rows in _pieces(ranker, d):
+        for row, order in zip(scores, orders, strict=True):
+            shuffled = (_labels_of(labels[order], rows) for labels in labellings)
+            each = [checked_score(ranker, block, y) if varies else np.zeros(len(columns)) for y, varies in shuffled]
+            row[columns] = np.max(each, axis=0)
+    return scores

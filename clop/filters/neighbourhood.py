@@ -1,0 +1,219 @@
+"""The Relief family: a good feature differs more between near examples of different classes than of the same."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import count
+from clop.filters.base import Filter
+from clop.filters.nulls import Null, Reruns, Seed, ShuffledColumns, shuffles
+from clop.numerics.arrays import Array, Matrix, column_range, ratio, scale_columns, stored, take_columns, with_values
+from clop.numerics.indicators import categories_of, with_indicators
+from clop.numerics.neighbours import Distances, Pairs, nearest, pair_differences
+
+_FAR = np.finfo(np.float64).max / 4
+_HELD_DISTANCES = 1 << 25
+Neighbours = tuple[Pairs, Pairs]  # misses and hits
+Block = tuple[Array, Array, Array]
+
+
+class _Features:
+    """The features as differences are measured: categories as indicators, numbers perhaps over their range."""
+
+    def __init__(self, d: data, scaled: bool, shared: bool) -> None:
+        self.shared = shared  # each pair's weight is split between miss and hit, so each side needs its own mean
+        self.X, self.width, self.has_missing = d.X, d.columns.width, d.has_missing
+        self.source: Array | None = None
+        if scaled:
+            low, high = column_range(d.X)
+            factors = np.where(d.constant, 0.0, 1 / np.where(d.constant, 1.0, high - low))
+            if sparse.issparse(d.X):
+                self.X = scale_columns(d.X, factors)
+            else:
+                self.X = d.X - np.nan_to_num(low)
+                self.X *= factors
+        if d.columns.levels:
+            columns = np.flatnonzero(d.columns.categorical)
+            on = 0.5 if scaled else 0.5**0.5  # so that two categories are at distance 1
+            self.X, self.source = with_indicators(self.X, columns, categories_of(self.X, columns), on)
+            self.per_feature = np.where(d.columns.categorical, 0.5 / on, 1.0)
+
+    def _by_feature(self, values: Array) -> Array:
+        return values if self.source is None else np.bincount(self.source, values, self.width)
+
+    def mean_differences(self, neighbours: Iterable[Neighbours]) -> list[Array]:
+        """For misses and for hits, the weighted sum of differences, made up for the pairs with a missing value."""
+        sums, lost, weights = np.zeros((2, self.X.shape[1])), np.zeros((2, self.X.shape[1])), np.zeros((2, 1))
+        gaps = with_values(self.X, np.isnan(stored(self.X)).astype(float)) if self.has_missing else None
+        for both in neighbours:
+            for side, pairs in enumerate(both):
+                sums[side] += pair_differences(self.X, pairs)
+                weights[side] += pairs.weight.sum()
+                if gaps is not None:
+                    per_row = sum(np.bincount(rows, pairs.weight, gaps.shape[0]) for rows in pairs[:2])
+                    lost[side] += (gaps.T @ per_row + pair_differences(gaps, pairs)) / 2
+        if gaps is not None:
+            sums *= weights / np.maximum(weights - lost, 1e-9 * weights + 1e-300)
+        if self.shared:
+            sums /= np.maximum(weights, 1e-300)
+        return list(sums) if self.source is None else [self._by_feature(side) * self.per_feature for side in sums]
+
+
+class NeighbourFilter(Filter, abstract=True):
+    multivariate = True
+    targets = ("two", "many", "real")
+    takes_missing = True
+    takes_categories = True
+    scaled: ClassVar[bool] = True  # Manhattan distance on features divided by their range; else Euclidean, as given
+
+    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+        """The misses and hits of these rows, whose distances to themselves in D are huge."""
+        raise NotImplementedError
+
+    def compare(self, misses: Array, hits: Array) -> Array:
+        return misses - hits
+
+    def _features(self, d: data) -> _Features:
+        return _Features(d, self.scaled, d.target.kind == "real" and "k_num" in self.fields())
+
+    def _distances(self, features: _Features) -> Iterator[Block]:
+        for rows, D, tie in Distances(features.X, self.scaled, features.has_missing).blocks():
+            D[np.arange(len(rows)), rows] = _FAR
+            yield rows, D, tie
+
+    def _scores(self, d: data, features: _Features, distances: Iterable[Block]) -> Array:
+        return self.compare(*features.mean_differences(self.neighbours(d, *block) for block in distances))
+
+    def measure(self, d: data) -> Mapping[str, Any]:
+        features = self._features(d)
+        return {"W": self._scores(d, features, self._distances(features))}
+
+    def nulls(self, d: data) -> list[Null]:
+        """Probes are scored against the neighbours of the real data.
+
+        With unequal classes the real features' own pull on those neighbours biases their scores upwards, which no
+        probe shows; so there the features must also beat reruns with shuffled labels.
+        """
+        features = self._features(d)
+        held = list(self._distances(features)) if len(d) ** 2 <= _HELD_DISTANCES else None
+        real = [self.neighbours(d, *block) for block in held or self._distances(features)]
+
+        def against_real_neighbours(part: data, orders: Array) -> Array:
+            own = self._features(part)
+            moved = ([tuple(Pairs(o[p.first], o[p.second], p.weight) for p in both) for both in real] for o in orders)
+            return np.array([self.compare(*own.mean_differences(neighbours)) for neighbours in moved])
+
+        def rerun(seed: Seed) -> Array:
+            shuffled = d.with_rows(d.rows.take(shuffles(1, len(d), seed)[0]))
+            return self._scores(shuffled, features, held or self._distances(features))
+
+        sizes = np.ones(1) if d.target.kind == "real" else np.bincount(d.rows.codes)
+        equal_classes = len(sizes) == 2 and sizes.min() >= 0.9 * sizes.max()
+        return [ShuffledColumns(d, against_real_neighbours)] + ([] if equal_classes else [Reruns(rerun)])
+
+
+def _pairs(rows: Array, found: Array, weight: Any) -> Pairs:
+    return Pairs(np.repeat(rows, found.shape[1]), found.ravel(), np.broadcast_to(weight, found.shape).flatten())
+
+
+def _joined(parts: list[Pairs]) -> Pairs:
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _among(D: Array, columns: Array, k: int, tie: Array) -> Array:
+    return columns[nearest(take_columns(D, columns), k, tie)]
+
+
+def _by_target(d: data, rows: Array, D: Array, k: int, tie: Array) -> Neighbours:
+    """For a real target a neighbour is a miss to the degree that its target differs, and a hit for the rest."""
+    found = _among(D, np.arange(len(d)), min(k, len(d) - 1), tie)
+    apart = np.abs(d.y[rows, None] - d.y[found]) / np.ptp(d.y)
+    return _pairs(rows, found, apart), _pairs(rows, found, 1 - apart)
+
+
+class relief(NeighbourFilter):
+    """CLOP's Relief: the mean difference to the nearest misses over that to the nearest hits.
+
+    A useless feature scores near 1. Neighbours are Euclidean, on the features as they are given; misses are the nearest
+    examples of any other class.
+
+    >>> from clop import data, get_fidx, train
+    >>> X = [[0, 0, 5], [1, 9, 6], [8, 1, 5], [9, 8, 6]]
+    >>> get_fidx(train(relief("k_num=1;f_max=1"), data(X, [0, 0, 1, 1]))[1]).tolist()
+    [0]
+    """
+
+    scaled = False
+    k_num: int = count(4, "nearest hits and nearest misses per example")
+
+    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+        if d.target.kind == "real":
+            return _by_target(d, rows, D, self.k_num, tie)
+        codes = d.rows.codes
+        if self.k_num > (smallest := np.bincount(codes).min()):
+            raise ClopValueError(f"{self.name}: k_num={self.k_num} exceeds the smallest class, {smallest}; lower k_num")
+        misses, hits = [], []
+        for k in np.unique(codes[rows]):
+            mine = codes[rows] == k
+            own = D[mine]
+            for side, columns in ((misses, codes != k), (hits, codes == k)):
+                side.append(_pairs(rows[mine], _among(own, np.flatnonzero(columns), self.k_num, tie[mine]), 1 / len(d)))
+        return _joined(misses), _joined(hits)
+
+    def compare(self, misses: Array, hits: Array) -> Array:
+        return ratio(misses, hits)
+
+
+class relieff(NeighbourFilter):
+    """ReliefF: the mean difference to the nearest misses less that to the nearest hits, over the feature's range.
+
+    Neighbours are by Manhattan distance. Each other class gives k_num misses, weighted by its share (Kononenko 1994);
+    a real target gives RReliefF (Robnik-Sikonja and Kononenko 1997), with all neighbours weighted alike.
+    """
+
+    k_num: int = count(10, "nearest neighbours per example and class; a smaller class gives what it has")
+
+    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+        if d.target.kind == "real":
+            return _by_target(d, rows, D, self.k_num, tie)
+        codes, sizes = d.rows.codes, np.bincount(d.rows.codes)
+        misses, hits = [], []
+        for k, size in enumerate(sizes):
+            mine, members = codes[rows] == k, np.flatnonzero(codes == k)
+            found = _among(D, members, self.k_num, tie)
+            share = size / (len(d) - sizes[codes[rows[~mine]], None])
+            misses.append(_pairs(rows[~mine], found[~mine], share / found.shape[1] / len(d)))
+            hits.append(_pairs(rows[mine], found[mine], 1 / max(1, min(self.k_num, size - 1)) / len(d)))
+        return _joined(misses), _joined(hits)
+
+
+class multisurf(NeighbourFilter):
+    """MultiSURF (Urbanowicz et al. 2018): ReliefF with no k to choose.
+
+    An example's neighbours are those nearer than its mean distance less half their deviation. For a real target, a hit
+    is a neighbour whose target lies within one standard deviation.
+    """
+
+    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+        own = np.arange(len(rows)), rows
+        D[own] = 0
+        mean = D.sum(axis=1) / (len(d) - 1)
+        variance = np.maximum(np.einsum("ij,ij->i", D, D) / (len(d) - 1) - mean**2, 0)
+        D[own] = _FAR
+        near = D < (mean - np.sqrt(variance) / 2 - tie)[:, None]
+        real = d.target.kind == "real"
+        same = np.abs(d.y[rows, None] - d.y) < d.y.std(ddof=1) if real else d.rows.codes[rows, None] == d.rows.codes
+        return _weighted(rows, near & ~same), _weighted(rows, near & same)
+
+
+def _weighted(rows: Array, chosen: Array) -> Pairs:
+    weight = 1 / (np.maximum(chosen.sum(axis=1), 1) * chosen.shape[1])
+    if len(rows) < chosen.shape[1]:
+        first, second = np.nonzero(chosen)
+        return Pairs(rows[first], second, weight[first])
+    first, second = np.nonzero(np.triu(chosen | chosen.T))  # mutual neighbours are visited once
+    return Pairs(first, second, weight[first] * chosen[first, second] + weight[second] * chosen[second, first])

@@ -1,0 +1,67 @@
+"""Writing a file whole or not at all, and the limits on what a file may declare."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from clop.core.errors import ClopTypeError, ClopValueError, brief
+
+MAX_WIDTH = 50_000_000  # features, declared or implied by an index
+MAX_UNPACKED_BYTES = 16 << 30
+MAX_PACKING_RATIO = 200  # above 64 MB unpacked
+
+
+def as_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ClopTypeError(f"expected the path of a file, not {brief(path)}")
+    return Path(path).expanduser()
+
+
+@contextmanager
+def atomically(path: Any) -> Iterator[Path]:
+    """Yields a temporary path beside the real one, which it replaces only if the block ends well."""
+    target = as_path(path).resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(target)
+    except OSError as error:
+        cause = "its folder does not exist" if not target.parent.is_dir() else error.strerror or error
+        raise ClopValueError(f"cannot write {path}: {cause}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+@contextmanager
+def reading(path: Any, encoding: str = "UTF-8") -> Iterator[None]:
+    """Turns the system's complaints about a file into errors that name it."""
+    try:
+        yield
+    except UnicodeError:
+        raise ClopValueError(
+            f"{path} is not {encoding} text; save it as UTF-8 or name its encoding, as in encoding='cp1252'"
+        ) from None
+    except (OSError, EOFError) as error:
+        raise ClopValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+
+
+def check_width(width: float, where: Any) -> None:
+    if width > MAX_WIDTH:
+        raise ClopValueError(f"{where} implies {width:,.0f} features; the limit is {MAX_WIDTH:,}")
+
+
+def check_unpacked_size(archive: Any, where: Any) -> None:
+    """Refuse a zip archive that would swell beyond reason, before anything is unpacked."""
+    unpacked = sum(entry.file_size for entry in archive.infolist())
+    packed = sum(entry.compress_size for entry in archive.infolist())
+    if unpacked > MAX_UNPACKED_BYTES or unpacked > max(64 << 20, MAX_PACKING_RATIO * packed):
+        raise ClopValueError(
+            f"{where} would unpack to {unpacked / 1e6:,.0f} MB from {packed / 1e6:,.1f} MB; the limit is "
+            f"{MAX_UNPACKED_BYTES >> 30} GB, and {MAX_PACKING_RATIO} times the packed size"
+        )

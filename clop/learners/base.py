@@ -1,0 +1,96 @@
+"""What all learners share: decision values as outputs, and more than two classes for those that know only two."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from clop.core.columns import Columns
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import flag
+from clop.core.model import Model
+from clop.core.rows import Target
+from clop.numerics.arrays import EPS, Array, Matrix
+
+
+class Learner(Model, abstract=True):
+    """A classifier or regressor. Write `fit(d)`, returning a dictionary of arrays, and `decide(X)`, which finds them in
+    `self.learned`. Given more classes than it knows, it trains one copy per class against the rest."""
+
+    targets: ClassVar[tuple[str, ...]] = ("two",)
+    predicts = True
+    logit_scale: ClassVar[float] = 0.0  # its decision values times this are log odds; 0 if they are not
+
+    def decide(self, X: Matrix) -> Array:
+        """One value per row (its sign is the class), or one column per class. By default X W + b0."""
+        return X @ self.learned.W + self.learned.b0
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        raise ClopValueError(f"{self.name} must define fit(self, d)")
+
+    @classmethod
+    def accepted_targets(cls) -> tuple[str, ...]:
+        return (*cls.targets, "many") if "two" in cls.targets and "many" not in cls.targets else cls.targets
+
+    def splits_classes(self, d: data) -> bool:
+        return self.needs_labels and d.target.kind == "many" and "many" not in self.targets
+
+    def fit_apply(self, d: data) -> tuple[data, Self]:
+        if self.splits_classes(d):
+            return self.conclude(d, {"per_class": [self.train(two)[1] for two in each_against_rest(d)]})
+        return self.conclude(d, self.fit(d))
+
+    def conclude(self, d: data, learned: Mapping[str, Any], decisions: Array | None = None) -> tuple[data, Self]:
+        """The training outputs and the trained object; `decisions` if fitting has already given them."""
+        target = d.target if self.needs_labels else Target((-1, 1))
+        leans_positive = self.needs_labels and target.kind == "two" and d.y.sum() > 0
+        trained = self.having_learned(d.columns, {**learned, "target": target, "tie": EPS if leans_positive else -EPS})
+        return trained._outputs(d, decisions), trained
+
+    def apply(self, d: data) -> data:
+        return self._outputs(d, None)
+
+    def _outputs(self, d: data, decisions: Array | None) -> data:
+        if decisions is None:
+            decisions = self.decisions(d)
+        decisions = np.asarray(decisions, dtype=np.float64)
+        if decisions.ndim == 1:
+            if self.learned.target.kind == "two":
+                decisions = np.where(decisions == 0, self.learned.tie, decisions)  # a tie goes to the larger class
+            decisions = decisions[:, None]
+        return d.derive(decisions, Columns(decisions.shape[1]), decides=self.learned.target)
+
+    def decisions(self, d: data) -> Array:
+        if "per_class" in self.learned:
+            return np.hstack([one.apply(d).X for one in self.learned.per_class])
+        return self.decide(d.X)
+
+    def members(self) -> Any:
+        return self.learned.per_class if self.is_trained and "per_class" in self.learned else super().members()
+
+    def weights(self) -> Array:
+        """For one model per class, the root of the summed squares of their weights."""
+        if "per_class" in self.learned:
+            return np.linalg.norm([one.weights() for one in self.learned.per_class], axis=0)
+        return self.own_weights()
+
+    def own_weights(self) -> Array:
+        W = super().weights()
+        return W if W.ndim == 1 else np.linalg.norm(W, axis=1)
+
+
+def each_against_rest(d: data) -> list[data]:
+    return [d.with_rows(d.rows.relabelled(np.where(d.rows.codes == k, 1, -1))) for k in range(len(d.target.classes))]
+
+
+def balance_field() -> Any:
+    return flag(False, "weigh the examples so that every class counts as much as another")
+
+
+def example_weights(d: data, balance: bool) -> Array:
+    """Weights that average 1."""
+    if not balance or d.target.kind == "real":
+        return np.ones(len(d))
+    sizes = np.bincount(d.rows.codes)
+    return (len(d) / len(sizes) / sizes)[d.rows.codes]

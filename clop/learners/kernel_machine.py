@@ -1,0 +1,96 @@
+"""The kernel hyperparameters, and predicting from an expansion over training examples."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import choice, count, number
+from clop.learners.base import Learner
+from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
+from clop.numerics.kernels import Kernel, squared_distances
+from clop.numerics.products import gram
+
+
+class KernelMachine(Learner, abstract=True):
+    """f(x) = sum_i alpha_i k(x_i, x) + b0, with k(x, z) = (coef0 + x.z)^degree * exp(-gamma |x - z|^2)."""
+
+    coef0: float = number(1, "constant of the polynomial factor", 0)
+    degree: int = count(1, "power of the polynomial factor; 0 leaves only the radial one", 0, 1000)
+    gamma: float | None = number(0, "width of the radial factor; 0 leaves it out", 0, automatic=True)
+    kernel: str = choice(
+        "standard",
+        "exponential uses |x - z| unsquared; precomputed reads X as kernel values against the training examples",
+        ("standard", "exponential", "precomputed"),
+    )
+
+    def validate(self) -> None:
+        if self.gamma == 0 and self.kernel != "precomputed" and (self.degree == 0 or self.kernel == "exponential"):
+            cause = "degree=0" if self.degree == 0 else "kernel=exponential"
+            raise ClopValueError(f"{self.name}: {cause} needs a positive gamma, or gamma=[] to choose one from the data")
+
+    @property
+    def reads_kernel_values(self) -> bool:
+        return self.kernel == "precomputed"
+
+    def kernel_for(self, d: data) -> Kernel:
+        """The kernel on this training data. gamma=[] is 1 over the median distance (squared, unless exponential)."""
+        gamma = self.gamma
+        if self.reads_kernel_values:
+            K = dense(d.X)
+            if K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > 1e-6 * np.abs(K).max():
+                raise ClopValueError(
+                    f"{self.name}: kernel=precomputed needs a symmetric matrix with one column per training "
+                    f"example, and this {K.shape[0]} x {K.shape[1]} one is not"
+                )
+        elif gamma is None:
+            sample = d.X[:: -(-len(d) // 1500)]
+            products = gram(Kernel(degree=0).laid_out(sample, sample))
+            distances = squared_distances(products, products.diagonal().copy(), products.diagonal().copy())
+            median = float(np.median(distances[distances > 0])) if distances.any() else 1.0
+            gamma = median**-0.5 if self.kernel == "exponential" else 1 / median
+        return self._kernel(gamma or 0.0)
+
+    def _kernel(self, gamma: float) -> Kernel:
+        return Kernel(self.coef0, self.degree, gamma, self.kernel == "exponential", self.reads_kernel_values)
+
+    @property
+    def trained_kernel(self) -> Kernel:
+        return self._kernel(self.learned.chosen_gamma)
+
+    def expansion(self, d: data, kernel: Kernel, alpha: Array, b0: float, W: Array | None = None) -> dict[str, Any]:
+        """What to keep of a fit: the examples whose alpha is not 0, and for a linear kernel the weights."""
+        support = np.flatnonzero(alpha)
+        learned = {"support": support, "alpha": alpha[support], "b0": float(b0), "chosen_gamma": kernel.gamma}
+        if kernel.is_linear:
+            learned["W"] = d.X.T @ alpha if W is None else W
+        if not kernel.precomputed:
+            learned["Xsv"] = d.later(lambda X: X[support])
+        return learned
+
+    def decide(self, X: Matrix) -> Array:
+        learned = self.learned
+        if "W" in learned:
+            return X @ learned.W + learned.b0
+        if self.reads_kernel_values:
+            return take_columns(X, learned.support) @ learned.alpha + learned.b0
+        return self.trained_kernel.expand(X, learned.Xsv, learned.alpha) + learned.b0
+
+    def own_weights(self) -> Array:
+        """The linear weights; otherwise max(c) - c_j, c_j being alpha' K alpha without feature j (Guyon et al. 2002)."""
+        if "W" in self.learned or self.reads_kernel_values:
+            return super().own_weights()
+        kernel, alpha = self.trained_kernel, self.learned.alpha
+        X = kernel.laid_out(self.learned.Xsv, self.learned.Xsv)
+        products = gram(X)
+        norms = products.diagonal().copy()
+        whole = alpha @ kernel.from_products(products.copy(), norms, norms) @ alpha
+        without = np.full(X.shape[1], whole)
+        used = np.unique(X.indices) if sparse.issparse(X) else np.arange(X.shape[1])
+        for part in blocks(len(used), len(alpha)):
+            for j, column in zip(used[part], dense(X[:, used[part]]).T, strict=True):
+                rest = norms - column**2
+                without[j] = alpha @ kernel.from_products(products - np.outer(column, column), rest, rest) @ alpha
+        return without.max() - without

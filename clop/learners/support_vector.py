@@ -1,0 +1,199 @@
+"""Support vector classification and regression."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError, ClopWarning
+from clop.core.fields import choice, number
+from clop.core.protocol import by_groups
+from clop.learners.base import balance_field, example_weights
+from clop.learners.kernel_machine import KernelMachine
+from clop.numerics.arrays import Array, squared_row_norms
+from clop.numerics.kernels import Kernel
+from clop.numerics.svm.problem import BadlyScaled, Dual, Solution
+from clop.numerics.svm.routes import Solver, per_example
+
+_USELESS_GAP = 1e-2
+
+
+class SupportVectorMachine(KernelMachine, abstract=True):
+    """A kernel machine that states its problem as the common dual."""
+
+    tol: float = number(1e-6, "optimality gap at which the solver stops, as in LIBSVM", 0, 1, above=True)
+    optimizer: str = choice("auto", "cvxopt solves the same dual as a quadratic programme", ("auto", "cvxopt"))
+
+    def dual(self, d: data) -> Dual:
+        raise NotImplementedError
+
+    def solver_for(self, d: data) -> Solver:
+        return Solver(self.kernel_for(d), d.X, d.gram if d.offers_gram else None)
+
+    def solve(self, solver: Solver, dual: Dual, start: Solution | None = None) -> Solution:
+        """The solution, with a warning if it is short of tol and an error if it is far short."""
+        unit = min(float(np.ptp(dual.target)) / 2, 1.0) or 1.0  # a target in small units needs a small gap
+        tol = self.tol * unit
+        solution = solver.solve(dual, tol, start, exact=self.optimizer == "cvxopt")
+        size = max(unit, float(np.abs(dual.target).max()) or float(np.abs(solution.values).max()))
+        if not solution.gap <= max(tol, _USELESS_GAP * size):
+            raise BadlyScaled
+        if solution.gap > max(100 * tol, 1e-9 * size):
+            message = f"{self.name}: rounding stopped the solver at a gap of {solution.gap:.1e}; standardize the data"
+            warnings.warn(message, ClopWarning, stacklevel=2)
+        return solution
+
+    def fit_apply(self, d: data) -> tuple[data, Self]:
+        if self.splits_classes(d):
+            return super().fit_apply(d)
+        return self._fit_with(self.solver_for(d), d, None)[0]
+
+    def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[data, Self], Solution]:
+        dual = self.dual(d)
+        solution = self.solve(solver, dual, start)
+        alpha = per_example(dual, solution.beta)
+        learned = self.expansion(d, solver.kernel, alpha, solver.intercept(solution), solution.weights)
+        values = solution.values[: len(d)]
+        learned["squared_norm"] = float(alpha @ values if solution.weights is None else solution.weights @ solution.weights)
+        learned["rows"] = len(d)
+        return self.conclude(d, learned, values + solution.bias), solution
+
+    @classmethod
+    def train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
+        """Models with one kernel share its matrix, and each starts from the solution of a more regularised one."""
+
+        def along_path(alike: list[Self]) -> list[Any]:
+            admitted = alike[0].admit(d)
+            if alike[0].splits_classes(admitted):
+                return [model.train(d) for model in alike]
+            results: list[Any] = [None] * len(alike)
+            with alike[0].reporting():
+                solver, solution = alike[0].solver_for(admitted), None
+                for i in sorted(range(len(alike)), key=lambda i: alike[i].flexibility()):
+                    results[i], solution = alike[i]._fit_with(solver, admitted, solution)
+            return results
+
+        path = ("shrinkage", "C")
+        return by_groups(models, lambda m: tuple(v for name, v in m.settings().items() if name not in path), along_path)
+
+    def flexibility(self) -> tuple[float, float]:
+        settings = self.settings()
+        return -settings.get("shrinkage", 0), settings.get("C", 0)
+
+
+class svc(SupportVectorMachine):
+    """Support vector classifier.
+
+    Maximises sum(a) - a'(Y K Y + shrinkage I)a / 2 over 0 <= a <= C with a'y = 0. A positive `shrinkage` gives the
+    squared hinge, `shrinkage=0` with a finite `C` the hinge, and neither the hard margin. The kernel is
+    (coef0 + x.z)^degree * exp(-gamma |x - z|^2): linear by default, Gaussian with degree=0.
+
+    Once trained it has `support` (row numbers), `Xsv`, `alpha` (a times the label), `b0`, `W` if linear, `margin`,
+    and the leave-one-out bounds `sv_bound` and `radius_margin_bound`.
+
+    >>> from clop import data, train
+    >>> _, trained = train(svc("shrinkage=0"), data([[0.0], [1.0], [3.0]], [-1, -1, 1]))
+    >>> trained.support.tolist(), round(trained.margin, 4)
+    ([1, 2], 1.0)
+    """
+
+    shrinkage: float = number(0.001, "ridge added to the kernel's diagonal", 0)
+    C: float = number(np.inf, "upper bound on each alpha", 0, above=True, infinite=True)
+    balance: bool = balance_field()
+
+    def dual(self, d: data) -> Dual:
+        weights, positive = example_weights(d, self.balance), d.y > 0
+        box = self.C * weights
+        return Dual(d.y, np.where(positive, 0.0, -box), np.where(positive, box, 0.0), self.shrinkage / weights)
+
+    def _two_class(self, what: str) -> Any:
+        if "per_class" in self.learned:
+            raise ClopValueError(f"{self.name}: {what} belongs to a two-class machine; ask trained[k] for class k")
+        return self.learned
+
+    @property
+    def margin(self) -> float:
+        """1 / |w|: the distance from the boundary to where the output is 1."""
+        squared_norm = self._two_class("the margin").squared_norm
+        return squared_norm**-0.5 if squared_norm > 0 else np.inf
+
+    @property
+    def sv_bound(self) -> float:
+        """The share of examples that are support vectors, which the leave-one-out error cannot exceed."""
+        return len(self._two_class("the bound").support) / self.learned.rows
+
+    @property
+    def radius_margin_bound(self) -> float:
+        """4 r^2 |w|^2 / m, with r the radius of the smallest ball around the support vectors (Vapnik and Chapelle 2000).
+
+        It bounds the leave-one-out error of a hard margin, and of the squared hinge, which is one on K + shrinkage I.
+        """
+        learned = self._two_class("the bound")
+        if np.isfinite(self.C) or self.reads_kernel_values or self.balance:
+            raise ClopValueError(
+                f"{self.name}: the radius-margin bound needs C=Inf, balance=0 and a kernel that is not precomputed"
+            )
+        with self.reporting():
+            radius = squared_radius(self.trained_kernel, learned.Xsv, self.shrinkage)
+        return 4 * radius * float(np.abs(learned.alpha).sum()) / learned.rows
+
+
+def squared_radius(kernel: Kernel, X: Any, ridge: float) -> float:
+    """Of the smallest ball around the rows of X, in the space of the kernel K + ridge I."""
+    solver, count = Solver(kernel, X), X.shape[0]
+    diagonal = solver.kernel.diagonal(squared_row_norms(solver.X)) + ridge
+    dual = Dual(diagonal / 2, np.zeros(count), np.ones(count), np.full(count, ridge), total=1.0)
+    solution = solver.solve(dual, 1e-9 * diagonal.max())
+    return float(solution.beta @ (diagonal - solution.values - ridge * solution.beta))
+
+
+class svr(SupportVectorMachine):
+    """Support vector regression: errors within `epsilon` of the target cost nothing.
+
+    Larger ones cost C each per unit, or their square over 2 shrinkage. With `nu` above 0, epsilon is chosen so that
+    at most that share of the examples lies outside the tube (nu-SVR), and is kept as `chosen_epsilon`.
+
+    >>> from clop import data, train
+    >>> _, trained = train(svr("C=100;epsilon=0.5"), data([[0.0], [1.0], [2.0]], [0.0, 2.5, 5.0]))
+    >>> trained.W.round(4).tolist()
+    [2.0]
+    """
+
+    targets = ("real",)
+    C: float = number(1, "upper bound on each alpha", 0, above=True, infinite=True)
+    epsilon: float = number(0.1, "half-width of the tube", 0)
+    shrinkage: float = number(0, "ridge added to the kernel's diagonal", 0)
+    nu: float = number(0, "if positive, the share of examples allowed outside the tube", 0, 1)
+
+    def validate(self) -> None:
+        super().validate()
+        if self.nu and np.isinf(self.C):
+            raise ClopValueError(f"{self.name}: nu needs a finite C")
+
+    def dual(self, d: data) -> Dual:
+        return self._tube(d.y, self.epsilon)
+
+    def _tube(self, y: Array, epsilon: float) -> Dual:
+        # Two variables per example: one pulls the output up to the tube, the other down.
+        none, box = np.zeros(len(y)), np.full(len(y), self.C)
+        bounds = np.concatenate([none, -box]), np.concatenate([box, none])
+        ridge = np.full(2 * len(y), self.shrinkage)
+        return Dual(np.concatenate([y - epsilon, y + epsilon]), *bounds, ridge, rows=np.tile(np.arange(len(y)), 2))
+
+    def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[data, Self], Solution]:
+        if not self.nu:
+            return super()._fit_with(solver, d, start)
+        from scipy.optimize import brentq
+
+        def excess(epsilon: float) -> float:
+            nonlocal start
+            dual = self._tube(d.y, epsilon)
+            start = self.solve(solver, dual, start)
+            return float(np.abs(per_example(dual, start.beta)).sum()) / (self.C * len(d)) - self.nu
+
+        widest = float(np.ptp(d.y))
+        epsilon = brentq(excess, 0, widest, xtol=self.tol * widest / 10) if excess(0) > 0 else 0.0
+        (outputs, plain), solution = self.replace(nu=0, epsilon=epsilon)._fit_with(solver, d, start)
+        return (outputs, self.having_learned(d.columns, {**plain.learned, "chosen_epsilon": epsilon})), solution

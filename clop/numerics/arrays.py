@@ -1,0 +1,147 @@
+"""The few operations that differ between dense and sparse matrices, and working in blocks."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
+
+EPS = float(np.finfo(np.float64).eps)
+CACHE_CELLS = 1 << 15  # a float64 tile that stays in a core's own cache
+BLOCK_CELLS = 1 << 21  # a 16 MB block: large enough for BLAS, small beside the data
+_ALWAYS_FITS = 1 << 28
+
+
+class NumericalError(Exception):
+    """A computation has no sound answer. The protocol reports it under the object's name."""
+
+
+def blocks(count: int, cells_each: float, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    """Slices of range(count), each of about `cells` cells when one item takes `cells_each`."""
+    step = max(1, int(cells / max(1, cells_each)))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
+
+
+def require_memory(cells: float, what: str, way_out: str) -> None:
+    """Refuse, before allocating, `cells` float64 values that the machine cannot hold."""
+    needed = 8 * cells
+    if needed < _ALWAYS_FITS:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise NumericalError(f"{what} needs {needed / 1e9:,.1f} GB and {free / 1e9:,.1f} GB are free. {way_out}")
+
+
+def dense(X: Matrix, way_out: str = "Select fewer features first, for example with s2n('f_max=1000').") -> Array:
+    """X as a float64 ndarray, without a copy where it is one already."""
+    if not sparse.issparse(X):
+        return np.asarray(X, dtype=np.float64)
+    require_memory(X.shape[0] * X.shape[1], f"a dense {X.shape[0]:,} x {X.shape[1]:,} matrix", way_out)
+    return X.toarray()
+
+
+def stored(X: Matrix) -> Array:
+    """The values that X holds in memory."""
+    return X.data if sparse.issparse(X) else X
+
+
+def with_values(X: Matrix, values: Array) -> Matrix:
+    """The matrix with X's layout and other stored values."""
+    return type(X)((values, X.indices, X.indptr), shape=X.shape) if sparse.issparse(X) else values
+
+
+def by_column(X: Matrix) -> Matrix:
+    """X in a form from which columns are cheap to take."""
+    return X.tocsc() if sparse.issparse(X) else X
+
+
+def take_columns(X: Matrix, columns: Array | slice) -> Matrix:
+    if sparse.issparse(X) or isinstance(columns, slice) or not X.flags.c_contiguous:
+        return X[:, columns]
+    return X.take(columns, axis=1)
+
+
+def column_blocks(X: Matrix, columns: Array, cells: int = BLOCK_CELLS) -> Iterator[tuple[Array, Array]]:
+    """The given columns as (their numbers, a dense float64 copy), a bounded block at a time."""
+    X = by_column(X) if len(columns) else X
+    for part in blocks(len(columns), X.shape[0], cells):
+        yield columns[part], dense(take_columns(X, columns[part]))
+
+
+def entry_owners(X: Matrix) -> Array:
+    """For each stored value, its row in a CSR matrix or its column in a CSC one."""
+    return np.repeat(np.arange(len(X.indptr) - 1), np.diff(X.indptr))
+
+
+def squared_row_norms(X: Matrix) -> Array:
+    if sparse.issparse(X):
+        return with_values(X, X.data * X.data) @ np.ones(X.shape[1])
+    return np.einsum("ij,ij->i", X, X)
+
+
+def scale_rows(X: Matrix, factors: Array) -> Matrix:
+    if sparse.issparse(X):
+        return with_values(X, X.data * np.repeat(factors, np.diff(X.indptr)))
+    return X * factors[:, None]
+
+
+def scale_columns(X: Matrix, factors: Array) -> Matrix:
+    return with_values(X, X.data * factors[X.indices]) if sparse.issparse(X) else X * factors
+
+
+def column_range(X: Matrix) -> tuple[Array, Array]:
+    """Each column's least and greatest known value; NaN where all are missing."""
+    if not sparse.issparse(X):
+        return np.fmin.reduce(X, axis=0).astype(np.float64), np.fmax.reduce(X, axis=0).astype(np.float64)
+    X = X.tocsc()
+    counts = np.diff(X.indptr)
+    used = np.flatnonzero(counts)
+    low = np.where(counts < X.shape[0], 0.0, np.nan)
+    high = low.copy()
+    if len(used):
+        low[used] = np.fmin(low[used], np.fmin.reduceat(X.data, X.indptr[used]))
+        high[used] = np.fmax(high[used], np.fmax.reduceat(X.data, X.indptr[used]))
+    return low, high
+
+
+def constant_columns(X: Matrix, has_missing: bool = False) -> Array:
+    """Which columns are constant up to rounding. Most are cleared by a glance at a few rows."""
+    rows, width = X.shape
+    if sparse.issparse(X):
+        known = ~np.isnan(X.data) if has_missing else slice(None)
+        counts = np.bincount(X.indices[known], minlength=width)
+        constant = counts == 0
+        full = np.bincount(X.indices, minlength=width) if has_missing else counts
+        suspects = np.flatnonzero(full == rows)
+    else:
+        constant = np.zeros(width, dtype=bool)
+        suspects = np.flatnonzero(_within_rounding(*column_range(X[:: max(1, rows // 6)])))
+    for part in blocks(len(suspects), rows):
+        constant[suspects[part]] = _within_rounding(*column_range(take_columns(X, suspects[part])))
+    return constant
+
+
+def _within_rounding(low: Array, high: Array) -> Array:
+    return ~(high - low > 8 * EPS * np.abs(high))
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """top / bottom for non-negative values, where 0 / 0 is 0 and x / 0 is 1 / eps whatever the scale of x."""
+    return top / np.maximum(np.maximum(bottom, EPS * top), np.finfo(np.float64).tiny)
+
+
+def best_first(scores: Array, count: float = np.inf) -> Array:
+    """The positions of the `count` highest scores, in order; equal scores go to the lower position."""
+    if count < len(scores) / 2:
+        count = int(count)
+        if count == 0:
+            return np.zeros(0, dtype=np.intp)
+        contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
+    return np.argsort(-scores, kind="stable")[: int(min(count, len(scores)))]

@@ -1,0 +1,79 @@
+"""Compiled loops over absolute differences, which BLAS cannot express. A missing value adds nothing."""
+
+import numpy as np
+
+from clop.numerics.arrays import Array
+from clop.numerics.threads import compiled, inlined
+
+
+@inlined
+def _apart(a: float, b: float) -> float:
+    difference = abs(a - b)
+    return difference if difference > 0 else 0.0
+
+
+@compiled
+def add_pair_differences(X: Array, first: Array, second: Array, weight: Array, start: int, out: Array) -> None:
+    """out += sum over pairs of weight * |X[first] - X[second]|, for the columns from `start` on."""
+    stop, p = start + len(out), 0
+    while p < len(first):
+        own = X[first[p], start:stop]
+        if p + 3 < len(first) and first[p + 3] == first[p] == first[p + 1] == first[p + 2]:
+            a, b = X[second[p], start:stop], X[second[p + 1], start:stop]
+            c, d = X[second[p + 2], start:stop], X[second[p + 3], start:stop]
+            wa, wb, wc, wd = weight[p], weight[p + 1], weight[p + 2], weight[p + 3]
+            for j in range(len(out)):
+                x = own[j]
+                out[j] += wa * _apart(x, a[j]) + wb * _apart(x, b[j]) + wc * _apart(x, c[j]) + wd * _apart(x, d[j])
+            p += 4
+        else:
+            a, wa = X[second[p], start:stop], weight[p]
+            for j in range(len(out)):
+                out[j] += wa * _apart(own[j], a[j])
+            p += 1
+
+
+@inlined
+def _larger(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+@compiled
+def sums_of_maxima(A: Array, B: Array) -> Array:
+    """out[i, k] = sum_j max(A[i, j], B[k, j]), two rows against four at a time and a cache-sized stretch of j."""
+    out = np.zeros((len(A) + 1, len(B) + 3))
+    last = len(B) - 1
+    for start in range(0, A.shape[1], 1024):
+        stop = min(start + 1024, A.shape[1])
+        for i in range(0, len(A), 2):
+            u, v = A[i, start:stop], A[min(i + 1, len(A) - 1), start:stop]
+            for k in range(0, len(B), 4):
+                a, b = B[k, start:stop], B[min(k + 1, last), start:stop]
+                c, d = B[min(k + 2, last), start:stop], B[min(k + 3, last), start:stop]
+                ua = ub = uc = ud = va = vb = vc = vd = 0.0
+                for j in range(len(u)):
+                    ua += _larger(u[j], a[j])
+                    ub += _larger(u[j], b[j])
+                    uc += _larger(u[j], c[j])
+                    ud += _larger(u[j], d[j])
+                    va += _larger(v[j], a[j])
+                    vb += _larger(v[j], b[j])
+                    vc += _larger(v[j], c[j])
+                    vd += _larger(v[j], d[j])
+                for n, total in enumerate((ua, ub, uc, ud)):
+                    out[i, k + n] += total
+                for n, total in enumerate((va, vb, vc, vd)):
+                    out[i + 1, k + n] += total
+    return out[: len(A), : len(B)]
+
+
+@compiled
+def sparse_overlaps(
+    row_start: Array, row_column: Array, row_value: Array, start: Array, row: Array, value: Array, out: Array
+) -> None:
+    """out[i, k] += |a| + |b| - |a - b| over the columns where both the i-th given row and row k have an entry."""
+    for i in range(len(row_start) - 1):
+        for p in range(row_start[i], row_start[i + 1]):
+            a, column = row_value[p], row_column[p]
+            for q in range(start[column], start[column + 1]):
+                out[i, row[q]] += abs(a) + abs(value[q]) - abs(a - value[q])

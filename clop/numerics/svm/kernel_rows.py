@@ -1,0 +1,143 @@
+"""Three ways to supply the working-set method with kernel values: stored, cached or recomputed."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy import sparse
+
+from clop.numerics import kernel_loops
+from clop.numerics.arrays import Array, Matrix, blocks, squared_row_norms
+from clop.numerics.kernels import Kernel
+from clop.numerics.products import RowProducts, gram
+from clop.numerics.threads import spread
+
+CACHE_BYTES = 1 << 30
+_NARROW = 48  # features below which recomputing a value is about as quick as fetching it from memory
+_WIDE = 400  # features above which half of the whole matrix, by symmetry, is cheaper than the rows that get used
+_FEW_ROWS = 1200
+
+
+class KernelRows(Protocol):
+    def block(self, rows: Array) -> Array:
+        """K[rows][:, rows]."""
+
+    def times(self, rows: Array, weights: Array) -> Array:
+        """weights @ K[rows]."""
+
+    def restricted(self, rows: Array) -> "KernelRows | None":
+        """The same for a subset of the examples, or None where that would save nothing."""
+
+
+def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
+    """The cheapest supply for these rows, in their precision."""
+    count, width = X.shape
+    is_sparse = sparse.issparse(X)
+    if count <= _FEW_ROWS or (not is_sparse and width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES):
+        return Stored(_whole_matrix(kernel, X))
+    return Recomputed(kernel, X) if width < _NARROW and not is_sparse else Cached(kernel, X)
+
+
+def _whole_matrix(kernel: Kernel, X: Matrix) -> Array:
+    count, norms = X.shape[0], squared_row_norms(X)
+    if count <= 512 or sparse.issparse(X):
+        return kernel.from_products(gram(X), norms, norms, compile=True)
+    K = np.empty((count, count), dtype=X.dtype)
+    bands = list(blocks(count, 1, min(768, count // 4 + 1)))
+
+    def fill(pair: tuple[slice, slice]) -> None:
+        a, b = pair
+        K[a, b] = tile = kernel.from_products(X[a] @ X[b].T, norms[a], norms[b], compile=True)
+        if a != b:
+            K[b, a] = tile.T
+
+    pairs = [(a, b) for i, a in enumerate(bands) for b in bands[i + 1 :]] + [(a, a) for a in bands]
+    spread(fill, pairs, count**2 * (1 + X.shape[1] / 80))
+    return K
+
+
+def _combine(store: Array, slots: Array, weights: Array) -> Array:
+    out = np.zeros(store.shape[1])
+    parts = list(blocks(len(out), 1, min(4096, len(out) // 2 + 1)))
+    spread(lambda part: kernel_loops.add_rows(out[part], store, slots, weights, part.start), parts, len(out) * len(slots) / 4)
+    return out
+
+
+class Stored:
+    def __init__(self, K: Array) -> None:
+        self.K = K
+
+    def block(self, rows: Array) -> Array:
+        return self.K if len(rows) == len(self.K) and (np.diff(rows) == 1).all() else kernel_loops.submatrix(self.K, rows, rows)
+
+    def times(self, rows: Array, weights: Array) -> Array:
+        return _combine(self.K, rows, weights)
+
+    def restricted(self, rows: Array) -> "Stored":
+        return Stored(self.block(rows))
+
+
+class Recomputed:
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.kernel, self.X, self.norms = kernel, X, squared_row_norms(X)
+
+    def block(self, rows: Array) -> Array:
+        X, norms = self.X[rows], self.norms[rows]
+        return self.kernel.from_products(X @ X.T.copy(), norms, norms, compile=True)
+
+    def times(self, rows: Array, weights: Array) -> Array:
+        return self.kernel.expand_prepared(self.X, self.norms, self.X[rows], self.norms[rows], weights)
+
+    def restricted(self, rows: Array) -> KernelRows:
+        if len(rows) <= 4 * _FEW_ROWS:
+            return Stored(_whole_matrix(self.kernel, self.X[rows]))
+        return Recomputed(self.kernel, self.X[rows])
+
+
+class Cached:
+    """Keeps the rows used most recently, within CACHE_BYTES."""
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        count = X.shape[0]
+        self.kernel, self.X, self.norms = kernel, X, squared_row_norms(X)
+        self.parts = list(blocks(count, 1, count if sparse.issparse(X) else min(2048, count // 2 + 1)))
+        self.multipliers = [RowProducts(X[part]) for part in self.parts]
+        capacity = min(count, max(1024, CACHE_BYTES // (count * X.dtype.itemsize)))
+        self.store = np.empty((capacity, count), dtype=X.dtype)
+        self.slot_of, self.row_in = np.full(count, -1), np.full(capacity, -1)
+        self.last_used, self.clock = np.zeros(capacity, dtype=np.int64), 0
+
+    def _slots(self, rows: Array) -> Array:
+        self.clock += 1
+        slots = self.slot_of[rows]
+        self.last_used[slots[slots >= 0]] = self.clock
+        absent = np.unique(rows[slots < 0])
+        if len(absent):
+            vacant = np.argsort(self.last_used, kind="stable")[: len(absent)]
+            evicted = self.row_in[vacant]
+            self.slot_of[evicted[evicted >= 0]] = -1
+            self.slot_of[absent], self.row_in[vacant], self.last_used[vacant] = vacant, absent, self.clock
+            self._compute(absent, vacant)
+        return self.slot_of[rows]
+
+    def _compute(self, rows: Array, slots: Array) -> None:
+        def fill(task: tuple[slice, int]) -> None:
+            some, part = task[0], self.parts[task[1]]
+            products = self.multipliers[task[1]](self.X[rows[some]])
+            self.store[slots[some], part] = self.kernel.from_products(products, self.norms[rows[some]], self.norms[part], True)
+
+        height = 64 if sparse.issparse(self.X) else 512
+        tasks = [(some, k) for some in blocks(len(rows), 1, height) for k in range(len(self.parts))]
+        spread(fill, tasks, 2.0 * len(rows) * len(self.norms))
+
+    def block(self, rows: Array) -> Array:
+        return kernel_loops.submatrix(self.store, self._slots(rows), rows)
+
+    def times(self, rows: Array, weights: Array) -> Array:
+        # Rows that are at hand go first, before others evict them.
+        order = np.argsort(self.slot_of[rows] < 0, kind="stable")
+        pieces = (order[part] for part in blocks(len(rows), 1, 1024))
+        return sum((_combine(self.store, self._slots(rows[p]), weights[p]) for p in pieces), np.zeros(len(self.norms)))
+
+    def restricted(self, rows: Array) -> Stored | None:
+        fits = len(rows) <= len(self.store) and len(rows) ** 2 * self.store.itemsize <= CACHE_BYTES // 4
+        return Stored(self.block(rows)) if fits and (self.slot_of[rows] < 0).mean() < 0.3 else None

@@ -1,0 +1,207 @@
+"""Newton's method on the active set, in the space of examples (a Gram matrix) or of features (a linear kernel).
+
+With a positive ridge, beta = clip((target - f) / ridge, low, high) at the outputs f, so the primal is piecewise
+quadratic and each piece is one linear system. Without one, proximal steps add a ridge that shrinks away.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from clop.numerics.arrays import Array, Matrix, dense, scale_rows, squared_row_norms, with_values
+from clop.numerics.linear_systems import conjugate_gradients, solve_positive
+from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
+
+_MOST_STEPS = 500
+_BOLD_STEPS = 12  # full steps nearly always end within this many; after that a line search guarantees the end
+_MOST_ROUNDS = 40
+_DIRECT_COST = 3e10  # multiplications for one Hessian, above which conjugate gradients take over
+
+
+class Point(NamedTuple):
+    coef: Array  # beta, or the weights
+    values: Array  # the outputs without the bias
+    bias: float
+
+
+class Space(Protocol):
+    scale: float  # a typical k(x, x)
+    exact: bool  # whether the last `piece` was solved exactly
+
+    def point(self, beta: Array, bias: float) -> Point: ...
+
+    def piece(self, at: Point, free: Array, fixed: Array, target: Array, ridge: Array, total: float) -> Point:
+        """The optimum if the `free` variables were unbounded and the others stayed at `fixed`."""
+
+    def inner(self, coef: Array, other: Array, other_values: Array) -> float: ...
+
+
+class GramSpace:
+    exact = True
+
+    def __init__(self, K: Array) -> None:
+        self.K, self.scale = K, float(K.trace()) / len(K) or 1.0
+
+    def point(self, beta: Array, bias: float) -> Point:
+        return Point(beta, self.K @ beta, bias)
+
+    def piece(self, at: Point, free: Array, fixed: Array, target: Array, ridge: Array, total: float) -> Point:
+        rows = self.K if len(free) == len(self.K) else self.K.take(free, axis=0)
+        side = target[free] - rows @ fixed if fixed.any() else target[free]
+        system = rows.copy() if rows is self.K else rows.take(free, axis=1)
+        system.flat[:: len(free) + 1] += ridge[free]
+        without_bias, per_bias = solve_positive(system, side, np.ones(len(free)))
+        bias = (without_bias.sum() + fixed.sum() - total) / per_bias.sum()
+        beta = fixed.copy()
+        beta[free] = without_bias - bias * per_bias
+        return self.point(beta, bias)
+
+    def inner(self, coef: Array, other: Array, other_values: Array) -> float:
+        return float(coef @ other_values)
+
+
+class FeatureSpace:
+    def __init__(self, X: Matrix) -> None:
+        self.X, self.scale, self.exact = X, float(squared_row_norms(X).mean()) or 1.0, True
+
+    def point(self, beta: Array, bias: float) -> Point:
+        if not beta.any():
+            return Point(np.zeros(self.X.shape[1]), np.zeros(len(beta)), bias)
+        weights = self.X.T @ beta
+        return Point(weights, self.X @ weights, bias)
+
+    def piece(self, at: Point, free: Array, fixed: Array, target: Array, ridge: Array, total: float) -> Point:
+        rows, stiffness = self.X if len(free) == len(fixed) else self.X[free], 1 / ridge[free]
+        beta = (target[free] - at.values[free] - at.bias) * stiffness
+        # The step for the bias is eliminated, which centres the free rows.
+        mass, excess = stiffness.sum(), beta.sum() + fixed.sum() - total
+        centre = rows.T @ stiffness / mass
+        side = rows.T @ beta - at.coef - centre * excess
+        if fixed.any():
+            side += self.X.T @ fixed
+        step = self._solve(rows, stiffness, centre, side)
+        weights = at.coef + step
+        return Point(weights, self.X @ weights, at.bias + excess / mass - centre @ step)
+
+    def _solve(self, rows: Matrix, stiffness: Array, centre: Array, side: Array) -> Array:
+        count, width = rows.shape
+        cost = count * width * min(count, width)
+        if cost < (_DIRECT_COST if not sparse.issparse(rows) else max(2e8, 300 * rows.nnz)):
+            self.exact = True
+            scaled = scale_rows(dense(rows) - centre, np.sqrt(stiffness))
+            system = scaled.T @ scaled if count >= width else scaled @ scaled.T
+            system.flat[:: len(system) + 1] += 1
+            if count >= width:
+                return solve_positive(system, side)[0]
+            step = side - scaled.T @ solve_positive(system, scaled @ side)[0]
+            left = side - step - scaled.T @ (scaled @ step)  # the subtraction above loses digits: win them back
+            return step + left - scaled.T @ solve_positive(system, scaled @ left)[0]
+
+        def multiply(v: Array) -> Array:
+            image = rows @ v
+            image -= np.einsum("i,i", centre, v)
+            return v + rows.T @ (image * stiffness)
+
+        squares = with_values(rows, rows.data**2).T @ stiffness if sparse.issparse(rows) else stiffness @ rows**2
+        spread = np.maximum(squares - stiffness.sum() * centre**2, 0)
+        self.exact = False
+        return conjugate_gradients(multiply, side, 1 + 0.01 * spread, 0.05)[0]
+
+    def inner(self, coef: Array, other: Array, other_values: Array) -> float:
+        return float(np.einsum("i,i", coef, other))
+
+
+def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -> Solution:
+    beta = np.zeros(len(dual.target)) if start is None else start.beta
+    if start is None:
+        at = space.point(beta, 0.0)
+    elif isinstance(space, GramSpace) or start.weights is None:
+        at = space.point(beta, start.bias)
+    else:
+        at = Point(start.weights, start.values, start.bias)
+    width = dual.width
+    try:
+        if np.isinf(width) and dual.ridge.all():
+            at, beta, gap = _descend(space, dual, dual.target, dual.ridge, at, tol, _BOLD_STEPS)
+        else:
+            extra = 1e-2 * space.scale if np.isinf(width) else (float(dual.target.std()) or space.scale * width) / width
+            least = min(1e-12 * space.scale, 1e-3 * extra)
+            for _ in range(_MOST_ROUNDS):
+                previous = beta
+                at, beta, gap = _descend(space, dual, dual.target + extra * beta, dual.ridge + extra, at, tol, 0)
+                gap = max(gap, 2 * extra * float(np.abs(beta - previous).max()))
+                if gap <= tol:
+                    break
+                extra = max(extra / (20 if np.isinf(width) else 4), least)
+    except np.linalg.LinAlgError:
+        raise (NotSeparable if dual.is_hard_margin else BadlyScaled)() from None
+    if dual.is_hard_margin and gap > 0.1:
+        raise NotSeparable
+    if isinstance(space, GramSpace):
+        beta = np.clip(at.coef, dual.low, dual.high)
+        values = at.values if np.array_equal(beta, at.coef) else space.K @ beta
+        return dual.solution(beta, dual.target - values - dual.ridge * beta)
+    bias = dual.solution(beta, dual.target - at.values - dual.ridge * beta).bias
+    return Solution(beta, bias, gap, at.values, at.coef)
+
+
+def _descend(
+    space: Space, dual: Dual, target: Array, ridge: Array, at: Point, tol: float, bold_steps: int
+) -> tuple[Point, Array, float]:
+    """Minimise the primal for a positive ridge. Returns the point, its beta, and how far its last step would go."""
+
+    def beta_at(values: Array, bias: float) -> Array:
+        return np.minimum(np.maximum((target - values - bias) / ridge, dual.low), dual.high)
+
+    beta, moved = beta_at(at.values, at.bias), np.inf
+    is_free = (beta > dual.low) & (beta < dual.high)
+    for step in range(_MOST_STEPS):
+        free, fixed = np.flatnonzero(is_free), np.where(is_free, 0.0, beta)
+        if len(free):
+            goal = space.piece(at, free, fixed, target, ridge, dual.total)
+        else:
+            goal = space.point(fixed, at.bias + (fixed.sum() - dual.total) * ridge.mean())
+        reached = beta_at(goal.values, goal.bias)
+        then_free = (reached > dual.low) & (reached < dual.high)
+        change = goal.values - at.values
+        shift = change + (goal.bias - at.bias)
+        moved = float(np.abs(shift).max())
+        if not np.isfinite(moved):
+            raise BadlyScaled
+        settled = len(free) and np.array_equal(np.where(then_free, 0.0, reached), fixed)
+        if space.exact and settled and np.array_equal(then_free, is_free):
+            return goal, reached, 0.0
+        if moved <= tol / 4 and (len(free) or abs(fixed.sum() - dual.total) <= 1e-9 * np.abs(fixed).sum()):
+            return goal, reached, moved
+        if step < bold_steps and space.exact and then_free.any():
+            at, beta, is_free = goal, reached, then_free
+            continue
+        direction = goal.coef - at.coef
+        slope = space.inner(at.coef, direction, change) + dual.total * (goal.bias - at.bias)
+        curvature = space.inner(direction, direction, change)
+        length = _line_search(dual, (target - at.values - at.bias) / ridge, shift, ridge, slope, curvature)
+        at = Point(at.coef + length * direction, at.values + length * change, at.bias + length * (goal.bias - at.bias))
+        beta = beta_at(at.values, at.bias)
+        is_free = (beta > dual.low) & (beta < dual.high)
+        if length < 1e-12:
+            break
+    return at, beta, moved
+
+
+def _line_search(dual: Dual, unclipped: Array, shift: Array, ridge: Array, slope: float, curvature: float) -> float:
+    """The root of the primal's derivative along a step, which rises and is piecewise linear."""
+    rate = shift / ridge
+    bend = rate * shift
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(60):
+        moved = unclipped - length * rate
+        beta = np.minimum(np.maximum(moved, dual.low), dual.high)
+        derivative = slope + length * curvature - float(np.einsum("i,i", beta, shift))
+        second = curvature + float(np.einsum("i,i", bend, beta == moved))
+        low, high = (length, high) if derivative < 0 else (low, length)
+        guess = length - derivative / second if second > 0 else np.inf
+        if abs(guess - length) <= 1e-6 * length or not derivative:
+            break
+        length = guess if low < guess < high else (low + high) / 2 if np.isfinite(high) else 4 * length
+    return length

@@ -1,0 +1,57 @@
+"""The machines as the lecture states them: a quadratic programme for cvxopt, and a linear one."""
+
+import numpy as np
+from scipy import sparse
+
+from clop.numerics.arrays import Array, Matrix, NumericalError
+from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
+
+
+def quadratic_programme(K: Array, dual: Dual) -> Solution:
+    import cvxopt
+
+    count = len(K)
+    H = K + np.diag(dual.ridge)
+    unit = min(1 / (H.diagonal().mean() or 1.0), dual.width)  # of beta, so that the programme's numbers are near 1
+    above, below = np.flatnonzero(np.isfinite(dual.high)), np.flatnonzero(np.isfinite(dual.low))
+    signs = [1.0] * len(above) + [-1.0] * len(below)
+    bounds = cvxopt.spmatrix(signs, range(len(signs)), [*above.tolist(), *below.tolist()], (len(signs), count))
+    limits = np.concatenate([dual.high[above], -dual.low[below]]) / unit
+    failure = NotSeparable if dual.is_hard_margin else BadlyScaled
+    try:
+        result = cvxopt.solvers.qp(
+            *map(cvxopt.matrix, (H * unit, -dual.target)),
+            bounds,
+            *map(cvxopt.matrix, (limits, np.ones((1, count)), dual.total / unit)),
+            options={"show_progress": False, "abstol": 1e-13, "reltol": 1e-13, "feastol": 1e-10, "maxiters": 200},
+        )
+    except (ValueError, ArithmeticError):
+        raise failure() from None
+    beta = np.array(result["x"]).ravel() * unit
+    # An interior point stops just short of its bounds: a variable is at one when its multiplier outweighs its slack.
+    at_bound = np.array(result["z"]).ravel() > np.array(result["s"]).ravel()
+    for side, bound in ((above[at_bound[: len(above)]], dual.high), (below[at_bound[len(above) :]], dual.low)):
+        beta[side] = bound[side]
+    solution = dual.solution(beta, dual.target - H @ beta)
+    if not solution.gap < 0.1:
+        raise failure()
+    return solution
+
+
+def one_norm_machine(X: Matrix, y: Array, costs: Array) -> tuple[Array, float]:
+    """The weights and bias that minimise |w|_1 + sum_i costs_i max(0, 1 - y_i f(x_i))."""
+    from scipy.optimize import linprog
+
+    count, width = X.shape
+    signed = sparse.diags_array(y) @ sparse.csr_array(X)
+    soft = np.flatnonzero(np.isfinite(costs))
+    constraints = -sparse.hstack([signed, -signed, y[:, None], sparse.eye_array(count, format="csc")[:, soft]])
+    objective = np.concatenate([np.ones(2 * width), [0.0], costs[soft]])
+    bounds = np.tile([0.0, np.inf], (len(objective), 1))
+    bounds[2 * width, 0] = -np.inf
+    result = linprog(objective, constraints, -np.ones(count), bounds=bounds, options={"presolve": False})
+    if result.status == 2:
+        raise NotSeparable
+    if not result.success:
+        raise NumericalError(f"the linear programme failed ({result.message}); put standardize first")
+    return result.x[:width] - result.x[width : 2 * width], float(result.x[2 * width])

@@ -1,0 +1,88 @@
+"""The one place that chooses how a dual is solved.
+
+    problem                                             method
+    linear kernel, many more rows than features         Newton in the space of features
+    linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
+    no box (squared hinge, hard margin), few rows       Newton on the Gram matrix
+    anything else                                       working sets; Newton takes over if they crawl
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from clop.numerics.arrays import Array, Matrix, dense
+from clop.numerics.kernels import Kernel, worth_densifying
+from clop.numerics.svm import newton
+from clop.numerics.svm.problem import Dual, Solution
+from clop.numerics.svm.programmes import quadratic_programme
+
+_NEWTON_ROWS = 600
+_LINEAR_GRAM_ROWS = 2500
+_RESCUE_ROWS = 12_000
+
+
+class Solver:
+    """Solves duals on fixed examples and a fixed kernel, keeping what a next problem can use again."""
+
+    def __init__(self, kernel: Kernel, X: Matrix, products: Callable[[], Array] | None = None) -> None:
+        # The bias is free, so a linear machine is the same without coef0 and about any centre; both only cost digits.
+        self.kernel = Kernel() if kernel.is_linear else kernel
+        self.X, self.products, self.centre = X, products, None
+        if kernel.is_linear and (not sparse.issparse(X) or (worth_densifying(X) and products is None)):
+            self.X = dense(X)
+            sample = self.X[:: max(1, len(self.X) // 32)]
+            centre = sample.mean(axis=0)
+            if centre @ centre > 10 * sample.var(axis=0).sum():
+                self.X, self.products, self.centre = self.X - centre, None, centre
+
+    @cached_property
+    def K(self) -> Array:
+        return self.kernel.matrix(self.X, self.products() if self.products and not self.kernel.is_radial else None)
+
+    def solve(self, dual: Dual, tol: float, start: Solution | None = None, exact: bool = False) -> Solution:
+        """`start` is the solution of a nearby problem; `exact` asks for cvxopt."""
+        solution = quadratic_programme(self._gram(dual), dual) if exact else self._route(dual, tol, start)
+        if not self.kernel.is_linear:
+            return solution
+        weights = self.X.T @ per_example(dual, solution.beta) if solution.weights is None else solution.weights
+        return solution._replace(weights=weights)
+
+    def intercept(self, solution: Solution) -> float:
+        """The bias for the examples as they were given."""
+        return solution.bias if self.centre is None else solution.bias - float(self.centre @ solution.weights)
+
+    def _gram(self, dual: Dual) -> Array:
+        return self.K if dual.rows is None else self.K[np.ix_(dual.rows, dual.rows)]
+
+    def _route(self, dual: Dual, tol: float, start: Solution | None) -> Solution:
+        count, width = len(dual.target), self.X.shape[1]
+        boxed, linear = np.isfinite(dual.width), self.kernel.is_linear
+
+        def in_features() -> Solution:
+            X = self.X if dual.rows is None else self.X[dual.rows]
+            return newton.solve(newton.FeatureSpace(X), dual, tol, start)
+
+        if linear and not dual.total and (count > _LINEAR_GRAM_ROWS or (2 * width < count and (not boxed or count > _NEWTON_ROWS))):
+            return in_features()
+        if boxed or count > _NEWTON_ROWS:
+            from clop.numerics.svm import working_set
+
+            usable = start is not None and (start.beta >= dual.low).all() and (start.beta <= dual.high).all()
+            beta = start.beta if start is not None and usable else dual.start()
+            rescue = count <= _RESCUE_ROWS
+            work = 3e6 + count**3 / 20 + 100.0 * count**2 if rescue else 2000.0 * count**2
+            try:
+                return working_set.solve(self.kernel, self.X, dual, tol, beta, work)
+            except working_set.TooSlow:
+                if not rescue:
+                    raise
+        if linear and not dual.total and width < count and (boxed or self.K.trace() > 1e7 * dual.ridge.min()):
+            return in_features()  # the Gram matrix is singular, and the ridge too small to hide it
+        return newton.solve(newton.GramSpace(self._gram(dual)), dual, tol, start)
+
+
+def per_example(dual: Dual, beta: Array) -> Array:
+    return beta if dual.rows is None else np.bincount(dual.rows, beta)

@@ -1,0 +1,101 @@
+"""Scaling rows, columns or the whole matrix."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import flag, number
+from clop.numerics.arrays import (
+    Array,
+    Matrix,
+    column_range,
+    dense,
+    scale_columns,
+    scale_rows,
+    squared_row_norms,
+    stored,
+    with_values,
+)
+from clop.numerics.moments import column_moments
+from clop.preprocessing.base import Transform
+
+_STAY_SPARSE = "Say center=0, which keeps it sparse, or select fewer features first."
+
+
+class normalize(Transform):
+    """Divides each example by its Euclidean norm. A zero row stays zero.
+
+    >>> from clop import data, train
+    >>> train(normalize, data([[3, 4], [0, 0]]))[0].X.tolist()
+    [[0.6000000000000001, 0.8], [0.0, 0.0]]
+    """
+
+    center: bool = flag(False, "first subtract each example's own mean")
+
+    def apply(self, d: data) -> data:
+        X = d.X
+        if self.center:
+            X = dense(X, _STAY_SPARSE)
+            X = X - X[:, :1]  # so that a constant row becomes exactly zero
+            X -= X.mean(axis=1, keepdims=True)
+        with np.errstate(over="ignore"):
+            norms = np.sqrt(squared_row_norms(X))
+        if np.isinf(norms).any():
+            raise ClopValueError(f"normalize: the norm of row {np.argmax(norms)} overflows; rescale X first")
+        factors = 1 / np.where(norms > 0, norms, 1.0)
+
+        def gram() -> Array:
+            return d.gram() * factors * factors[:, None]
+
+        shares_gram = d.offers_gram and not self.center
+        return self.numeric(d, scale_rows(X, factors), gram if shares_gram else None)
+
+
+class standardize(Transform):
+    """Gives each feature mean 0 and deviation 1 on the training data.
+
+    The deviation divides by the count, and is taken as 1 for a constant feature. Once trained it has `mu` and `sigma`.
+    """
+
+    center: bool = flag(True, "subtract the mean; 0 keeps sparse data sparse")
+    takes_missing = True
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        mean, variance = column_moments(d.X, d.has_missing)
+        return {"mu": mean * self.center, "sigma": np.where(d.constant, 1.0, np.sqrt(variance))}
+
+    def transform(self, X: Matrix) -> Matrix:
+        if not self.center:
+            return scale_columns(X, 1 / self.learned.sigma)
+        X = dense(X, _STAY_SPARSE) - self.learned.mu
+        X *= 1 / self.learned.sigma
+        return X
+
+
+class shift_n_scale(Transform):
+    """(X - offset) / factor, with one offset and one factor for the whole matrix.
+
+    By default the training data ends in [0, 1]; the values used are `chosen_offset` and `chosen_factor`. `take_log` then
+    takes log(1 + x), and -log(1 - x) below 0. Sparse data stays sparse when the offset is 0.
+    """
+
+    offset: float | None = number(None, "subtracted; [] is the training minimum")
+    factor: float | None = number(None, "divides; [] is the training maximum less the offset", 0, above=True)
+    take_log: bool = flag(False, "then take log(1 + x)")
+    takes_missing = True
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        low, high = column_range(d.X)
+        offset = float(np.nan_to_num(np.fmin.reduce(low))) if self.offset is None else self.offset
+        span = float(np.fmax.reduce(high)) - offset
+        return {"chosen_offset": offset, "chosen_factor": self.factor or (span if span > 0 else 1.0)}
+
+    def transform(self, X: Matrix) -> Matrix:
+        if self.learned.chosen_offset and sparse.issparse(X):
+            X = dense(X, "Say offset=0, which keeps it sparse.")
+        values = (stored(X) - self.learned.chosen_offset) / self.learned.chosen_factor
+        return with_values(X, np.copysign(np.log1p(np.abs(values)), values) if self.take_log else values)

@@ -1,0 +1,1 @@
+"""Objects that choose features with the help of a learner."""
