@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.model import Model
 
@@ -29,15 +28,12 @@ class Results(tuple[Any, ...]):
         return results
 
     def __repr__(self) -> str:
-        return f"<results of {len(self)} models>"
+        lines = [f"\n  {model!r}: {outputs!r}" for model, outputs in zip(self.models[:20], self, strict=False)]
+        return f"<results of {len(self)} models{''.join(lines)}{' ...' * (len(self) > 20)}>"
 
 
-def require_learner(owner: Model, child: Model) -> None:
-    if not child.predicts or len(child.variants()) > 1:
+def require_learner(owner: Model, child: Model, many_allowed: bool = False) -> None:
+    if not child.predicts or (child.count_variants() > 1 and not many_allowed):
         raise ClopValueError(
             f"{owner.name} needs one model that predicts, and {child!r} is not; give a learner, or a chain that ends in one"
         )
-
-
-def decision_column(outputs: data) -> Any:
-    return outputs.X[:, 0]

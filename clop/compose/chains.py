@@ -101,7 +101,9 @@ class param(Branching):
     """
 
     child: Model = member(..., "the model")
-    grid: Any = Field(..., "the values to try", "a name and a list, or a dictionary of lists", _read_grid, positional=True)
+    grid: Any = Field(
+        ..., "the values to try", "a name and a list, or a dictionary of lists", _read_grid, positional=True
+    )
     n_jobs: int | None = jobs_field()
 
     def __init__(self, *options: Any, **keywords: Any) -> None:
@@ -122,7 +124,7 @@ class param(Branching):
         grid = []
         for name, values in self.grid:
             owner, field = self.child.owner_of(self.child.locate(name))
-            grid.append((name, tuple(owner.fields()[field].read(value, owner.name, field) for value in values)))
+            grid.append((name, tuple(owner.read_value(field, value) for value in values)))
         self.__dict__["grid"] = tuple(grid)
 
     def count_variants(self) -> int:
@@ -163,6 +165,11 @@ class chain(Branching):
         for child in self.children[:-1]:
             if child.ends_a_chain:
                 raise ClopValueError(f"chain: nothing can follow {child.name}; put the chain inside it instead")
+            if child.sees_labels and self.children[-1].ends_a_chain:
+                raise ClopValueError(
+                    f"chain: {child.name} would see the labels that cv then holds out, which makes the error far too "
+                    "low; put the chain inside: cv(chain([...]))"
+                )
 
     @cached_property
     def _is_plain(self) -> bool:
@@ -172,13 +179,19 @@ class chain(Branching):
     def predicts(self) -> bool:
         return self.children[-1].predicts
 
+    def tolerates_missing(self) -> bool:
+        exposed = itertools.takewhile(lambda step: not step.fills_missing, self.children)
+        return all(step.tolerates_missing() for step in exposed)
+
     def variants(self) -> Sequence[Model]:
         if self._is_plain:
             return [self]
         return [chain(steps[::-1]) for steps in itertools.product(*(c.variants() for c in reversed(self.children)))]
 
     def stages(self) -> Sequence[Model]:
-        return [stage for step in self.learned.members for stage in step.stages()] if self._is_plain else super().stages()
+        return (
+            [stage for step in self.learned.members for stage in step.stages()] if self._is_plain else super().stages()
+        )
 
     def fit_apply(self, d: data) -> tuple[Any, Self]:
         if not self._is_plain:
@@ -211,7 +224,10 @@ class chain(Branching):
         if not all(model._is_plain for model in models):
             return super().train_together(models, d)
         walked = _walk([model.children for model in models], models[0].admit(d), lambda step: step, train_all)
-        return [(out, m.having_learned(d.columns, {"members": steps})) for m, (out, steps) in zip(models, walked, strict=True)]
+        return [
+            (out, m.having_learned(d.columns, {"members": steps}))
+            for m, (out, steps) in zip(models, walked, strict=True)
+        ]
 
     @classmethod
     def test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
@@ -232,6 +248,8 @@ def _walk(chains: Sequence[Sequence[Model]], d: Any, key: Any, step_all: Any) ->
     heads = step_all([chains[branch[0]][0] for branch in branches], d) if branches else []
     for branch in branches:
         outputs, head = heads.pop(0)
-        for i, (final, rest) in zip(branch, _walk([chains[i][1:] for i in branch], outputs, key, step_all), strict=True):
+        for i, (final, rest) in zip(
+            branch, _walk([chains[i][1:] for i in branch], outputs, key, step_all), strict=True
+        ):
             results[i] = final, (head, *rest)
     return results

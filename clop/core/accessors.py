@@ -46,7 +46,26 @@ def _scattered(trained: Any, read: Any) -> Array:
 def get_fidx(trained: Any) -> Array:
     """The original columns that are kept, counted from 0, best first."""
     selector, seen = last_selector(trained)
-    return seen if selector is None else seen[selector.selection()]
+    columns = seen if selector is None else seen[selector.selection()]
+    learner = _learner_on_columns(trained)
+    used = None if learner is None else learner.features_used()
+    return columns if used is None else columns[used]
+
+
+def _learner_on_columns(trained: Model) -> Model | None:
+    """The first stage that predicts, if it is given original columns."""
+    stage = next((stage for stage in trained.stages() if stage.predicts or not stage.keeps_columns), None)
+    return stage if stage is not None and stage.predicts else None
+
+
+def input_weights(trained: Model) -> Array:
+    """The weights of a model's learner (else its last filter's scores), with 0 for the columns dropped on the way."""
+    (selector, seen), learner = last_selector(trained), _learner_on_columns(trained)
+    weights = np.zeros(trained.inputs.width)
+    if learner is None:
+        return np.nan_to_num(get_w(trained))
+    weights[seen if selector is None else seen[selector.selection()]] = learner.weights()
+    return weights
 
 
 def get_names(trained: Any) -> list[str]:
@@ -63,10 +82,12 @@ def get_w(trained: Any) -> Array:
     """
     if last_selector(trained)[0] is not None:
         return _scattered(trained, lambda selector: selector.weights())
-    *before, final = trained.stages()
-    if any(not stage.keeps_columns or stage.predicts for stage in before):
-        raise ClopValueError(f"the inputs of {final.name} are not original columns; ask a member, as in get_w(trained[-1])")
-    return final.weights().copy()
+    learner, stages = _learner_on_columns(trained), trained.stages()
+    if learner is None and any(not stage.keeps_columns for stage in stages[:-1]):
+        raise ClopValueError(
+            f"the inputs of {stages[-1].name} are not original columns; ask a member, as in get_w(trained[-1])"
+        )
+    return (learner or stages[-1]).weights().copy()
 
 
 def get_pval(trained: Any) -> Array:

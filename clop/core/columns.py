@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,14 @@ class Columns:
     # For each categorical column, the text behind its codes 0, 1, ...; None where its numbers are the categories.
     levels: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     origin: Array | None = None  # each column's number before any filter, where one has acted
-    rejected: int = 0  # features already dropped by looking at the labels; they still count towards the FDR
 
     def take(self, index: Array) -> "Columns":
         levels = {new: self.levels[old] for new, old in enumerate(index) if old in self.levels} if self.levels else {}
-        return Columns(len(index), None if self.names is None else self.names[index], levels, None, self.rejected)
+        return Columns(len(index), None if self.names is None else self.names[index], levels)
 
-    def select(self, index: Array, by_labels: bool) -> "Columns":
+    def select(self, index: Array) -> "Columns":
         """As `take`, for a filter: the result remembers where it came from."""
-        taken = self.take(index)
-        origin = index if self.origin is None else self.origin[index]
-        return Columns(taken.width, taken.names, taken.levels, origin, self.rejected + by_labels * (self.width - len(index)))
+        return replace(self.take(index), origin=index if self.origin is None else self.origin[index])
 
     def labels(self, index: Array | None = None) -> list[str]:
         """Feature names; unnamed features are called x0, x1, ..."""

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.columns import Columns, conform
+from clop.core.display import data_html
 from clop.core.errors import ClopIndexError, ClopTypeError, ClopValueError, brief
 from clop.core.learned import Later
 from clop.core.matrix_input import is_frame, read_matrix
@@ -35,6 +36,7 @@ class data:
     rows: Rows
     columns: Columns
     decides: Target | None = None  # set on a learner's outputs: the labels that its decision values speak of
+    rejected = 0  # features already dropped by looking at these very labels; they still count towards the FDR
     _make_matrix: Callable[[], Matrix] | None = None
     _make_gram: Callable[[], Array] | None = None
 
@@ -149,7 +151,7 @@ class data:
         new = object.__new__(data)
         new.rows = self.rows if rows is None else rows
         new.columns = self.columns if columns is None else columns
-        new.decides, new._make_gram = decides, gram
+        new.decides, new.rejected, new._make_gram = decides, self.rejected, gram
         if callable(X):
             new._make_matrix = X
         else:
@@ -195,7 +197,10 @@ class data:
         return self.derive(X, columns, rows, decides=decides, complete=not self.has_missing)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"X": self.X, "rows": self.rows, "columns": self.columns, "decides": self.decides}
+        return {name: getattr(self, name) for name in ("X", "rows", "columns", "decides", "rejected")}
+
+    def _repr_html_(self) -> str:
+        return data_html(self)
 
     def __repr__(self) -> str:
         kind = "outputs" if self.decides else "sparse" if sparse.issparse(self.X) else "dense"

@@ -57,5 +57,5 @@ def optional_module(name: str, extra: str) -> ModuleType:
         return import_module(name)
     except ImportError as error:
         raise ClopImportError(
-            f"this needs the package {name.partition('.')[0]!r}. In clop's folder, run: pip install \".[{extra}]\""
+            f'this needs the package {name.partition(".")[0]!r}. In clop\'s folder, run: pip install ".[{extra}]"'
         ) from error

@@ -103,7 +103,7 @@ def count(default: float | None, help: str, low: int = 1, high: float = math.inf
     return number(default, help, low, high, whole=True, **more)
 
 
-def flag(default: bool, help: str, *, retrain: bool = True) -> Any:
+def flag(default: bool | None, help: str, *, retrain: bool = True) -> Any:
     """On or off; a bare name in an option string means on."""
 
     def convert(value: Any) -> bool:
@@ -112,7 +112,7 @@ def flag(default: bool, help: str, *, retrain: bool = True) -> Any:
             raise ValueError
         return _TRUTH[key]
 
-    return Field(default, help, "0 or 1", convert, retrain)
+    return Field(default, help, "0 or 1" if default is not None else "0, 1 or []", convert, retrain)
 
 
 def choice(default: Any, help: str, choices: Sequence[Any], *, retrain: bool = True) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from clop.core import catalogue
 from clop.core.columns import Columns
 from clop.core.dataset import data, require_data
+from clop.core.display import model_html
 from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief, suggestion
 from clop.core.fields import Field
 from clop.core.learned import Learned
@@ -51,6 +52,9 @@ class Model(Settings, abstract=True):
     keeps_columns: ClassVar[bool] = True  # each output column is still one input feature
     streams: ClassVar[bool] = False  # reads any dtype in blocks, so a memory-mapped matrix is never converted whole
     takes_no_columns: ClassVar[bool] = False
+    training_outputs_differ: ClassVar[bool] = False  # from what `test` gives on the training data
+    follows_row_order: ClassVar[bool] = False  # by its definition, as the perceptron does
+    fills_missing: ClassVar[bool] = False
     ends_a_chain: ClassVar[bool] = False  # its outputs are not data
     predicts: Any = False  # its outputs are decisions, not features
 
@@ -93,8 +97,45 @@ class Model(Settings, abstract=True):
         return [model.test(d) for model in trained]
 
     def as_ranker(self) -> Any:
-        """The filter that ranks features as this object does."""
-        raise ClopTypeError(f"{self.name} does not rank features; give a filter, such as s2n or relief")
+        """The filter that ranks features as this object does: by its weights, unless it is a filter itself."""
+        return catalogue.BUILT_IN["embedded"](self)
+
+    def features_used(self) -> Array | None:
+        """For a learner that leaves features out, those that it uses, most important first."""
+        return None
+
+    def weights_as_features_go(self, d: data) -> Callable[[int | None], Array] | None:
+        """If quicker than retraining: a function that drops one more feature and returns every feature's |weight|."""
+        return None
+
+    def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
+        """If quicker than retraining: decisions [feature, held-out row] with each feature added to or taken from a subset."""
+        return None
+
+    def leave_one_out_bound(self, name: str, d: data) -> float:
+        raise ClopValueError(f"{self.name} has no {name}; it belongs to svc")
+
+    def probabilities(self, decisions: Array) -> Array:
+        """The probability that each column of decision values stands for."""
+        raise ClopValueError(f"{self.name} has no probabilities of its own; train calibrated({self.name}) instead")
+
+    def check_learned(self) -> None:
+        """Refuse a learned record from a file that could do harm."""
+
+    def tolerates_missing(self) -> bool:
+        """Whether missing values can pass through it and everything inside it."""
+        return self.takes_missing and all(
+            part.tolerates_missing() for _, part in self._parts() if isinstance(part, Model)
+        )
+
+    def reseeded(self, seed: int) -> Self:
+        """A copy in which every member that draws at random has this seed."""
+        return self.changed({path: seed for path, _ in self.leaves() if path[-1] == "seed"})
+
+    @property
+    def reads_kernel_values(self) -> bool:
+        """Whether its columns stand for the training examples, so that a fold must cut them too."""
+        return any(part.reads_kernel_values for _, part in self._parts() if isinstance(part, Model))
 
     def count_variants(self) -> int:
         return 1
@@ -243,6 +284,9 @@ class Model(Settings, abstract=True):
             return self._learned[name]
         hint = suggestion(name, dir(self)) if self.is_trained else " It is not trained yet."
         raise ClopAttributeError(f"{self.name} has no attribute {name!r}.{hint}")
+
+    def _repr_html_(self) -> str:
+        return model_html(self)
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(self._learned or ())]

@@ -38,7 +38,11 @@ def families() -> Iterator[tuple[str, list[type[Model]]]]:
     """The registered classes by family, each family in alphabetical order."""
     classes = [*catalogue.BUILT_IN.values(), *catalogue.USER_DEFINED.values()]
     for family in FAMILIES:
-        found = [cls for cls in classes if (cls.__module__.split(".")[1] if catalogue.is_built_in(cls) else "yours") == family]
+        found = [
+            cls
+            for cls in classes
+            if (cls.__module__.split(".")[1] if catalogue.is_built_in(cls) else "yours") == family
+        ]
         if found:
             yield family, sorted(found, key=lambda cls: cls.__name__.lower())
 
@@ -63,7 +67,9 @@ def whoisclop() -> Listing:
         lines += ["", f"{family.upper():<26}{'  '.join(ABILITIES)}"]
         for cls in classes:
             listing[cls.__name__] = cls
-            marks = (("x" if able else ".").center(len(head)) for able, head in zip(abilities(cls), ABILITIES, strict=True))
+            marks = (
+                ("x" if able else ".").center(len(head)) for able, head in zip(abilities(cls), ABILITIES, strict=True)
+            )
             lines.append(f"{cls.__name__:<26}{'  '.join(marks)}  {summary(cls)}")
     listing.text = "\n".join(lines)
     return listing

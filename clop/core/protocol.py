@@ -28,10 +28,13 @@ test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect i
 
 def predict(trained: Any, d: data) -> Array:
     """The predicted labels, in the vocabulary of the training data; numbers for a real target."""
-    outputs = test(trained, d)
+    return decided_labels(test(trained, d), as_model(trained).name)
+
+
+def decided_labels(outputs: Any, who: str) -> Array:
     if not isinstance(outputs, data) or outputs.decides is None:
         raise ClopValueError(
-            f"predict: {trained.name} does not output one decision per example; end a chain with a learner such as svc"
+            f"predict: {who} does not output one decision per example; end a chain with a learner such as svc"
         )
     if outputs.decides.kind == "real":
         return dense(outputs.X)[:, 0].copy()

@@ -52,6 +52,10 @@ class Rows:
         Y, names, groups = (None if a is None else read_only(a[index]) for a in (self.Y, self.names, self.groups))
         return Rows(len(index), Y, self.task, self.positive, names, groups)
 
+    def shuffled(self, order: Array) -> "Rows":
+        """The labels in another order; names and groups stay with their rows."""
+        return replace(self, Y=read_only(self.labels[order]))
+
     def relabelled(self, Y: Array, task: str = "classification") -> "Rows":
         return replace(self, Y=Y, task=task, positive=None)
 

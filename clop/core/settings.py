@@ -81,6 +81,9 @@ class Settings:
             raise ClopValueError(f"{self.name}: objects are nested more than {MAX_NESTING} deep, which is the limit")
         self.validate()
 
+    def read_value(self, name: str, value: Any) -> Any:
+        return self.fields()[name].read(value, self.name, name)
+
     def validate(self) -> None:
         """Refuse combinations of values that are each allowed."""
 
@@ -94,7 +97,9 @@ class Settings:
                 continue
             for item in argument if is_list else [argument]:
                 if isinstance(item, str):
-                    yield from (self._flag(name) if text is None else (name, text) for name, text in split_options(item))
+                    yield from (
+                        self._flag(name) if text is None else (name, text) for name, text in split_options(item)
+                    )
                 elif isinstance(item, Mapping):
                     yield from item.items()
                 elif slots:
@@ -111,7 +116,9 @@ class Settings:
     def _no_such_field(self, name: Any) -> ClopValueError:
         known = list(self._all_field_names())
         listing = f"It has {', '.join(self.fields())}." if self.fields() else "It takes none."
-        return ClopValueError(f"{self.name} has no hyperparameter {brief(name)}.{suggestion(name, set(known) - {name})} {listing}")
+        return ClopValueError(
+            f"{self.name} has no hyperparameter {brief(name)}.{suggestion(name, set(known) - {name})} {listing}"
+        )
 
     def _all_field_names(self) -> Iterator[str]:
         yield from self.fields()
@@ -133,6 +140,20 @@ class Settings:
                 yield from (((name, i), item) for i, item in enumerate(value) if isinstance(item, Settings))
             elif isinstance(value, Settings):
                 yield (name,), value
+
+    def leaves(self) -> Iterator[tuple[Path, Any]]:
+        """The path and value of every plain hyperparameter, here and in the members."""
+        yield from (((name,), value) for name, value in self.settings().items() if not self.fields()[name].positional)
+        for step, part in self._parts():
+            yield from ((step + path, value) for path, value in part.leaves())
+
+    def flattened(self) -> dict[str, Any]:
+        """The same by dotted names that include each owner's class, so equal keys mean equal structure."""
+        flat = {
+            ".".join([*map(str, path[1:-1]), self.owner_of(path)[0].name, str(path[-1])]): v
+            for path, v in self.leaves()
+        }
+        return flat | {f"{'.'.join(map(str, step))}.{part.name}": None for step, part in self._parts()}
 
     def _matches(self, words: list[str]) -> Iterator[tuple[Path, str]]:
         """The fields that a dotted name can mean, each with the name that means it alone. The outermost wins."""
@@ -169,7 +190,7 @@ class Settings:
         values = self.settings()
         for path, value in changes.items():
             if len(path) == 1:
-                values[str(path[0])] = self.fields()[str(path[0])].read(value, self.name, str(path[0]))
+                values[str(path[0])] = self.read_value(str(path[0]), value)
         for step, part in self._parts():
             inner = {path[len(step) :]: v for path, v in changes.items() if path[: len(step)] == step != path}
             if inner:

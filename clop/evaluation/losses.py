@@ -30,7 +30,12 @@ class Folds(tuple[data, ...]):
         return concat(self[part])[np.argsort(np.concatenate(self.held_out[part]), kind="stable")]
 
     def __repr__(self) -> str:
-        return f"<outputs of {len(self)} folds>"
+        if not len(self) or self[0].decides is None or self[0].Y is None:
+            return f"<outputs of {len(self)} folds>"
+        try:
+            return f"<outputs of {len(self)} folds: {default_loss(self)} {get_mean(self)!r}>"
+        except ClopValueError:  # a learner that ignores the labels has another vocabulary
+            return f"<outputs of {len(self)} folds>"
 
 
 class Estimate(NamedTuple):
@@ -50,7 +55,11 @@ def default_loss(outputs: Any) -> str:
 
 def _checked(outputs: Any, who: str) -> Any:
     if not isinstance(outputs, data | Folds | Results):
-        mend = "train returns (outputs, trained): pass the first" if isinstance(outputs, tuple) else "pass what test returns"
+        mend = (
+            "train returns (outputs, trained): pass the first"
+            if isinstance(outputs, tuple)
+            else "pass what test returns"
+        )
         raise ClopTypeError(f"{who}: {brief(outputs)} is not the outputs of a model; {mend}")
     return outputs
 
@@ -66,7 +75,9 @@ def _parts(outputs: data | Folds, name: str) -> tuple[list[Judged], bool]:
     if isinstance(outputs, data):
         return [_judge(outputs, name)], False
     folds = [_judge(fold, name) for fold in outputs]
-    if name.startswith("one_class") or all(len(f.labels) > 1 and (f.target.kind == "real" or f.sizes.all()) for f in folds):
+    if name.startswith("one_class") or all(
+        len(f.labels) > 1 and (f.target.kind == "real" or f.sizes.all()) for f in folds
+    ):
         return folds, True
     return [_judge(outputs.pooled(repeat), name) for repeat in range(outputs.repeats)], False
 
@@ -90,7 +101,9 @@ def loss(outputs: Any, name: str | None = None, *, epsilon: float | None = None)
         return np.array([loss(one, name, epsilon=epsilon) for one in outputs])
     if epsilon is not None and measure is not measure_named("epsilon_loss"):
         raise ClopValueError(f"loss: epsilon belongs to epsilon_loss, not to {name}")
-    values = [measure.of(part, **({} if epsilon is None else {"epsilon": epsilon})) for part in _parts(outputs, name)[0]]
+    values = [
+        measure.of(part, **({} if epsilon is None else {"epsilon": epsilon})) for part in _parts(outputs, name)[0]
+    ]
     return np.sum(values, axis=0) if np.ndim(values[0]) else sum(values) / len(values)
 
 
@@ -101,8 +114,8 @@ def _outputs(outputs: Any, target: Any) -> Any:
 def ber(outputs: Any, target: Any = None) -> Any:
     """The balanced error rate: the mean of the classes' error rates. Also takes decision values and labels.
 
-    >>> ber([0.5, -1, 2, 3], [1, 1, -1, 1]) == (1 / 3 + 1) / 2
-    True
+    >>> ber([0.5, -1, -2, -3], [1, 1, -1, -1])
+    0.25
     """
     return loss(_outputs(outputs, target), "ber")
 
@@ -139,7 +152,9 @@ def _sigma(measure: Measure, judged: Judged) -> float:
         return float(measure.per_example(judged).std() / np.sqrt(count))
     # No formula is known: the spread over seeded resamples of the examples.
     resamples = np.random.default_rng(0).integers(count, size=(200, count))
-    return float(np.std([measure.of(judged.resampled(rows)) for rows in resamples if len(set(judged.labels[rows])) > 1]))
+    return float(
+        np.std([measure.of(judged.resampled(rows)) for rows in resamples if len(set(judged.labels[rows])) > 1])
+    )
 
 
 def error_bar(outputs: Any, name: str | None = None) -> Any:

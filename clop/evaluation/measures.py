@@ -20,12 +20,17 @@ class Judged:
         if outputs.Y is None:
             raise ClopValueError(f"{who}: the data has no labels to compare the outputs with")
         if outputs.decides is None and outputs.columns.width != 1:
-            raise ClopValueError(f"{who}: these outputs are {outputs.columns.width} features, not decisions; end the chain with a learner such as svc")
+            raise ClopValueError(
+                f"{who}: these outputs are {outputs.columns.width} features, not decisions; end the chain with a learner such as svc"
+            )
         if not len(outputs):
             raise ClopValueError(f"{who}: there are no outputs")
         self.who, self.labels, self.values = who, outputs.Y, dense(outputs.X)
         self.outputs = outputs
         self.target = outputs.decides or outputs.target
+
+    def with_values(self, values: Array) -> "Judged":
+        return Judged(self.outputs.derive(values, decides=self.target), self.who)
 
     def resampled(self, rows: Array) -> "Judged":
         return Judged(self.outputs[rows], self.who)
@@ -35,7 +40,9 @@ class Judged:
         if self.target.kind == "real":
             raise ClopValueError(f"{self.who} is for classes, and this target is real; use loss(outputs, 'rmse')")
         if self.target.kind == "one":
-            raise ClopValueError(f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}")
+            raise ClopValueError(
+                f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}"
+            )
         return self.target.encode(self.labels)
 
     @cached_property
@@ -51,7 +58,9 @@ class Judged:
         """The classes that occur; at least two must."""
         present = np.flatnonzero(self.sizes)
         if len(present) < 2:
-            raise ClopValueError(f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}")
+            raise ClopValueError(
+                f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}"
+            )
         return present
 
     def error_rates(self) -> Array:
@@ -133,6 +142,13 @@ class Measure(NamedTuple):
     sigma: Callable[[Judged], float] | None = None
     higher_is_better: bool = False
 
+    def of_many(self, judged: Judged, decisions: Array) -> Array:
+        """The measure of each of many sets of decisions [set, example, column] on the same examples."""
+        if self is _BER:
+            wrong = decided_codes(decisions.reshape(-1, decisions.shape[2])).reshape(len(decisions), -1) != judged.truth
+            return wrong @ (1 / judged.sizes[judged.truth]) / len(judged.present())
+        return np.array([self.of(judged.with_values(values)) for values in decisions])
+
     def of(self, judged: Judged, **parameters: float) -> Any:
         if self.per_example is not None:
             return float(self.per_example(judged, **parameters).mean())
@@ -142,7 +158,9 @@ class Measure(NamedTuple):
 
 
 def _recall(code: int) -> Measure:
-    return Measure(lambda j: j.recall(code), None, lambda j: rates_sigma(np.array([j.recall(code)]), j.sizes[[code]]), True)
+    return Measure(
+        lambda j: j.recall(code), None, lambda j: rates_sigma(np.array([j.recall(code)]), j.sizes[[code]]), True
+    )
 
 
 _BER = Measure(lambda j: j.error_rates().mean(), sigma=Judged.ber_sigma)
@@ -175,4 +193,6 @@ def measure_named(name: str) -> Measure:
     for spelling in (key, f"{key}_loss"):
         if spelling in MEASURES:
             return MEASURES[spelling]
-    raise ClopValueError(f"no loss is called {brief(name)}.{suggestion(name, MEASURES)} There are: {', '.join(MEASURES)}.")
+    raise ClopValueError(
+        f"no loss is called {brief(name)}.{suggestion(name, MEASURES)} There are: {', '.join(MEASURES)}."
+    )

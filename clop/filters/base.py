@@ -13,8 +13,8 @@ from clop.core.learned import Later
 from clop.core.model import Model
 from clop.core.protocol import by_groups
 from clop.filters import column_scoring
-from clop.filters.nulls import Null, default_nulls
 from clop.filters.nested_outputs import nested_outputs
+from clop.filters.nulls import Null, default_nulls
 from clop.numerics.arrays import Array, best_first, take_columns
 from clop.numerics.fdr import benjamini_hochberg
 
@@ -54,6 +54,8 @@ class Filter(Model, abstract=True):
     streams: ClassVar[Any] = _UnlessMultivariate()
     takes_no_columns = True
     pvalue: Any = None
+    one_sided: ClassVar[bool] = False  # tells `check` that it favours features that are high in the positive class
+    conservative: ClassVar[bool] = False  # tells `check` that the p-values are upper bounds, larger than uniform
 
     def score(self, X: Array, y: Array) -> Array:
         """One score per column of X."""
@@ -67,7 +69,7 @@ class Filter(Model, abstract=True):
         """One row of scores for each order of the labels. Override it where many can be had at once."""
         if type(self).measure is Filter.measure:
             return column_scoring.shuffled_scores(self, d, orders)
-        return np.array([self.measure(d.with_rows(d.rows.take(order)))["W"] for order in orders])
+        return np.array([self.measure(d.with_rows(d.rows.shuffled(order)))["W"] for order in orders])
 
     def nulls(self, d: data) -> list[Null]:
         """Where `probe` gets its probes. With several sources, the least favourable p-value counts."""
@@ -104,11 +106,16 @@ class Filter(Model, abstract=True):
             measured["pval"] = Later(lambda: np.where(constant, 1.0, make()))
         return measured | {"constant": constant}
 
+    def fit_apply(self, d: data) -> tuple[data, Self]:
+        trained = self.having_learned(d.columns, {**self.fit(d), "tested": d.columns.width + d.rejected})
+        return trained._counting_rejected(trained.apply(d)), trained
+
+    def _counting_rejected(self, outputs: data) -> data:
+        outputs.rejected += self.sees_labels * (self.inputs.width - len(self.kept))
+        return outputs
+
     def apply(self, d: data) -> data:
-        kept = self.kept
-        return d.derive(
-            _selecting(d, kept), d.columns.select(kept, self.sees_labels), complete=not d.has_missing
-        )
+        return d.derive(_selecting(d, self.kept), d.columns.select(self.kept), complete=not d.has_missing)
 
     def as_ranker(self) -> "Filter":
         return self
@@ -138,7 +145,7 @@ class Filter(Model, abstract=True):
     @cached_property
     def fdr(self) -> Array:
         """Benjamini and Hochberg's rate, counting also the features that an earlier step dropped using the labels."""
-        fdr = benjamini_hochberg(self.pvalues(), self.inputs.width + self.inputs.rejected)
+        fdr = benjamini_hochberg(self.pvalues(), self.learned.tested)
         fdr.flags.writeable = False
         return fdr
 
@@ -182,8 +189,11 @@ class Filter(Model, abstract=True):
             if len(alike) == 1:
                 return [alike[0].train(d)]
             ranked = max(alike, key=lambda model: model.f_max).train(d)[1]
-            trained = [m.having_learned(ranked.inputs, ranked.learned) if ranked.serves(m) else m.train(d)[1] for m in alike]
-            return list(zip(cls.test_together(trained, d), trained, strict=True))
+            trained = [
+                m.having_learned(ranked.inputs, ranked.learned) if ranked.serves(m) else m.train(d)[1] for m in alike
+            ]
+            outputs = cls.test_together(trained, d)
+            return [(one._counting_rejected(own), one) for one, own in zip(trained, outputs, strict=True)]
 
         retraining = [name for name, field in cls.fields().items() if field.retrain]
         return by_groups(models, lambda model: tuple(model.__dict__[name] for name in retraining), recut)

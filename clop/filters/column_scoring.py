@@ -37,7 +37,13 @@ def one_per_column(ranker: "Filter", method: str, result: Any, width: int) -> Ar
         mend = "; is a `return` missing?" if result is None else ""
         raise ClopValueError(f"{who} must return an array of real numbers, not {brief(result)}{mend}") from None
     if values.shape not in ((width,), (1, width)):
-        found = "one number" if values.ndim == 0 else f"{len(values)} values" if values.ndim == 1 else f"shape {values.shape}"
+        found = (
+            "one number"
+            if values.ndim == 0
+            else f"{len(values)} values"
+            if values.ndim == 1
+            else f"shape {values.shape}"
+        )
         raise ClopValueError(f"{who} returned {found} for {width} columns; it must give one per column (use axis=0)")
     values = values.reshape(width).astype(np.float64)
     if (undefined := np.isnan(values)).any():

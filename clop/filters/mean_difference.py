@@ -47,7 +47,9 @@ class s2n(Signed, MomentFilter):
         return ratio(gap(moments), deviation[0] + deviation[1])
 
     def summary(self, d: data, moments: Moments, scores: list[Array]) -> dict[str, Any]:
-        return {"W": best(scores)} | ({"w": np.copysign(scores[0], moments.mean[1] - moments.mean[0])} if self.balance else {})
+        return {"W": best(scores)} | (
+            {"w": np.copysign(scores[0], moments.mean[1] - moments.mean[0])} if self.balance else {}
+        )
 
 
 class fisher(MomentFilter):
@@ -124,7 +126,11 @@ class Ftest(StudentFilter):
         def table() -> Array:
             from scipy.special import fdtrc
 
-            return student_tail(np.sqrt(F), count - 2) if two else np.nan_to_num(fdtrc(groups - 1, count - groups, F), nan=1.0)
+            return (
+                student_tail(np.sqrt(F), count - 2)
+                if two
+                else np.nan_to_num(fdtrc(groups - 1, count - groups, F), nan=1.0)
+            )
 
         return {"W": F, "pval": self.guarded(d, table, np.sqrt(F) if two else 1.2 * np.sqrt(F))}
 

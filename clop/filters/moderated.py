@@ -43,7 +43,9 @@ class moderated_t(Tabulated):
 
     def _moderated(self, moments: Moments, prior_variance: float, prior_freedom: float) -> list[Array]:
         weight = min(prior_freedom, 1e15)
-        variance = (weight * prior_variance + moments.squares.sum(axis=0)) / np.maximum(weight + self._freedom(moments), 1)
+        variance = (weight * prior_variance + moments.squares.sum(axis=0)) / np.maximum(
+            weight + self._freedom(moments), 1
+        )
         return [
             ratio(gap(two), np.sqrt(variance * (1 / np.maximum(two.count, 1)).sum(axis=0))) * two.count.all(axis=0)
             for two in moments.contrasts()
@@ -55,7 +57,9 @@ class moderated_t(Tabulated):
 
         def scores(part: data, orders: Array) -> Array:
             pieces = shuffled_class_moments(part.X, part.rows.codes[orders], len(part.target.classes), part.has_missing)
-            return np.hstack([best(self._moderated(m, prior["prior_variance"], prior["prior_freedom"])) for _, m in pieces])
+            return np.hstack(
+                [best(self._moderated(m, prior["prior_variance"], prior["prior_freedom"])) for _, m in pieces]
+            )
 
         return [ShuffledColumns(d, scores)]
 

@@ -79,7 +79,9 @@ class Signed(Filter, abstract=True):
 
     def fit(self, d: data) -> Mapping[str, Any]:
         if self.balance and d.target.kind == "many":
-            raise ClopValueError(f"{self.name}: balance={self.balance} needs a signed score, so not more than two classes")
+            raise ClopValueError(
+                f"{self.name}: balance={self.balance} needs a signed score, so not more than two classes"
+            )
         learned = dict(super().fit(d))
         if self.balance and "w" in learned:
             learned["W"] = np.copysign(learned["W"], learned["w"]) + 0.0

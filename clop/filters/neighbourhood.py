@@ -11,9 +11,9 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import count
 from clop.filters.base import Filter
 from clop.filters.nulls import Null, Reruns, Seed, ShuffledColumns, shuffles
-from clop.numerics.arrays import Array, Matrix, column_range, ratio, scale_columns, stored, take_columns, with_values
+from clop.numerics.arrays import Array, blocks, column_range, ratio, scale_columns, stored, take_columns, with_values
 from clop.numerics.indicators import categories_of, with_indicators
-from clop.numerics.neighbours import Distances, Pairs, nearest, pair_differences
+from clop.numerics.neighbours import Distances, Pairs, nearest, pair_differences, shuffled_copies
 
 _FAR = np.finfo(np.float64).max / 4
 _HELD_DISTANCES = 1 << 25
@@ -42,25 +42,29 @@ class _Features:
             self.X, self.source = with_indicators(self.X, columns, categories_of(self.X, columns), on)
             self.per_feature = np.where(d.columns.categorical, 0.5 / on, 1.0)
 
-    def _by_feature(self, values: Array) -> Array:
-        return values if self.source is None else np.bincount(self.source, values, self.width)
+    def mean_differences(self, neighbours: Iterable[Neighbours], orders: Array | None = None) -> Array:
+        """[misses or hits, copy, feature]: the weighted sum of differences, made up for pairs with a missing value.
 
-    def mean_differences(self, neighbours: Iterable[Neighbours]) -> list[Array]:
-        """For misses and for hits, the weighted sum of differences, made up for the pairs with a missing value."""
-        sums, lost, weights = np.zeros((2, self.X.shape[1])), np.zeros((2, self.X.shape[1])), np.zeros((2, 1))
-        gaps = with_values(self.X, np.isnan(stored(self.X)).astype(float)) if self.has_missing else None
+        With `orders`, for a shuffled copy of the features in each of them.
+        """
+        X = self.X if orders is None else shuffled_copies(self.X, orders)
+        sums, lost, weights = np.zeros((2, X.shape[1])), np.zeros((2, X.shape[1])), np.zeros((2, 1))
+        gaps = with_values(X, np.isnan(stored(X)).astype(float)) if self.has_missing else None
         for both in neighbours:
             for side, pairs in enumerate(both):
-                sums[side] += pair_differences(self.X, pairs)
+                sums[side] += pair_differences(X, pairs)
                 weights[side] += pairs.weight.sum()
                 if gaps is not None:
-                    per_row = sum(np.bincount(rows, pairs.weight, gaps.shape[0]) for rows in pairs[:2])
+                    per_row = sum(np.bincount(rows, pairs.weight, X.shape[0]) for rows in pairs[:2])
                     lost[side] += (gaps.T @ per_row + pair_differences(gaps, pairs)) / 2
         if gaps is not None:
             sums *= weights / np.maximum(weights - lost, 1e-9 * weights + 1e-300)
         if self.shared:
             sums /= np.maximum(weights, 1e-300)
-        return list(sums) if self.source is None else [self._by_feature(side) * self.per_feature for side in sums]
+        sums = sums.reshape(2, -1, self.X.shape[1])
+        if self.source is None:
+            return sums
+        return np.add.reduceat(sums, np.searchsorted(self.source, np.arange(self.width)), axis=2) * self.per_feature
 
 
 class NeighbourFilter(Filter, abstract=True):
@@ -86,7 +90,7 @@ class NeighbourFilter(Filter, abstract=True):
             yield rows, D, tie
 
     def _scores(self, d: data, features: _Features, distances: Iterable[Block]) -> Array:
-        return self.compare(*features.mean_differences(self.neighbours(d, *block) for block in distances))
+        return self.compare(*features.mean_differences(self.neighbours(d, *block) for block in distances))[0]
 
     def measure(self, d: data) -> Mapping[str, Any]:
         features = self._features(d)
@@ -104,11 +108,11 @@ class NeighbourFilter(Filter, abstract=True):
 
         def against_real_neighbours(part: data, orders: Array) -> Array:
             own = self._features(part)
-            moved = ([tuple(Pairs(o[p.first], o[p.second], p.weight) for p in both) for both in real] for o in orders)
-            return np.array([self.compare(*own.mean_differences(neighbours)) for neighbours in moved])
+            parts = blocks(len(orders), stored(own.X).size, 1 << 19)
+            return np.vstack([self.compare(*own.mean_differences(real, orders[some])) for some in parts])
 
         def rerun(seed: Seed) -> Array:
-            shuffled = d.with_rows(d.rows.take(shuffles(1, len(d), seed)[0]))
+            shuffled = d.with_rows(d.rows.shuffled(shuffles(1, len(d), seed)[0]))
             return self._scores(shuffled, features, held or self._distances(features))
 
         sizes = np.ones(1) if d.target.kind == "real" else np.bincount(d.rows.codes)

@@ -46,10 +46,14 @@ class ShuffledColumns(Null):
     def _part(self, columns: Array, factor: float = 1.0) -> data:
         X = self.d.X if len(columns) == self.d.columns.width else take_columns(self.X, columns)
         X = sparse.csr_array(X) if sparse.issparse(X) else dense(X)
-        return self.d.derive(X if factor == 1 else X * factor, self.d.columns.take(columns), complete=not self.d.has_missing)
+        return self.d.derive(
+            X if factor == 1 else X * factor, self.d.columns.take(columns), complete=not self.d.has_missing
+        )
 
     def draw(self, columns: Array, rounds: range, seed: int) -> Array:
-        return self.scores(self._part(columns), shuffles(len(rounds), len(self.d), (seed, rounds.start, int(columns[0]))))
+        return self.scores(
+            self._part(columns), shuffles(len(rounds), len(self.d), (seed, rounds.start, int(columns[0])))
+        )
 
     def scale_power(self, columns: Array) -> float | None:
         orders = shuffles(2, len(self.d), (0,))

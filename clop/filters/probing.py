@@ -77,9 +77,19 @@ class probe(Filter):
                 contest = _Contest(self, d, null, shapes, scores)
                 own = (1 + contest.defeats) / (1 + contest.probes)
                 worse = own > pval
-                pval[worse], probes[worse], at_limit[worse] = own[worse], contest.probes[worse], contest.defeats[worse] == 0
+                pval[worse], probes[worse], at_limit[worse] = (
+                    own[worse],
+                    contest.probes[worse],
+                    contest.defeats[worse] == 0,
+                )
                 unbeaten &= contest.thresholds > contest.best_probe
-        return learned | {"strength": scores, "pval": pval, "probes": probes, "unbeaten": unbeaten, "at_limit": at_limit}
+        return learned | {
+            "strength": scores,
+            "pval": pval,
+            "probes": probes,
+            "unbeaten": unbeaten,
+            "at_limit": at_limit,
+        }
 
     def strength(self) -> Array:
         return self.learned.strength
@@ -92,7 +102,9 @@ class probe(Filter):
 
     def passing(self) -> Array:
         passes = super().passing()
-        short = self.learned.at_limit & ((self.fdr > self.fdr_max) | ((self.pvalues() > self.pval_max) & (self.pval_max > 0)))
+        short = self.learned.at_limit & (
+            (self.fdr > self.fdr_max) | ((self.pvalues() > self.pval_max) & (self.pval_max > 0))
+        )
         if short.any():
             warnings.warn(
                 f"probe: {short.sum()} features beat all their probes and still miss the cut, which is out of reach of "
@@ -130,7 +142,7 @@ class _Contest:
         if model.p_num:
             self._draw_exactly(model.p_num)
         else:
-            self._draw_as_needed(d.columns.width + d.columns.rejected)
+            self._draw_as_needed(d.columns.width + d.rejected)
 
     def _draw_exactly(self, p_num: int) -> None:
         weights = np.cumsum(np.sqrt([len(kind) for kind in self.kinds]))

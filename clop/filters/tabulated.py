@@ -42,7 +42,9 @@ class Tabulated(Filter, abstract=True):
 
         # Few suspects are set aside until somebody wants p-values; many are dealt with now rather than copied.
         ready = None if is_small else tails_of(X, suspects)
-        return Later(lambda: mended(table(), suspects, tails_of(held, np.arange(len(suspects))) if ready is None else ready))
+        return Later(
+            lambda: mended(table(), suspects, tails_of(held, np.arange(len(suspects))) if ready is None else ready)
+        )
 
 
 def mended(pvalues: Array, suspects: Array, tails: Array) -> Array:

@@ -1,6 +1,5 @@
 """The text files of the NIPS 2003 challenge: .param, .data and .labels."""
 
-import io
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -10,8 +9,9 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief
-from clop.io.files import check_width, reading
-from clop.numerics.arrays import Array, Matrix, stored
+from clop.io.files import check_width, read_text
+from clop.io.number_lines import dense_rows, sparse_rows
+from clop.numerics.arrays import Array, stored
 
 PARTS = ("train", "valid", "test")
 _FORMATS = ("non-sparse", "sparse-integer", "sparse-binary")
@@ -30,13 +30,8 @@ class Description(NamedTuple):
     parts: dict[str, Expected]
 
 
-def _text(path: Path) -> str:
-    with reading(path):
-        return path.read_text(encoding="utf-8-sig")
-
-
 def read_description(path: Path) -> Description:
-    text = _text(path).lower()
+    text = read_text(path, None).lower()
     kind = re.search(r"data type[ \t]*:[ \t]*(\S+)", text)
     width = re.search(r"number of features[ \t]*:[ \t]*([0-9]{1,30})\s", text)
     if not kind or kind[1] not in _FORMATS:
@@ -60,7 +55,7 @@ def read_description(path: Path) -> Description:
 def read_part(stem: Path, part: str, description: Description) -> data:
     """One part, checked against the sizes, class counts and checksum that the description gives."""
     path, expected = stem.with_name(f"{stem.name}_{part}.data"), description.parts[part]
-    lines = _text(path).split("\n")
+    lines = read_text(path, None).split("\n")
     if description.format == "non-sparse":
         lines = [line for line in lines if line and not line.isspace()]
     else:  # an empty line is a zero row, so only those past the declared end are padding
@@ -70,72 +65,25 @@ def read_part(stem: Path, part: str, description: Description) -> data:
             lines.pop()
     if len(lines) != expected.total or not lines:
         raise ClopValueError(f"{path} has {len(lines)} examples but should have {expected.total}; is it truncated?")
-    X = (_dense if description.format == "non-sparse" else _sparse)(lines, description, path)
+    if description.format == "non-sparse":
+        X = dense_rows(lines, description.width, path)
+    else:
+        X = sparse_rows(lines, description.width, path, paired=description.format == "sparse-integer")
     with np.errstate(all="ignore"):
         checksum = float(stored(X).sum())
     if expected.checksum is not None and not abs(checksum - expected.checksum) <= 0.011 + 1e-12 * abs(checksum):
-        raise ClopValueError(f"{path} has the checksum {checksum:.2f}, not {expected.checksum:.2f}; it is truncated or damaged")
+        raise ClopValueError(
+            f"{path} has the checksum {checksum:.2f}, not {expected.checksum:.2f}; it is truncated or damaged"
+        )
     if not sparse.issparse(X) and np.count_nonzero(X) < 0.35 * X.size:
         X = sparse.csr_array(X)
     return data(X, _labels(path.with_suffix(".labels"), expected))
 
 
-def _numbers(text: str, path: Path, lines: list[str]) -> Array:
-    """All the numbers of a text. Whole numbers, the usual case, are read several times faster as such."""
-    if not text or text.isspace():
-        return np.zeros(0)
-    for dtype in (np.int64, np.float64):
-        try:
-            return np.loadtxt(io.StringIO(text), dtype, comments=None, ndmin=2)
-        except (ValueError, OverflowError):
-            pass
-    raise _fault(path, lines)
-
-
-def _fault(path: Path, lines: list[str]) -> ClopValueError:
-    for number, line in enumerate(lines, 1):
-        for word in line.replace(":", " ").split():
-            try:
-                float(word)
-            except ValueError:
-                return ClopValueError(f"{path}, line {number}: {brief(word)} is not a number")
-    usual = len(lines[0].split())
-    number = next((n for n, line in enumerate(lines, 1) if len(line.split()) != usual), 1)
-    return ClopValueError(f"{path}, line {number}: it has {len(lines[number - 1].split())} values, not {usual}; is it truncated?")
-
-
-def _dense(lines: list[str], description: Description, path: Path) -> Array:
-    X = _numbers("\n".join(lines), path, lines)
-    if X.shape[1] != description.width:
-        raise ClopValueError(f"{path} has {X.shape[1]} values per line but should have {description.width}")
-    return X
-
-
-def _sparse(lines: list[str], description: Description, path: Path) -> Matrix:
-    paired = description.format == "sparse-integer"
-    counts = [len(line.split()) for line in lines]
-    if paired:
-        for number, (line, count) in enumerate(zip(lines, counts, strict=True), 1):
-            if line.count(":") != count:
-                raise ClopValueError(f"{path}, line {number}: expected index:value pairs; is it truncated?")
-    # A few lines at a time, as one row each, so that the reader's buffers stay small.
-    joined = (" ".join(lines[start : start + 64]) for start in range(0, len(lines), 64))
-    numbers = np.concatenate([_numbers(text.replace(":", " ") if paired else text, path, lines).ravel() for text in joined])
-    starts = np.concatenate([[0], np.cumsum(counts)])
-    if len(numbers) != (1 + paired) * starts[-1]:
-        raise ClopValueError(f"{path}: an index:value pair is incomplete; is it truncated?")
-    indices, values = (numbers[::2], numbers[1::2]) if paired else (numbers, np.ones(len(numbers)))
-    wrong = ~((indices >= 1) & (indices <= description.width) & (indices == np.floor(indices)))
-    if wrong.any():
-        number = np.searchsorted(starts, np.argmax(wrong), side="right")
-        raise ClopValueError(f"{path}, line {number}: the index {indices[wrong][0]} is not in 1..{description.width}")
-    return sparse.csr_array((values, indices.astype(np.int32) - 1, starts), shape=(len(lines), description.width))
-
-
 def _labels(path: Path, expected: Expected) -> Array | None:
     if not path.exists():
         return None
-    words = _text(path).split()
+    words = read_text(path, None).split()
     if wrong := [word for word in words if word not in ("1", "+1", "-1")]:
         raise ClopValueError(f"{path}: a label must be 1 or -1, not {brief(wrong[0])}")
     labels = np.array([int(word) for word in words])

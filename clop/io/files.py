@@ -4,6 +4,7 @@ import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from clop.core.errors import ClopTypeError, ClopValueError, brief
 
 MAX_WIDTH = 50_000_000  # features, declared or implied by an index
 MAX_UNPACKED_BYTES = 16 << 30
-MAX_PACKING_RATIO = 200  # above 64 MB unpacked
+MAX_PACKING_RATIO = 200  # for what unpacks to more than _ALWAYS_UNPACKED
+_ALWAYS_UNPACKED = 256 << 20
+_COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile"}
 
 
 def as_path(path: Any) -> Path:
@@ -60,8 +63,50 @@ def check_unpacked_size(archive: Any, where: Any) -> None:
     """Refuse a zip archive that would swell beyond reason, before anything is unpacked."""
     unpacked = sum(entry.file_size for entry in archive.infolist())
     packed = sum(entry.compress_size for entry in archive.infolist())
-    if unpacked > MAX_UNPACKED_BYTES or unpacked > max(64 << 20, MAX_PACKING_RATIO * packed):
+    if unpacked > MAX_UNPACKED_BYTES or unpacked > max(_ALWAYS_UNPACKED, MAX_PACKING_RATIO * packed):
         raise ClopValueError(
             f"{where} would unpack to {unpacked / 1e6:,.0f} MB from {packed / 1e6:,.1f} MB; the limit is "
             f"{MAX_UNPACKED_BYTES >> 30} GB, and {MAX_PACKING_RATIO} times the packed size"
         )
+
+
+def format_suffix(path: Path) -> str:
+    """The ending that names the format, past any compression."""
+    return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    """A file's text, unpacked if it is compressed, with every kind of line end as a newline."""
+    import lzma
+    import zipfile
+    import zlib
+
+    with reading(path, encoding or "UTF-8"):
+        suffix = path.suffix.lower()
+        limit = min(MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING_RATIO * path.stat().st_size))
+        try:
+            if suffix == ".zip":
+                with zipfile.ZipFile(path) as archive:
+                    check_unpacked_size(archive, path)
+                    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
+                    if len(names) != 1:
+                        raise ClopValueError(f"{path} holds {len(names)} files; unpack it and name one")
+                    raw = archive.read(names[0])
+            elif suffix in _COMPRESSED:
+                with import_module(_COMPRESSED[suffix]).open(path) as packed:
+                    raw = bytearray()
+                    while len(raw) <= limit and (piece := packed.read(1 << 22)):
+                        raw += piece
+                if len(raw) > limit:
+                    raise ClopValueError(
+                        f"{path} unpacks to more than the limit, {limit / 1e6:,.0f} MB; unpack it first"
+                    )
+            else:
+                raw = path.read_bytes()
+            text = raw.decode(encoding or "utf-8")
+        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, LookupError, RuntimeError) as error:
+            raise ClopValueError(f"cannot read {path}: {error}") from None
+        if "\0" in text:
+            raise UnicodeError
+    text = text.removeprefix("\ufeff")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -8,7 +8,7 @@ import numpy as np
 from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
-from clop.core.fields import flag
+from clop.core.fields import flag, number
 from clop.core.model import Model
 from clop.core.rows import Target
 from clop.numerics.arrays import EPS, Array, Matrix
@@ -20,7 +20,6 @@ class Learner(Model, abstract=True):
 
     targets: ClassVar[tuple[str, ...]] = ("two",)
     predicts = True
-    logit_scale: ClassVar[float] = 0.0  # its decision values times this are log odds; 0 if they are not
 
     def decide(self, X: Matrix) -> Array:
         """One value per row (its sign is the class), or one column per class. By default X W + b0."""
@@ -43,10 +42,14 @@ class Learner(Model, abstract=True):
 
     def conclude(self, d: data, learned: Mapping[str, Any], decisions: Array | None = None) -> tuple[data, Self]:
         """The training outputs and the trained object; `decisions` if fitting has already given them."""
-        target = d.target if self.needs_labels else Target((-1, 1))
+        target = self.vocabulary(d, learned)
         leans_positive = self.needs_labels and target.kind == "two" and d.y.sum() > 0
         trained = self.having_learned(d.columns, {**learned, "target": target, "tie": EPS if leans_positive else -EPS})
         return trained._outputs(d, decisions), trained
+
+    def vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
+        """The labels that its decisions speak of."""
+        return d.target if self.needs_labels else Target((-1, 1))
 
     def apply(self, d: data) -> data:
         return self._outputs(d, None)
@@ -55,10 +58,9 @@ class Learner(Model, abstract=True):
         if decisions is None:
             decisions = self.decisions(d)
         decisions = np.asarray(decisions, dtype=np.float64)
-        if decisions.ndim == 1:
-            if self.learned.target.kind == "two":
-                decisions = np.where(decisions == 0, self.learned.tie, decisions)  # a tie goes to the larger class
-            decisions = decisions[:, None]
+        decisions = decisions[:, None] if decisions.ndim == 1 else decisions
+        if self.learned.target.kind == "two":
+            decisions = np.where(decisions == 0, self.learned.tie, decisions)  # a tie goes to the larger class
         return d.derive(decisions, Columns(decisions.shape[1]), decides=self.learned.target)
 
     def decisions(self, d: data) -> Array:
@@ -82,6 +84,14 @@ class Learner(Model, abstract=True):
 
 def each_against_rest(d: data) -> list[data]:
     return [d.with_rows(d.rows.relabelled(np.where(d.rows.codes == k, 1, -1))) for k in range(len(d.target.classes))]
+
+
+def logistic_function(log_odds: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
+def tol_field(what: str) -> Any:
+    return number(1e-6, f"the {what} at which the solver stops", 0, 1, above=True)
 
 
 def balance_field() -> Any:

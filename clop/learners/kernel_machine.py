@@ -1,6 +1,7 @@
 """The kernel hyperparameters, and predicting from an expansion over training examples."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +10,11 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count, number
 from clop.learners.base import Learner
-from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
+from clop.numerics.arrays import Array, Matrix, blocks, dense, squared_row_norms, take_columns
 from clop.numerics.kernels import Kernel, squared_distances
 from clop.numerics.products import gram
+
+_SMALL_ROWS = 2000
 
 
 class KernelMachine(Learner, abstract=True):
@@ -26,10 +29,14 @@ class KernelMachine(Learner, abstract=True):
         ("standard", "exponential", "precomputed"),
     )
 
+    has_free_bias: ClassVar[bool] = False  # so a linear machine is the same about any centre
+
     def validate(self) -> None:
         if self.gamma == 0 and self.kernel != "precomputed" and (self.degree == 0 or self.kernel == "exponential"):
             cause = "degree=0" if self.degree == 0 else "kernel=exponential"
-            raise ClopValueError(f"{self.name}: {cause} needs a positive gamma, or gamma=[] to choose one from the data")
+            raise ClopValueError(
+                f"{self.name}: {cause} needs a positive gamma, or gamma=[] to choose one from the data"
+            )
 
     @property
     def reads_kernel_values(self) -> bool:
@@ -77,6 +84,72 @@ class KernelMachine(Learner, abstract=True):
         if self.reads_kernel_values:
             return take_columns(X, learned.support) @ learned.alpha + learned.b0
         return self.trained_kernel.expand(X, learned.Xsv, learned.alpha) + learned.b0
+
+    def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+        """If it can: a function from a kernel matrix on these examples to (alpha, b0), for many similar matrices."""
+        return None
+
+    def _fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+        plain = self.gamma is not None and not self.reads_kernel_values and not self.splits_classes(d)
+        return self.kernel_fitter(d) if plain and len(d) <= _SMALL_ROWS else None
+
+    def weights_as_features_go(self, d: data) -> Callable[[int | None], Array] | None:
+        """A dropped feature is subtracted from the Gram matrix."""
+        d = self.admit(d)
+        fit = self._fitter(d)
+        if fit is None or not self.kernel_for(d).is_linear:
+            return None
+        columns = sparse.csr_array(d.X.T) if sparse.issparse(d.X) else np.array(d.X.T, order="C")
+        if self.has_free_bias and not sparse.issparse(columns):
+            columns -= columns.mean(axis=1, keepdims=True)
+        offset = 0 if self.has_free_bias else self.coef0
+        left, held, weights = (
+            np.ones(d.columns.width, dtype=bool),
+            np.arange(d.columns.width),
+            np.zeros(d.columns.width),
+        )
+        part, K, removed = columns, np.zeros(0), 0
+
+        def weights_without(gone: int | None) -> Array:
+            nonlocal held, part, K, removed
+            if gone is not None:
+                left[gone], removed = False, removed + 1
+                values = dense(columns[[gone]])[0] if sparse.issparse(columns) else columns[gone]
+                K -= values[:, None] * values
+            # Rebuilt now and then, before rounding builds up and so that dropped features cost nothing.
+            if gone is None or 4 * removed > len(held) or values @ values > K.trace():
+                held, removed = np.flatnonzero(left), 0
+                part = columns[held]
+                K = gram(sparse.csr_array(part.T) if sparse.issparse(part) else part.T) + offset
+            weights[held] = np.abs(part @ fit(K)[0])
+            return weights
+
+        return weights_without
+
+    def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
+        """Each feature is one outer product on the subset's Gram matrix."""
+        fit = self._fitter(training)
+        if fit is None or held_out.has_missing:
+            return None
+        kernel, rows = self.kernel_for(training), len(training)
+        centred = kernel.is_radial or (kernel.is_linear and self.has_free_bias)
+
+        def both(columns: Array) -> Array:
+            X = np.vstack([dense(take_columns(part.X, columns)) for part in (training, held_out)])
+            return X - X[:rows].mean(axis=0) if centred else X
+
+        base = both(subset)
+        products, norms = base @ base[:rows].T, squared_row_norms(base)
+        signs, decisions = np.where(np.isin(features, subset), -1.0, 1.0), np.empty((len(features), len(held_out)))
+        for part in blocks(len(features), len(base)):
+            for i, values in enumerate(both(features[part]).T.copy(), part.start):
+                signed = signs[i] * values
+                changed, own = signed[:, None] * values[:rows], norms + signed * values
+                changed += products
+                K = kernel.from_products(changed, own, own[:rows], compile=True)
+                alpha, b0 = fit(K[:rows])
+                decisions[i] = K[rows:] @ alpha + b0
+        return decisions
 
     def own_weights(self) -> Array:
         """The linear weights; otherwise max(c) - c_j, c_j being alpha' K alpha without feature j (Guyon et al. 2002)."""

@@ -1,21 +1,21 @@
 """Support vector classification and regression."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from clop.core.dataset import data
+from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError, ClopWarning
 from clop.core.fields import choice, number
 from clop.core.protocol import by_groups
-from clop.learners.base import balance_field, example_weights
+from clop.learners.base import balance_field, example_weights, tol_field
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, squared_row_norms
 from clop.numerics.kernels import Kernel
 from clop.numerics.svm.problem import BadlyScaled, Dual, Solution
-from clop.numerics.svm.routes import Solver, per_example
+from clop.numerics.svm.routes import NearbyProblems, Solver, per_example
 
 _USELESS_GAP = 1e-2
 
@@ -23,8 +23,10 @@ _USELESS_GAP = 1e-2
 class SupportVectorMachine(KernelMachine, abstract=True):
     """A kernel machine that states its problem as the common dual."""
 
-    tol: float = number(1e-6, "optimality gap at which the solver stops, as in LIBSVM", 0, 1, above=True)
+    tol: float = tol_field("optimality gap (as in LIBSVM)")
     optimizer: str = choice("auto", "cvxopt solves the same dual as a quadratic programme", ("auto", "cvxopt"))
+
+    has_free_bias = True
 
     def dual(self, d: data) -> Dual:
         raise NotImplementedError
@@ -32,12 +34,15 @@ class SupportVectorMachine(KernelMachine, abstract=True):
     def solver_for(self, d: data) -> Solver:
         return Solver(self.kernel_for(d), d.X, d.gram if d.offers_gram else None)
 
+    def _tolerance(self, dual: Dual) -> float:
+        """A target in small units needs a small gap."""
+        return self.tol * (min(float(np.ptp(dual.target)) / 2, 1.0) or 1.0)
+
     def solve(self, solver: Solver, dual: Dual, start: Solution | None = None) -> Solution:
         """The solution, with a warning if it is short of tol and an error if it is far short."""
-        unit = min(float(np.ptp(dual.target)) / 2, 1.0) or 1.0  # a target in small units needs a small gap
-        tol = self.tol * unit
+        tol = self._tolerance(dual)
         solution = solver.solve(dual, tol, start, exact=self.optimizer == "cvxopt")
-        size = max(unit, float(np.abs(dual.target).max()) or float(np.abs(solution.values).max()))
+        size = max(tol / self.tol, float(np.abs(dual.target).max()) or float(np.abs(solution.values).max()))
         if not solution.gap <= max(tol, _USELESS_GAP * size):
             raise BadlyScaled
         if solution.gap > max(100 * tol, 1e-9 * size):
@@ -56,7 +61,9 @@ class SupportVectorMachine(KernelMachine, abstract=True):
         alpha = per_example(dual, solution.beta)
         learned = self.expansion(d, solver.kernel, alpha, solver.intercept(solution), solution.weights)
         values = solution.values[: len(d)]
-        learned["squared_norm"] = float(alpha @ values if solution.weights is None else solution.weights @ solution.weights)
+        learned["squared_norm"] = float(
+            alpha @ values if solution.weights is None else solution.weights @ solution.weights
+        )
         learned["rows"] = len(d)
         return self.conclude(d, learned, values + solution.bias), solution
 
@@ -78,6 +85,12 @@ class SupportVectorMachine(KernelMachine, abstract=True):
         path = ("shrinkage", "C")
         return by_groups(models, lambda m: tuple(v for name, v in m.settings().items() if name not in path), along_path)
 
+    def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+        if self.optimizer != "auto" or self.settings().get("nu") or not self.needs_labels:
+            return None
+        dual = self.dual(d)
+        return NearbyProblems(dual, self._tolerance(dual)).solve
+
     def flexibility(self) -> tuple[float, float]:
         settings = self.settings()
         return -settings.get("shrinkage", 0), settings.get("C", 0)
@@ -91,7 +104,7 @@ class svc(SupportVectorMachine):
     (coef0 + x.z)^degree * exp(-gamma |x - z|^2): linear by default, Gaussian with degree=0.
 
     Once trained it has `support` (row numbers), `Xsv`, `alpha` (a times the label), `b0`, `W` if linear, `margin`,
-    and the leave-one-out bounds `sv_bound` and `radius_margin_bound`.
+    and the leave-one-out bounds `sv_bound` and `radius_margin_bound(training_data)`.
 
     >>> from clop import data, train
     >>> _, trained = train(svc("shrinkage=0"), data([[0.0], [1.0], [3.0]], [-1, -1, 1]))
@@ -122,28 +135,35 @@ class svc(SupportVectorMachine):
     @property
     def sv_bound(self) -> float:
         """The share of examples that are support vectors, which the leave-one-out error cannot exceed."""
-        return len(self._two_class("the bound").support) / self.learned.rows
+        learned = self._two_class("the bound")
+        if self.balance:
+            raise ClopValueError(f"{self.name}: the bounds need balance=0, since leaving one out changes the weights")
+        return len(learned.support) / learned.rows
 
-    @property
-    def radius_margin_bound(self) -> float:
-        """4 r^2 |w|^2 / m, with r the radius of the smallest ball around the support vectors (Vapnik and Chapelle 2000).
+    def radius_margin_bound(self, d: data) -> float:
+        """4 r^2 |w|^2 / m, r being the radius of the smallest ball around the training data d (Vapnik and Chapelle 2000).
 
         It bounds the leave-one-out error of a hard margin, and of the squared hinge, which is one on K + shrinkage I.
         """
-        learned = self._two_class("the bound")
-        if np.isfinite(self.C) or self.reads_kernel_values or self.balance:
+        _ = self.sv_bound
+        if np.isfinite(self.C):
+            raise ClopValueError(f"{self.name}: the radius-margin bound holds only for C=Inf, not for the hinge")
+        if len(require_data(d, self.name)) != self.learned.rows:
             raise ClopValueError(
-                f"{self.name}: the radius-margin bound needs C=Inf, balance=0 and a kernel that is not precomputed"
+                f"{self.name}: the radius is that of the {self.learned.rows} training examples; give those"
             )
         with self.reporting():
-            radius = squared_radius(self.trained_kernel, learned.Xsv, self.shrinkage)
-        return 4 * radius * float(np.abs(learned.alpha).sum()) / learned.rows
+            radius = squared_radius(self.trained_kernel, self.admit(d.like(self.inputs, self.name)).X, self.shrinkage)
+        return 4 * radius * float(np.abs(self.learned.alpha).sum()) / len(d)
+
+    def leave_one_out_bound(self, name: str, d: data) -> float:
+        return self.sv_bound if name == "sv_bound" else self.radius_margin_bound(d)
 
 
 def squared_radius(kernel: Kernel, X: Any, ridge: float) -> float:
     """Of the smallest ball around the rows of X, in the space of the kernel K + ridge I."""
     solver, count = Solver(kernel, X), X.shape[0]
-    diagonal = solver.kernel.diagonal(squared_row_norms(solver.X)) + ridge
+    diagonal = ridge + (X.diagonal() if kernel.precomputed else solver.kernel.diagonal(squared_row_norms(solver.X)))
     dual = Dual(diagonal / 2, np.zeros(count), np.ones(count), np.full(count, ridge), total=1.0)
     solution = solver.solve(dual, 1e-9 * diagonal.max())
     return float(solution.beta @ (diagonal - solution.values - ridge * solution.beta))

@@ -77,3 +77,25 @@ def sparse_overlaps(
             a, column = row_value[p], row_column[p]
             for q in range(start[column], start[column + 1]):
                 out[i, row[q]] += abs(a) + abs(value[q]) - abs(a - value[q])
+
+
+@compiled
+def column_pair_differences(
+    start: Array, row: Array, value: Array, edge_start: Array, second: Array, weight: Array, incoming: Array
+) -> Array:
+    """The same for sparse columns, visiting only their entries. Pairs are grouped by their first row."""
+    out, column = np.zeros(len(start) - 1), np.zeros(len(incoming))
+    for j in range(len(out)):
+        for p in range(start[j], start[j + 1]):
+            column[np.uintp(row[p])] = value[p]
+        total = 0.0
+        for p in range(start[j], start[j + 1]):
+            i, a = np.uintp(row[p]), value[p]
+            total += incoming[i] * _apart(a, 0.0)  # as if every pair that ends here began at a zero
+            for e in range(edge_start[i], edge_start[i + np.uintp(1)]):
+                b = column[np.uintp(second[np.uintp(e)])]
+                total += weight[np.uintp(e)] * (_apart(a, b) - _apart(b, 0.0))
+        for p in range(start[j], start[j + 1]):
+            column[np.uintp(row[p])] = 0.0
+        out[j] = max(total, 0.0)
+    return out

@@ -9,7 +9,9 @@ from clop.numerics.arrays import Array, Matrix, column_blocks, dense, take_colum
 
 
 def categories_of(X: Matrix, columns: Array) -> list[Array]:
-    return [np.unique(values[~np.isnan(values)]) for _, block in column_blocks(X, columns) for values in block.T]
+    """The distinct known values of each column; at least one, so that no column vanishes."""
+    found = (np.unique(values[~np.isnan(values)]) for _, block in column_blocks(X, columns) for values in block.T)
+    return [known if len(known) else np.zeros(1) for known in found]
 
 
 def with_indicators(

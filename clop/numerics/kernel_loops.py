@@ -143,3 +143,17 @@ def smo(
         gradient[i] -= move * ridge[i]
         gradient[j] += move * ridge[j]
     return most_steps
+
+
+@compiled
+def resume(
+    K: Array, ridge: Array, beta: Array, target: Array, low: Array, high: Array, tol: float, most_steps: int
+) -> float:
+    """SMO from a feasible beta, without leaving compiled code. Returns the bias, or NaN if the steps ran out."""
+    gradient = target - ridge * beta
+    used = np.flatnonzero(beta)
+    add_rows(gradient, K, used, -beta[used], 0)
+    if smo(K, ridge, beta, gradient, low, high, tol, most_steps) == most_steps:
+        return np.nan
+    free = (beta > low) & (beta < high)
+    return gradient[free].mean() if free.any() else (gradient[beta < high].max() + gradient[beta > low].min()) / 2

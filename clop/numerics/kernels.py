@@ -100,7 +100,9 @@ class Kernel:
         centres = self.laid_out(B, B)
         norms = squared_row_norms(centres)
         out = np.empty((A.shape[0], *weights.shape[1:]))
-        for part in blocks(A.shape[0], stored(A).size / max(1, A.shape[0]) if sparse.issparse(centres) else A.shape[1], 1 << 24):
+        for part in blocks(
+            A.shape[0], stored(A).size / max(1, A.shape[0]) if sparse.issparse(centres) else A.shape[1], 1 << 24
+        ):
             rows = self.laid_out(A[part], B)
             out[part] = self.expand_prepared(rows, squared_row_norms(rows), centres, norms, weights)
         return require_finite(out)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import BLOCK_CELLS, Array, Matrix, blocks, dense, squared_row_norms, with_values
+from clop.numerics.kernels import Kernel
 from clop.numerics.products import RowProducts
 from clop.numerics.threads import spread
 
@@ -55,7 +56,9 @@ class Distances:
                 powers = self.X if self.manhattan else self.X**2
                 D += powers[part] @ self.known.T + self.known[part] @ powers.T
                 shared = self.known[part] @ self.known.T
-                D = np.where(shared > 0, D * (self.X.shape[1] / np.maximum(shared, 1)), 4 * self.sizes.max() * self.X.shape[1])
+                D = np.where(
+                    shared > 0, D * (self.X.shape[1] / np.maximum(shared, 1)), 4 * self.sizes.max() * self.X.shape[1]
+                )
             yield np.arange(part.start, part.stop), D, _TIE * (self.sizes[part] + np.median(self.sizes))
 
     def _overlaps(self, rows: Matrix) -> Array:
@@ -65,7 +68,9 @@ class Distances:
         out = np.zeros((rows.shape[0], len(self.sizes)))
         if sparse.issparse(rows):
             other = self.by_column
-            difference_loops.sparse_overlaps(rows.indptr, rows.indices, rows.data, other.indptr, other.indices, other.data, out)
+            difference_loops.sparse_overlaps(
+                rows.indptr, rows.indices, rows.data, other.indptr, other.indices, other.data, out
+            )
             return out
         whole, side = rows is self.X, 32 if len(rows) < 256 else 64
 
@@ -76,7 +81,11 @@ class Distances:
                 out[b, a] = out[a, b].T
 
         down, across = (list(blocks(n, 1, side)) for n in out.shape)
-        spread(fill, [(a, b) for a in down for b in across if not whole or a.start <= b.start], out.size * rows.shape[1] / 20)
+        spread(
+            fill,
+            [(a, b) for a in down for b in across if not whole or a.start <= b.start],
+            out.size * rows.shape[1] / 20,
+        )
         out *= -2  # |a - b| = 2 max(a, b) - a - b
         out += (rows.sum(axis=1) + np.abs(rows).sum(axis=1))[:, None]
         out += self.X.sum(axis=1) + self.sizes
@@ -109,9 +118,32 @@ def nearest(D: Array, k: int, tie: Array) -> Array:
     return chosen
 
 
+def nearest_rows(A: Matrix, B: Matrix, k: int, ordered: bool = False) -> Array:
+    """For each row of A, the k nearest rows of B by Euclidean distance; nearest first if `ordered`."""
+    layout = Kernel(degree=0)
+    laid = layout.laid_out(B, B)
+    multiply, sizes = RowProducts(laid), squared_row_norms(laid)
+    typical, found = np.median(sizes), np.empty((A.shape[0], k), dtype=np.intp)
+    rows = layout.laid_out(A, B)
+
+    def search(part: slice) -> None:
+        D = multiply(rows[part] * -2.0)
+        D += sizes
+        near = nearest(D, k, _TIE * (squared_row_norms(rows[part]) + typical))
+        found[part] = (
+            np.take_along_axis(near, np.lexsort((near, np.take_along_axis(D, near, 1))), 1) if ordered else near
+        )
+
+    parts = list(blocks(A.shape[0], len(sizes), max(1 << 18, 128 * len(sizes))))
+    spread(search, parts, 2.0 * A.shape[0] * len(sizes))
+    return found
+
+
 def pair_differences(X: Matrix, pairs: Pairs) -> Array:
     """Per feature, the sum over the pairs of weight * |x[first] - x[second]|; a missing value adds nothing."""
     total = np.zeros(X.shape[1])
+    if sparse.issparse(X) and X.format == "csc":
+        return _by_columns(X, pairs)
     if sparse.issparse(X):
         for part in blocks(len(pairs.first), 2 * X.nnz / X.shape[0], 1 << 19):
             apart = X[pairs.first[part]] - X[pairs.second[part]]
@@ -123,5 +155,34 @@ def pair_differences(X: Matrix, pairs: Pairs) -> Array:
     X.flags.writeable = False  # one signature, so one compilation
     first, second = (np.ascontiguousarray(rows, dtype=np.intp) for rows in pairs[:2])
     parts = list(blocks(X.shape[1], 1, max(64, min(512, (X.shape[1] + 1) // 2))))
-    spread(lambda part: add_pair_differences(X, first, second, pairs.weight, part.start, total[part]), parts, len(first) * X.shape[1] / 4)
+    spread(
+        lambda part: add_pair_differences(X, first, second, pairs.weight, part.start, total[part]),
+        parts,
+        len(first) * X.shape[1] / 4,
+    )
     return total
+
+
+def _by_columns(X: Matrix, pairs: Pairs) -> Array:
+    from clop.numerics.difference_loops import column_pair_differences
+
+    graph = sparse.csr_array((pairs.weight, (pairs.first, pairs.second)), shape=(X.shape[0], X.shape[0]))
+    edges = graph.indptr.astype(np.intp), graph.indices.astype(np.intp), graph.data, graph.sum(axis=0)
+
+    def some(part: slice) -> Array:
+        return column_pair_differences(X.indptr[part.start : part.stop + 1], X.indices, X.data, *edges)
+
+    return np.concatenate(
+        spread(some, list(blocks(X.shape[1], 1, X.shape[1] // 4 + 1)), X.nnz * graph.nnz / X.shape[0])
+    )
+
+
+def shuffled_copies(X: Matrix, orders: Array) -> Matrix:
+    """Copies of X side by side, each with its rows in another order; by columns if sparse."""
+    if not sparse.issparse(X):
+        return X[orders.T].reshape(X.shape[0], -1)
+    X, copies = X.tocsc(), len(orders)
+    starts = np.append(0, (X.indptr[1:] + X.nnz * np.arange(copies)[:, None]).ravel())
+    return sparse.csc_array(
+        (np.tile(X.data, copies), orders[:, X.indices].ravel(), starts), (X.shape[0], copies * X.shape[1])
+    )

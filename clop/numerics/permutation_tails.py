@@ -61,7 +61,9 @@ class _Entries:
             second = np.maximum((self.sum(square) + lump * mean**2) / size, 1e-100)
             skew += (self.sum(square * off) - lump * mean**3) / second**1.5
             excess += (self.sum(square * square) + lump * mean**4) / second**2 - 3 * size
-        return (2 * self.count <= self.known) | ((skew**2 / 6 + np.maximum(excess, 0) ** 2 / 24) / self.known > _NOT_NORMAL)
+        return (2 * self.count <= self.known) | (
+            (skew**2 / 6 + np.maximum(excess, 0) ** 2 / 24) / self.known > _NOT_NORMAL
+        )
 
 
 def class_tails(X: Matrix, codes: Array, classes: int) -> Array:
@@ -91,11 +93,16 @@ def _class_tail(entries: _Entries, member: Array, drawn: Array, doubtful: Array)
     for some, values in entries.padded(np.flatnonzero(rest & (entries.count <= _ENUMERATE)), exactly=True):
         k, n, b = values.shape[1], total[some, None], drawn[some, None]
         subsets = (np.arange(2**k) >> np.arange(k)[:, None]) & 1
-        by_size = np.exp(hypergeometric.log_choose(table, n - k, b - np.arange(k + 1)) - hypergeometric.log_choose(table, n, b))
+        by_size = np.exp(
+            hypergeometric.log_choose(table, n - k, b - np.arange(k + 1)) - hypergeometric.log_choose(table, n, b)
+        )
         as_far = np.abs(values @ subsets - expected[some, None]) >= distance[some, None] * (1 - 1e-9)
         tail[some] = (as_far * by_size[:, subsets.sum(axis=0)]).sum(axis=1)
     for some, values in entries.padded(np.flatnonzero(rest & (entries.count > _ENUMERATE))):
-        sides = (_upper_tail(sign * values, total[some], drawn[some], sign * expected[some] + distance[some]) for sign in (1, -1))
+        sides = (
+            _upper_tail(sign * values, total[some], drawn[some], sign * expected[some] + distance[some])
+            for sign in (1, -1)
+        )
         tail[some] = sum(sides)
     return np.minimum(tail, 1.0)
 
@@ -198,5 +205,7 @@ def regression_tails(X: Matrix, y: Array) -> Array:
                 low, high = np.where(short, t, low), np.where(short, high, t)
             z = t[:, None] * signed
             rate = t * goal - (weight * z * z * np.interp(z, grid, relative)).sum(axis=1)
-            tails[some] += _saddlepoint_tail(rate, np.sqrt(np.abs((weight * z * z * np.interp(z, grid, bend)).sum(axis=1))))
+            tails[some] += _saddlepoint_tail(
+                rate, np.sqrt(np.abs((weight * z * z * np.interp(z, grid, bend)).sum(axis=1)))
+            )
     return np.minimum(tails, 1.0)

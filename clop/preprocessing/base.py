@@ -23,5 +23,5 @@ class Transform(Model, abstract=True):
     def numeric(self, d: data, X: Matrix, gram: Callable[[], Array] | None = None) -> data:
         """The outputs for a transformed matrix, whose columns are no longer categories."""
         if not self.keeps_columns:
-            return d.derive(X, Columns(X.shape[1], rejected=d.columns.rejected))
+            return d.derive(X, Columns(X.shape[1]))
         return d.derive(X, replace(d.columns, levels={}) if d.columns.levels else d.columns, gram=gram)

@@ -22,6 +22,7 @@ from clop.numerics.arrays import (
 )
 from clop.numerics.moments import column_moments
 from clop.preprocessing.base import Transform
+from clop.preprocessing.elementwise import signed_log
 
 _STAY_SPARSE = "Say center=0, which keeps it sparse, or select fewer features first."
 
@@ -98,4 +99,4 @@ class shift_n_scale(Transform):
         if self.learned.chosen_offset and sparse.issparse(X):
             X = dense(X, "Say offset=0, which keeps it sparse.")
         values = (stored(X) - self.learned.chosen_offset) / self.learned.chosen_factor
-        return with_values(X, np.copysign(np.log1p(np.abs(values)), values) if self.take_log else values)
+        return with_values(X, signed_log(values) if self.take_log else values)

@@ -58,7 +58,11 @@ def _whole_matrix(kernel: Kernel, X: Matrix) -> Array:
 def _combine(store: Array, slots: Array, weights: Array) -> Array:
     out = np.zeros(store.shape[1])
     parts = list(blocks(len(out), 1, min(4096, len(out) // 2 + 1)))
-    spread(lambda part: kernel_loops.add_rows(out[part], store, slots, weights, part.start), parts, len(out) * len(slots) / 4)
+    spread(
+        lambda part: kernel_loops.add_rows(out[part], store, slots, weights, part.start),
+        parts,
+        len(out) * len(slots) / 4,
+    )
     return out
 
 
@@ -67,7 +71,11 @@ class Stored:
         self.K = K
 
     def block(self, rows: Array) -> Array:
-        return self.K if len(rows) == len(self.K) and (np.diff(rows) == 1).all() else kernel_loops.submatrix(self.K, rows, rows)
+        return (
+            self.K
+            if len(rows) == len(self.K) and (np.diff(rows) == 1).all()
+            else kernel_loops.submatrix(self.K, rows, rows)
+        )
 
     def times(self, rows: Array, weights: Array) -> Array:
         return _combine(self.K, rows, weights)
@@ -123,7 +131,9 @@ class Cached:
         def fill(task: tuple[slice, int]) -> None:
             some, part = task[0], self.parts[task[1]]
             products = self.multipliers[task[1]](self.X[rows[some]])
-            self.store[slots[some], part] = self.kernel.from_products(products, self.norms[rows[some]], self.norms[part], True)
+            self.store[slots[some], part] = self.kernel.from_products(
+                products, self.norms[rows[some]], self.norms[part], True
+            )
 
         height = 64 if sparse.issparse(self.X) else 512
         tasks = [(some, k) for some in blocks(len(rows), 1, height) for k in range(len(self.parts))]

@@ -55,3 +55,26 @@ def one_norm_machine(X: Matrix, y: Array, costs: Array) -> tuple[Array, float]:
     if not result.success:
         raise NumericalError(f"the linear programme failed ({result.message}); put standardize first")
     return result.x[:width] - result.x[width : 2 * width], float(result.x[2 * width])
+
+
+def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) -> Array:
+    """The mixture weights a >= 0, summing to 1, that minimise a'Ka with |mixture a - empirical| <= epsilon.
+
+    One dear slack widens epsilon if no weights reach it.
+    """
+    import cvxopt
+
+    count = len(K)
+    P = np.zeros((count + 1, count + 1))
+    P[:count, :count] = K / K.mean()
+    slack = -np.ones((count, 1))
+    G = np.block([[mixture, slack], [-mixture, slack], [-np.eye(count + 1)]])
+    limits = np.concatenate([empirical + epsilon, epsilon - empirical, np.zeros(count + 1)])
+    cost, total = np.append(np.zeros(count), 1e3), np.append(np.ones(count), 0.0)[None]
+    options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9}
+    result = cvxopt.solvers.qp(*map(cvxopt.matrix, (P, cost, G, limits, total, 1.0)), options=options)
+    if not result["gap"] < 1e-4:
+        raise NumericalError("the quadratic programme did not converge; try another sigma")
+    weights = np.array(result["x"]).ravel()[:count]
+    weights[weights < 1e-4 / count] = 0
+    return weights / weights.sum()

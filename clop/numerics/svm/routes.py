@@ -1,10 +1,10 @@
 """The one place that chooses how a dual is solved.
 
-    problem                                             method
-    linear kernel, many more rows than features         Newton in the space of features
-    linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
-    no box (squared hinge, hard margin), few rows       Newton on the Gram matrix
-    anything else                                       working sets; Newton takes over if they crawl
+problem                                             method
+linear kernel, many more rows than features         Newton in the space of features
+linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
+no box (squared hinge, hard margin), few rows       Newton on the Gram matrix
+anything else                                       working sets; Newton takes over if they crawl
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from scipy import sparse
 from clop.numerics.arrays import Array, Matrix, dense
 from clop.numerics.kernels import Kernel, worth_densifying
 from clop.numerics.svm import newton
-from clop.numerics.svm.problem import Dual, Solution
+from clop.numerics.svm.problem import BadlyScaled, Dual, Solution
 from clop.numerics.svm.programmes import quadratic_programme
 
 _NEWTON_ROWS = 600
@@ -65,7 +65,11 @@ class Solver:
             X = self.X if dual.rows is None else self.X[dual.rows]
             return newton.solve(newton.FeatureSpace(X), dual, tol, start)
 
-        if linear and not dual.total and (count > _LINEAR_GRAM_ROWS or (2 * width < count and (not boxed or count > _NEWTON_ROWS))):
+        if (
+            linear
+            and not dual.total
+            and (count > _LINEAR_GRAM_ROWS or (2 * width < count and (not boxed or count > _NEWTON_ROWS)))
+        ):
             return in_features()
         if boxed or count > _NEWTON_ROWS:
             from clop.numerics.svm import working_set
@@ -86,3 +90,26 @@ class Solver:
 
 def per_example(dual: Dual, beta: Array) -> Array:
     return beta if dual.rows is None else np.bincount(dual.rows, beta)
+
+
+class NearbyProblems:
+    """One dual on a series of small Gram matrices that differ little, each solved from the last solution."""
+
+    def __init__(self, dual: Dual, tol: float) -> None:
+        from clop.numerics.kernel_loops import resume
+
+        self.dual, self.tol, self.resume = dual, tol, resume
+        self.beta, self.bias, self.target = dual.start(), 0.0, dual.target.copy()
+
+    def solve(self, K: Array) -> tuple[Array, float]:
+        """Each example's coefficient, and the bias."""
+        dual = self.dual
+        K = K if dual.rows is None else K[np.ix_(dual.rows, dual.rows)]
+        bias = self.resume(K, dual.ridge, self.beta, self.target, dual.low, dual.high, self.tol, 30 * len(K))
+        if np.isnan(bias):
+            solution = newton.solve(newton.GramSpace(K), dual, self.tol, Solution(self.beta, self.bias, 0.0, self.beta))
+            if not solution.gap < 1e-2 * np.abs(dual.target).max():
+                raise BadlyScaled
+            self.beta, bias = solution.beta, solution.bias
+        self.bias = bias
+        return per_example(dual, self.beta), bias

@@ -61,7 +61,10 @@ def solve(kernel: Kernel, X: Matrix, dual: Dual, tol: float, start: Array, work:
             if isinstance(some, slice):
                 values = kernel.expand_prepared(X, norms, *centres)[rows] if len(used) else 0.0
             else:
-                values = kernel.from_products(_products(centres[0], X[rows[some]]), centres[1], norms[rows[some]]).T @ centres[2]
+                values = (
+                    kernel.from_products(_products(centres[0], X[rows[some]]), centres[1], norms[rows[some]]).T
+                    @ centres[2]
+                )
             return (dual.target - dual.ridge * beta)[some] - values
 
         goal = max(tol, 1e-3) if single else tol
@@ -109,7 +112,9 @@ def _optimise(
     if count <= _WHOLE_BELOW:
         K, steps = supply.block(rows), _STEPS_AT_ONCE
         while steps == min(_STEPS_AT_ONCE, 50 * count) or steps == _STEPS_AT_ONCE:
-            steps = kernel_loops.smo(K, dual.ridge, beta, gradient, dual.low, dual.high, tol, min(_STEPS_AT_ONCE, 50 * count))
+            steps = kernel_loops.smo(
+                K, dual.ridge, beta, gradient, dual.low, dual.high, tol, min(_STEPS_AT_ONCE, 50 * count)
+            )
             budget.spend(steps * (count + 100))
         return
     recent = np.zeros(0, dtype=np.intp)
@@ -128,7 +133,9 @@ def _optimise(
             if len(active) < count / 2 and (smaller := supply.restricted(rows[active])):
                 part = Dual(dual.target[active], dual.low[active], dual.high[active], dual.ridge[active])
                 own = beta[active]
-                _optimise(smaller, np.arange(len(active)), part, own, gradient[active], max(0.9 * tol, gap / 3000), budget)
+                _optimise(
+                    smaller, np.arange(len(active)), part, own, gradient[active], max(0.9 * tol, gap / 3000), budget
+                )
                 _account(supply, rows, dual, gradient, active, own - beta[active])
                 beta[active] = own
                 continue

@@ -1,0 +1,5 @@
+import sys
+
+from clop.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,179 @@
+"""What each command does."""
+
+import inspect
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import clop
+from clop.cli import user_code
+from clop.cli.output import check_outputs, deliver, new_axes, note, printable, save_plot
+from clop.compose.base import Results
+from clop.core import catalogue, overview
+from clop.core.accessors import last_selector
+from clop.core.errors import ClopValueError
+from clop.core.fields import spell
+from clop.core.protocol import decided_labels
+from clop.evaluation.losses import default_loss
+
+_READING = ("labels", "features_in", "index", "drop", "groups", "categorical", "positive", "task")
+_SPELLING = ("header", "sep", "decimal", "encoding", "sheet")
+_SIZES = (10, 30, 100, 300, 1000)
+_MEANINGS = {"ber": "balanced error rate", "quadratic_loss": "mean squared error"}
+
+
+def run(arguments: Namespace) -> None:
+    from clop.cli.homework import homework
+
+    check_outputs(arguments)
+    commands = {"rank": rank, "cv": validate, "train": train, "predict": predict, "list": listing, "homework": homework}
+    with user_code.blaming(arguments.code):
+        if arguments.code and arguments.command != "homework":
+            user_code.run_file(arguments.code)
+        commands[arguments.command](arguments)
+
+
+def _load(arguments: Namespace, **more: Any) -> clop.data:
+    options = {name: getattr(arguments, name) for name in (*_READING, *_SPELLING)}
+    d = clop.load_data(arguments.data, arguments.target, **options, **more)
+    note(printable(f"{arguments.data}: {repr(d)[7:-1]}"))
+    return d
+
+
+def default_model(d: clop.data) -> Any:
+    """A linear machine on the best features, their number and its shrinkage chosen by inner folds."""
+    real = d.target.kind == "real"
+    steps: list[Any] = [clop.one_hot] * bool(d.columns.levels) + [clop.impute] * d.has_missing
+    steps += [clop.standardize(center=not sparse.issparse(d.X)), clop.Pearson(null="table") if real else clop.s2n]
+    sizes = [size for size in _SIZES if size < d.columns.width] + [np.inf] * (d.columns.width <= _SIZES[-1])
+    steps.append(clop.svr(C=np.inf, epsilon=0) if real else clop.svc(balance=True))
+    candidates = clop.param(clop.chain(steps), {"f_max": sizes, "shrinkage": [1000, 30, 1]})
+    return clop.gridsel(candidates, folds=min(5, max(2, _units(d) * 2 // 3)))
+
+
+def _units(d: clop.data) -> int:
+    return len(d) if d.groups is None else len(np.unique(d.groups))
+
+
+def _model(arguments: Namespace, d: clop.data) -> Any:
+    return clop.parse(arguments.model) if arguments.model else default_model(d)
+
+
+def _in_words(outputs: Any, name: str | None = None) -> str:
+    name = name or default_loss(outputs)
+    mean, error = clop.get_mean(outputs, name)
+    return f"{_MEANINGS.get(name, name)} " + (
+        f"{mean:.1%} +- {error:.1%}" if name == "ber" else f"{mean:.4g} +- {error:.2g}"
+    )
+
+
+def rank(arguments: Namespace) -> None:
+    ranker = clop.parse(arguments.model) if arguments.model else None
+    d = _load(arguments)
+    if ranker is None:
+        ranker = (clop.chi2 if d.columns.levels else clop.Ftest if d.target.kind == "many" else clop.Ttest)(
+            fdr_max=0.05
+        )
+    trained = (ranker.as_ranker() if ranker.predicts and not ranker.members() else ranker).train(d)[1]
+    table = clop.get_table(trained)
+    axes = clop.plot_fdr(trained, new_axes()) if arguments.plot else None
+    deliver(table, arguments, 20 if arguments.top is None and arguments.format == "table" else arguments.top)
+    note(f"{ranker!r} keeps {table['kept'].sum():,} of {len(table):,} features")
+    if not last_selector(trained)[0].gives_pvalues():
+        note("for p-values and false discovery rates, wrap the filter in probe(...)")
+    if axes is not None:
+        save_plot(axes, arguments.plot)
+    if arguments.cv:
+        outputs = clop.cv(default_model(d), folds=min(10, _units(d)), store_all=False).train(d)[0]
+        note(f"nested cross-validation of a linear machine that chooses its own features: {_in_words(outputs)}")
+
+
+def validate(arguments: Namespace) -> None:
+    d = _load(arguments)
+    model = _model(arguments, d)
+    if not model.ends_a_chain:
+        folding = {"repeats": arguments.repeats, "seed": arguments.seed, "n_jobs": arguments.jobs}
+        model = clop.cv(model, folds=arguments.folds or min(10, _units(d)), store_all=False, **folding)
+    note(repr(model))
+    outputs = model.train(d)[0]
+    several = isinstance(outputs, Results)
+    deliver(
+        clop.get_scores(outputs if several else Results([outputs], [model.child]), arguments.loss).drop(
+            columns=[] if several else "model"
+        ),
+        arguments,
+    )
+    note(
+        "the best of these is optimistic; wrap them in gridsel(...) for an honest figure"
+        if several
+        else _in_words(outputs, arguments.loss)
+    )
+    if arguments.plot:
+        axes = (
+            clop.plot_curve(outputs, new_axes(), loss=arguments.loss) if several else clop.plot_roc(outputs, new_axes())
+        )
+        save_plot(axes, arguments.plot)
+
+
+def train(arguments: Namespace) -> None:
+    d = _load(arguments)
+    trained = _model(arguments, d).train(d)[1]
+    clop.save_model(trained, arguments.out)
+    note(f"saved {trained.learned.get('best', trained)!r} as {arguments.out}")
+
+
+def predict(arguments: Namespace) -> None:
+    trained = clop.load_model(arguments.model)
+    _ = trained.learned
+    d, expected = _load(arguments, width=trained.inputs.width), trained.inputs.names
+    if expected is not None and d.feature_names and set(expected) < set(d.feature_names):
+        wanted = np.isin(d.columns.labels(), expected.tolist())
+        note(
+            f"ignoring {(~wanted).sum()} column(s) that the model was not trained on, such as {d.columns.labels()[wanted.argmin()]!r}"
+        )
+        d = d[:, wanted]
+    outputs = trained.test(d)
+    table = pd.DataFrame(
+        {"sample": d.sample_names or range(len(d)), "predicted": decided_labels(outputs, trained.name)}
+    )
+    if outputs.decides.kind == "two":
+        table["decision"] = outputs.X[:, 0]
+    if d.Y is not None:
+        table["actual"] = d.Y
+    deliver(table, arguments)
+    if d.Y is not None and trained.sees_labels:
+        try:
+            wrong = f"; {(table['predicted'] != d.Y).sum()} of {len(d)} wrong" if outputs.decides.classes else ""
+            note(_in_words(outputs) + wrong)
+        except ClopValueError as error:
+            note(f"no score: {error}")
+
+
+def listing(arguments: Namespace) -> None:
+    objects = clop.whoisclop()
+    if arguments.name:
+        cls = catalogue.lookup(arguments.name)
+        rows = [
+            {"name": n, "default": spell(f.default), "allowed": f.allowed, "help": f.help}
+            for n, f in cls.fields().items()
+        ]
+        text = inspect.getdoc(cls) or repr(clop.default(cls))
+    else:
+        rows = [
+            {
+                "name": cls.__name__,
+                "family": family,
+                **dict(zip(overview.ABILITIES, overview.abilities(cls), strict=True)),
+                "summary": overview.summary(cls),
+            }
+            for family, classes in overview.families()
+            for cls in classes
+        ]
+        text = repr(objects)
+    if arguments.format == "table":
+        print(text)
+    else:
+        deliver(pd.DataFrame(rows), arguments)

@@ -1,0 +1,155 @@
+"""The command line's grammar. It imports nothing heavy until a command runs."""
+
+import argparse
+import os
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from clop import __version__
+from clop.core.errors import ClopError
+
+_EXAMPLES = """\
+examples:
+  clop rank genes.csv --target class --cv --out ranked.csv
+  clop cv genes.csv --target class --model "chain([s2n('f_max=50'), normalize, svc])"
+  clop train genes.csv --target class --out model.clop
+  clop predict model.clop new_patients.csv
+  clop list svc
+
+A model is an expression of the objects that `clop list` shows. Exit codes: 0 done, 1 bad data, file or model,
+2 bad usage, 130 interrupted. `clop COMMAND --help` gives a command's options.
+"""
+_DEFAULT_MODEL = "by default a linear machine on the best features, their number chosen by inner folds"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def _column(text: str) -> str | int:
+    return int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else text.removeprefix("name:")
+
+
+def _data_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", help="a CSV, TSV, Excel, ARFF, LIBSVM, .mat or .npz file, or a challenge folder")
+    group = parser.add_argument_group(
+        "reading the data", "A COLUMN is a name, or a position from 0 (-1 is the last; name:7 is the name 7)."
+    )
+    add = group.add_argument
+    add("--target", type=_column, metavar="COLUMN", help="the labels")
+    add("--labels", metavar="FILE", help="a second file of labels, joined by sample name")
+    add("--features-in", choices=("columns", "rows"), default="columns", help="rows, if each row is a gene")
+    add("--index", type=_column, metavar="COLUMN", help="the names of the rows")
+    add("--no-index", dest="index", action="store_const", const=False, help="no column is an identifier")
+    add("--drop", type=_column, action="append", default=[], metavar="COLUMN", help="leave it out; may be repeated")
+    add("--groups", type=_column, metavar="COLUMN", help="examples that share it stay in one fold")
+    add("--categorical", type=_column, action="append", default=[], metavar="COLUMN", help="its numbers are categories")
+    add("--positive", metavar="LABEL", help="the positive class")
+    add("--task", choices=("classification", "regression"), help="what numeric labels are")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--sep", type=lambda text: "\t" if text in ("tab", r"\t") else text, help="the character between cells")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
+    add("--encoding", help="if the text is not UTF-8, such as cp1252")
+    add("--sheet", help="of a workbook that has several")
+
+
+def _command(commands: Any, name: str, summary: str, prints_table: bool = True) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+    if name != "homework":
+        parser.add_argument("--code", metavar="FILE", help="run this Python file first, for a class of your own")
+    if prints_table:
+        parser.add_argument("--format", choices=("table", "csv", "json"), default="table", help="of what is printed")
+    return parser
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="clop",
+        description="Feature selection with honest p-values and error rates.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"clop {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    rank = _command(commands, "rank", "rank the features, with p-values and false discovery rates")
+    rank.add_argument(
+        "--model", help="the filter; by default Ttest, Ftest or chi2 as the data needs, at an FDR of 0.05"
+    )
+    rank.add_argument(
+        "--top", type=int, metavar="N", help="rows to print; by default 20 of a table, all of CSV or JSON"
+    )
+    rank.add_argument("--cv", action="store_true", help="also estimate a classifier's error by nested cross-validation")
+    rank.add_argument("--out", metavar="FILE", help="write the whole ranking, as .csv or .json")
+    rank.add_argument("--plot", metavar="FILE", help="write the FDR plot, as .png, .svg or .pdf")
+
+    validate = _command(commands, "cv", "estimate a model's error by cross-validation, selection included")
+    validate.add_argument("--model", help=f"the model, or a param(...) of several; {_DEFAULT_MODEL}")
+    validate.add_argument("--folds", help="10 by default; Inf leaves out one at a time")
+    validate.add_argument("--repeats", type=int, default=1, help="times that the folds are dealt afresh")
+    validate.add_argument("--loss", help="ber by default, or quadratic_loss for a real target")
+    validate.add_argument("--seed", type=int, default=0, help="of the folds")
+    validate.add_argument("--jobs", type=int, help="workers; -1 is all cores")
+    validate.add_argument("--out", metavar="FILE", help="write the scores, as .csv or .json")
+    validate.add_argument("--plot", metavar="FILE", help="write the ROC curve, or the curves of a grid")
+
+    train = _command(commands, "train", "train a model and save it", prints_table=False)
+    train.add_argument("--model", help=f"the model; {_DEFAULT_MODEL}")
+    train.add_argument("--out", metavar="FILE", required=True, help="where to save it")
+
+    predict = _command(commands, "predict", "apply a saved model to new data, and score it if that has labels")
+    predict.add_argument("model", help="a file that `clop train` or save_model wrote")
+    predict.add_argument("--out", metavar="FILE", help="write the predictions, as .csv or .json")
+    for command in (rank, validate, train, predict):
+        _data_options(command)
+
+    _command(commands, "list", "list the learning objects, or describe one").add_argument(
+        "name", nargs="?", help="such as svc"
+    )
+
+    homework = _command(commands, "homework", "check your filter, run it on Dexter and write the zip to hand in", False)
+    homework.add_argument("code", metavar="FILE", help="the Python file with your filter; it is run")
+    homework.add_argument("--model", help="which filter, with any options, if the file defines several")
+    homework.add_argument(
+        "--data", default="dexter", metavar="FOLDER", help="Dexter's folder; by default it is found or downloaded"
+    )
+    homework.add_argument("--out", default="homework7.zip", metavar="FILE", help="the zip; homework7.zip by default")
+    return parser
+
+
+def _as_flags(message: str) -> str:
+    """The library's advice, such as drop=['a'], in the spelling of the command line."""
+    for keyword, flag in (("header=True", "--header"), ("header=False", "--no-header"), ("index=False", "--no-index")):
+        message = message.replace(keyword, flag)
+    message = re.sub(
+        r"\b(drop|categorical)=\[(.*?)\]", lambda m: " ".join(f"--{m[1]} {item}" for item in m[2].split(", ")), message
+    )
+    message = message.replace("give them as data(X, Y)", "name them with --target or --labels")
+    return re.sub(r"(?<![(\w-])(target|index|groups|sep|decimal|encoding|sheet|task)=", r"--\1 ", message)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.command is None:
+        parser.print_help()
+        return 2
+    try:
+        from clop.cli.commands import run
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"clop: warning: {message}", file=sys.stderr)
+            run(arguments)
+        sys.stdout.flush()
+    except ClopError as error:
+        print(f"clop: {_as_flags(str(error))}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

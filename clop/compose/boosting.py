@@ -1,0 +1,62 @@
+"""Boosting by resampling."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from clop.compose.committees import Committee
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import count, flag, number, seed_field
+from clop.core.model import Model, member
+from clop.learners.neural_network import neural
+from clop.numerics.arrays import Array
+
+
+class gentleboost(Committee):
+    """The sum of learners trained in turn, each on examples drawn by how badly the earlier ones did on them.
+
+    An example starts with the weight c, the share of the other class, and each round multiplies it by c exp(-y f(x)).
+    """
+
+    targets = ("two",)
+    child: Model = member(neural, "the learner")
+    units: int = count(5, "members", 1, 100_000)
+    balance: bool = flag(True, "draw distinct examples, half from each class; 0 draws with replacement")
+    subratio: float = number(0.9, "examples drawn per round, over twice the smaller class", 0, 1, above=True)
+    rejNum: int = count(3, "members in a row worse than chance that end training")
+    seed: int = seed_field()
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        random, positive = np.random.default_rng(self.seed), d.y > 0
+        cost = np.where(positive, 1 - positive.mean(), positive.mean())
+        per_class = max(1, round(self.subratio * min(positive.sum(), (~positive).sum())))
+        log_weight, members, rejected = np.log(cost), [], 0
+        while len(members) < self.units and rejected < self.rejNum:
+            weight = np.maximum(np.exp(log_weight - log_weight.max()), 1e-300)
+            # Without balance, one example of each class is still drawn, or the member could not be trained.
+            sides = (
+                [(positive, per_class), (~positive, per_class)]
+                if self.balance
+                else [(positive, 1), (~positive, 1), (True, 2 * per_class - 2)]
+            )
+            rows = np.concatenate(
+                [
+                    random.choice(len(d), size, not self.balance, weight * side / (weight * side).sum())
+                    for side, size in sides
+                ]
+            )
+            trained = self.child.reseeded(int(random.integers(2**32))).train(d[np.sort(rows)])[1]
+            margins = d.y * trained.test(d).X[:, 0]
+            if np.average(margins[rows] <= 0, weights=(cost * weight)[rows]) > 0.5:
+                rejected += 1
+            else:
+                members.append(trained)
+                log_weight, rejected = log_weight + np.log(cost) - margins, 0
+        if not members:
+            raise ClopValueError(f"gentleboost: {self.child.name} did worse than chance {rejected} times; try another")
+        return {"members": members}
+
+    def decisions(self, d: data) -> Array:
+        return np.sum(self.votes(d), axis=0)

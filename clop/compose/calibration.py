@@ -1,0 +1,61 @@
+"""Probabilities for any classifier."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clop.compose.committees import Committee
+from clop.core.dataset import data
+from clop.core.fields import choice
+from clop.core.model import Model, member
+from clop.evaluation.cross_validation import Folded
+from clop.learners.base import logistic_function
+from clop.learners.support_vector import svc
+from clop.numerics.arrays import Array
+from clop.numerics.logistic import minimise_logistic
+from clop.numerics.svm.newton import FeatureSpace
+
+
+class calibrated(Committee, Folded):
+    """Turns a classifier's decision values into log odds, by a curve fitted to its held-out outputs.
+
+    The classifier itself is then trained on all the data; `predict_proba` gives the probabilities.
+    """
+
+    targets = ("two", "many")
+    child: Model = member(svc, "the classifier")
+    method: str = choice("sigmoid", "Platt's (1999) sigmoid, or any rising curve", ("sigmoid", "isotonic"))
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        folds = self.held_out(self.child, d)
+        values, codes = np.vstack([fold.X for fold in folds]), d.rows.codes[np.concatenate(folds.held_out)]
+        classes = np.arange(len(d.target.classes))[-values.shape[1] :]
+        curves = [self._curve(column, codes == k) for column, k in zip(values.T, classes, strict=True)]
+        return {"members": [self.child.train(d)[1]], "curves": curves}
+
+    def _curve(self, values: Array, inside: Array) -> Array:
+        # Platt's targets, just short of 0 and 1, keep the log odds finite when the folds are separated.
+        hits, misses = inside.sum() / self.repeats, (~inside).sum() / self.repeats
+        chance = np.where(inside, (hits + 1) / (hits + 2), 1 / (misses + 2))
+        if self.method == "sigmoid":
+            unit = values.std() or 1.0
+            fitted = minimise_logistic(FeatureSpace(values[:, None] / unit), chance, np.ones(len(values)), 1e-8, 1e-9)
+            return np.array([fitted.coef[0] / unit, fitted.bias])
+        from scipy.optimize import isotonic_regression
+
+        knots, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
+        return np.array([knots, isotonic_regression(np.bincount(which, chance) / sizes, weights=sizes).x])
+
+    def decisions(self, d: data) -> Array:
+        pairs = zip(self.votes(d)[0].T, self.learned.curves, strict=True)
+        if self.method == "sigmoid":
+            return np.column_stack([slope * values + offset for values, (slope, offset) in pairs])
+        chance = np.column_stack([np.interp(values, *curve) for values, curve in pairs])
+        return np.log(chance / (1 - chance))
+
+    def probabilities(self, decisions: Array) -> Array:
+        return logistic_function(decisions)
+
+    def stages(self) -> Sequence[Model]:
+        return [*self.learned.members[0].stages(), self]

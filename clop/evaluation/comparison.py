@@ -1,0 +1,98 @@
+"""Is a model better than chance, and is it better than another?"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clop.core.dataset import data, require_data
+from clop.core.errors import ClopValueError
+from clop.core.fields import count
+from clop.core.model import as_model
+from clop.core.workers import run
+from clop.evaluation.cross_validation import cv
+from clop.evaluation.losses import default_loss, fold_values
+from clop.evaluation.losses import loss as mean_loss
+from clop.evaluation.measures import measure_named
+from clop.evaluation.splits import units
+from clop.numerics.arrays import Array
+
+
+class PermutationTest(NamedTuple):
+    score: float
+    pvalue: float
+    null: Array  # the scores with shuffled labels
+
+    def __repr__(self) -> str:
+        return f"<score {self.score:.4g}, against {self.null.mean():.4g} with shuffled labels: p = {self.pvalue:.3g}>"
+
+
+class Comparison(NamedTuple):
+    first: float
+    second: float
+    difference: float  # first less second
+    error: float
+    pvalue: float
+
+
+def _one_model(given: Any, who: str) -> Any:
+    model = as_model(given)
+    inner = model.child if model.ends_a_chain else model
+    if not inner.predicts or inner.count_variants() > 1:
+        raise ClopValueError(f"{who} needs one model that predicts; wrap several candidates in gridsel")
+    return model
+
+
+def permutation_test(
+    model: Any, d: data, permutations: int = 99, *, loss: str | None = None, seed: int = 0, n_jobs: int | None = None
+) -> PermutationTest:
+    """How often the whole cross-validation, selection included, does as well with shuffled labels.
+
+    `model` is a `cv`, or a model to put in a five-fold one. Labels that are the same throughout each group are shuffled
+    between groups; otherwise within them.
+    """
+    model, d = _one_model(model, "permutation_test"), require_data(d, "permutation_test")
+    permutations = count(99, "").read(permutations, "permutation_test", "permutations")
+    validation = (model if model.ends_a_chain else cv(model)).changed({("store_all",): False})
+    outputs = validation.train(d)[0]
+    name = loss or default_loss(outputs)
+    unit, labels = units(d), d.rows.labels
+    first = np.unique(unit, return_index=True)[1]
+
+    def shuffled_score(number: int) -> float:
+        random = np.random.default_rng((seed, number))
+        if (labels == labels[first][unit]).all():
+            order = random.permutation(first)[unit]
+        else:
+            order = np.empty(len(d), dtype=np.intp)
+            order[np.argsort(unit, kind="stable")] = np.lexsort((random.random(len(d)), unit))
+        return mean_loss(validation.train(d.with_rows(d.rows.shuffled(order)))[0], name)
+
+    score, null = mean_loss(outputs, name), np.array(run(shuffled_score, range(permutations), n_jobs, "permutations"))
+    sign = -1 if measure_named(name).higher_is_better else 1
+    as_good = int((sign * null <= sign * score + 1e-12 * abs(score)).sum())
+    return PermutationTest(score, (1 + as_good) / (1 + permutations), null)
+
+
+def compare(first: Any, second: Any, d: data, *options: Any, loss: str | None = None, **folding: Any) -> Comparison:
+    """Two models on the same folds, by a two-sided paired t-test. The options are those of `cv`.
+
+    Folds share training examples, so the variance has Nadeau and Bengio's (2003) correction.
+    """
+    from scipy.special import stdtr
+
+    outputs = [cv(_one_model(model, "compare"), *options, **folding).train(d)[0] for model in (first, second)]
+    name = loss or default_loss(outputs[0])
+    a, b = (fold_values(folds, name) for folds in outputs)
+    if len(a) != len(outputs[0]):
+        raise ClopValueError("compare: some fold lacks a class or has one example, so it has no score; use fewer folds")
+    differences = a - b
+    error = float(np.sqrt(differences.var(ddof=1) * (1 / len(a) + 1 / (len(a) / outputs[0].repeats - 1))))
+    mean = float(differences.mean())
+    pvalue = (
+        float(2 * stdtr(len(a) - 1, -abs(mean) / error))
+        if error
+        else 1.0
+        if not mean
+        else 2.0 ** (1 - len(a) // outputs[0].repeats)
+    )
+    return Comparison(float(a.mean()), float(b.mean()), mean, error, pvalue)

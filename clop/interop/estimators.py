@@ -1,0 +1,216 @@
+"""Our objects, as scikit-learn estimators."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from clop.compose.base import Composite
+from clop.core.accessors import get_fidx, get_pval, get_w, input_weights, last_selector
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError, brief
+from clop.core.model import Model, as_model
+from clop.core.protocol import predict
+from clop.core.rows import TASKS
+from clop.filters.base import Filter
+from clop.learners.probabilities import predict_proba
+from clop.numerics.arrays import Array
+
+
+def _steps(model: Model) -> list[Model]:
+    """The plain objects that data would pass through; of several candidates, the first one's."""
+    if not isinstance(model, Composite):
+        return [model]
+    parts = model.members() if model.count_variants() == 1 else model.variants()[:1]
+    return [step for part in parts for step in _steps(part)]
+
+
+def estimator_for(given: Any, task: str | None) -> Any:
+    model = as_model(given).changed({})
+    steps = _steps(model)
+    if task not in (None, *TASKS):
+        raise ClopValueError(f"as_sklearn: task={brief(task)} is not one of {', '.join(TASKS)}")
+    if model.ends_a_chain or model.count_variants() > 1:
+        raise ClopValueError(f"as_sklearn: {model.name} gives several results; wrap one model, or a gridsel")
+    if not model.predicts:
+        return (ClopSelector if all(isinstance(step, Filter) for step in steps) else ClopTransformer)(model)
+    if not steps[-1].needs_labels:
+        return ClopDetector(model)
+    regresses = steps[-1].targets[0] == "real" if task is None else task == "regression"
+    return (ClopRegressor if regresses else ClopClassifier)(model)
+
+
+class _Adapter(BaseEstimator):
+    _task: str | None = None
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        if not deep or not isinstance(self.model, Model):
+            return {"model": self.model}
+        leaves = list(self.model.leaves())
+        plain = [str(path[-1]) for path, _ in leaves]
+        return {"model": self.model} | {
+            name
+            if len(path) == 1 or plain.count(name) == 1
+            else "__".join(str(step) for step in path if step != "children"): value
+            for (path, value), name in zip(leaves, plain, strict=True)
+        }
+
+    def set_params(self, **params: Any) -> Self:
+        self.model = params.pop("model", self.model)
+        current = self.get_params()
+        changes = {
+            name.replace("__", "."): value for name, value in params.items() if current.get(name, self) is not value
+        }
+        if changes:
+            self.model = self.model.replace(**changes)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if isinstance(self.model, Model):
+            tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.model.tolerates_missing()
+            tags.input_tags.pairwise, tags.target_tags.required = self.model.reads_kernel_values, self.model.sees_labels
+        return tags
+
+    def _validated(self, *arrays: Any, **more: Any) -> Any:
+        finite = "allow-nan" if self.model.tolerates_missing() else True
+        return validate_data(self, *arrays, accept_sparse="csr", ensure_all_finite=finite, **more)
+
+    def _training_data(self, X: Any, y: Any) -> data:
+        if not self.model.sees_labels:
+            X, y = self._validated(X), None
+        else:
+            X, y = self._validated(X, y, ensure_min_samples=2, y_numeric=self._task == "regression")
+            (check_classification_targets if self._task == "classification" else _require_known_kind)(y)
+        return data(X, y, getattr(self, "feature_names_in_", None), task=self._task)
+
+    def _test_data(self, X: Any) -> data:
+        check_is_fitted(self)
+        return data(self._validated(X, reset=False))
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.trained_ = self.model.train(self._training_data(X, y))[1]
+        return self
+
+
+def _require_known_kind(y: Array) -> None:
+    if y.dtype.kind == "O":
+        type_of_target(y, raise_unknown=True)
+
+
+class ClopSelector(SelectorMixin, _Adapter):
+    """Like scikit-learn's own selectors it keeps the columns in their original order."""
+
+    def _get_support_mask(self) -> Array:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), get_fidx(self.trained_), kind="table")
+
+    @property
+    def scores_(self) -> Array:
+        return get_w(self.trained_)
+
+    @property
+    def pvalues_(self) -> Array | None:
+        return get_pval(self.trained_) if last_selector(self.trained_)[0].gives_pvalues() else None
+
+
+class ClopTransformer(TransformerMixin, _Adapter):
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X, y)
+        return self
+
+    def _fit(self, X: Any, y: Any) -> data:
+        outputs, self.trained_ = self.model.train(self._training_data(X, y))
+        self.outputs_ = outputs.columns
+        return outputs
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        outputs = self._fit(X, y)
+        return (
+            self.transform(X) if any(step.training_outputs_differ for step in _steps(self.model)) else outputs.X.copy()
+        )
+
+    def transform(self, X: Any) -> Any:
+        d = self._test_data(X)
+        return self.trained_.test(d).X.copy()
+
+    def get_support(self, indices: bool = False) -> Array:
+        check_is_fitted(self)
+        kept = get_fidx(self.trained_)
+        return np.sort(kept) if indices else np.isin(np.arange(self.n_features_in_), kept)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        check_is_fitted(self)
+        known = getattr(self, "feature_names_in_", None)
+        if input_features is not None and known is not None and not np.array_equal(input_features, known):
+            raise ClopValueError("input_features is not equal to feature_names_in_")
+        if input_features is not None and len(input_features) != self.n_features_in_:
+            raise ClopValueError(f"input_features should have length equal to the {self.n_features_in_} features")
+        mixer = next((step for step in _steps(self.model) if not step.keeps_columns), None)
+        if mixer is not None and self.outputs_.names is None:
+            return np.array([f"{mixer.name}{j}" for j in range(self.outputs_.width)], dtype=object)
+        if mixer is None and input_features is not None:
+            return np.asarray(input_features, dtype=object)[get_fidx(self.trained_)]
+        return np.array(self.outputs_.labels(), dtype=object)
+
+
+class _Predictor(_Adapter):
+    def predict(self, X: Any) -> Array:
+        d = self._test_data(X)
+        return predict(self.trained_, d)
+
+    def _decisions(self, X: Any) -> Array:
+        d = self._test_data(X)
+        decisions = self.trained_.test(d).X.copy()
+        return decisions[:, 0] if decisions.shape[1] == 1 else decisions
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Absolute weights, so that SelectFromModel and RFE work."""
+        check_is_fitted(self)
+        try:
+            return np.abs(input_weights(self.trained_))
+        except ClopValueError as error:
+            raise AttributeError(error) from None
+
+
+def _has_probabilities(adapter: _Adapter) -> bool:
+    return type(_steps(adapter.model)[-1]).probabilities is not Model.probabilities
+
+
+class ClopClassifier(ClassifierMixin, _Predictor):
+    _task = "classification"
+
+    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
+        super().fit(X, y)
+        self.classes_ = np.unique(np.asarray(y))
+        return self
+
+    def predict(self, X: Any) -> Array:
+        return super().predict(X).astype(self.classes_.dtype)
+
+    def decision_function(self, X: Any) -> Array:
+        return self._decisions(X)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        d = self._test_data(X)
+        return predict_proba(self.trained_, d)
+
+
+class ClopRegressor(RegressorMixin, _Predictor):
+    _task = "regression"
+
+
+class ClopDetector(_Predictor):
+    """A learner without labels: novelties, densities or clusters."""
+
+    def decision_function(self, X: Any) -> Array:
+        return self._decisions(X)

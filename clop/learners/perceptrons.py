@@ -1,0 +1,79 @@
+"""The lecture's perceptrons."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopWarning
+from clop.core.fields import count, number
+from clop.learners.kernel_machine import KernelMachine
+from clop.numerics.arrays import Array
+from clop.numerics.kernels import Kernel
+
+
+class PerceptronRule(KernelMachine, abstract=True):
+    follows_row_order = True
+    maxiter: int = count(1000, "passes over the examples")
+
+    def result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
+        if not converged:
+            message = f"{self.name} has not converged in {self.maxiter} passes; if the classes overlap it never will, so use svc"
+            warnings.warn(message, ClopWarning, stacklevel=2)
+        return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
+
+
+class perceptron(PerceptronRule):
+    """Rosenblatt's perceptron: w gains y x for each misclassified example, taken in order, until there is none.
+
+    coef0 supplies the bias, and `alpha` counts each example's updates, times its label.
+    """
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        from clop.numerics.linear_loops import kernel_perceptron_pass, perceptron_pass
+
+        kernel, alpha, passes = self.kernel_for(d), np.zeros(len(d)), range(self.maxiter)
+        if not kernel.is_linear:
+            K, outputs = kernel.matrix(d.X), np.zeros(len(d))
+            return self.result(
+                d, kernel, alpha, any(not kernel_perceptron_pass(K, d.y, outputs, alpha, False) for _ in passes)
+            )
+        X, w = d.X, np.zeros(d.columns.width + 1)
+        if sparse.issparse(X):
+            rows = X.indptr.astype(np.intp), X.indices, X.data
+        else:
+            rows = np.arange(len(d) + 1) * X.shape[1], np.zeros(0, dtype=np.int32), X.ravel()
+        converged = any(not perceptron_pass(*rows, d.y, self.coef0, w, alpha) for _ in passes)
+        return self.result(d, kernel, alpha, converged, w[:-1])
+
+
+class kernel_perceptron(perceptron):
+    """The perceptron in its dual form (Aizerman, Braverman and Rozonoer 1964), with a Gaussian kernel by default."""
+
+    degree = 0
+    gamma = None
+
+
+class margin_perceptron(PerceptronRule):
+    """The optimum-margin perceptron (Krauth and Mezard 1987): w always gains y x of the least well classified example.
+
+    The result is scaled so that the least y f(x) is 1.
+    """
+
+    tol: float = number(0.01, "relative shortfall of the margin at which it stops", 0, 1, above=True)
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        from clop.numerics.linear_loops import kernel_perceptron_pass
+
+        kernel, (alpha, outputs) = self.kernel_for(d), np.zeros((2, len(d)))
+        K, converged = kernel.matrix(d.X), False
+        for _ in range(self.maxiter):
+            kernel_perceptron_pass(K, d.y, outputs, alpha, True)
+            least = (d.y * outputs).min()
+            # No margin can exceed |w| over the number of updates.
+            if converged := least > 0 and least * np.abs(alpha).sum() >= (1 - self.tol) * (alpha @ outputs):
+                break
+        return self.result(d, kernel, alpha / least if least > 0 else alpha, converged)

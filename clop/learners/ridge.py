@@ -1,0 +1,85 @@
+"""Kernel ridge regression."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.fields import flag, number, several
+from clop.learners.kernel_machine import KernelMachine
+from clop.numerics.arrays import EPS, Array, dense
+from clop.numerics.linear_systems import solve_positive
+
+_RELATIVE_CANDIDATES = 10.0 ** -np.arange(11)
+
+
+class kridge(KernelMachine):
+    """Kernel ridge regression, for a real target or for classes: alpha = (K + shrinkage I)^-1 y.
+
+    There is no separate intercept; coef0 supplies a penalised one. Given several shrinkages it keeps the one with the
+    least exact leave-one-out squared error, at the cost of about one fit: see `chosen_shrinkage`, `mse_loo`, `err_loo`.
+
+    >>> from clop import data, train
+    >>> train(kridge("coef0=0;shrinkage=1"), data([[1.0], [2.0]], [1.5, 3.0]))[1].W.round(4).tolist()
+    [1.25]
+    """
+
+    targets = ("real", "two")
+    shrinkage: Sequence[float] | None = several(
+        number(1, "", 0), "the ridge, or candidates; [] tries 1, 0.1, ..., 1e-10 times the largest eigenvalue of K"
+    )
+    balance: bool = flag(False, "use the targets m- for the positive class and -m+ for the negative one")
+
+    def _targets(self, d: data) -> Array:
+        if not self.balance or d.target.kind == "real":
+            return d.y
+        return np.where(d.y > 0, (d.y < 0).sum(), -(d.y > 0).sum()).astype(np.float64)
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        kernel, y = self.kernel_for(d), self._targets(d)
+        if kernel.is_linear and d.columns.width + 1 < len(d):
+            constant = np.full((len(d), 1), self.coef0**0.5)
+            Z = sparse.hstack([d.X, constant], format="csr") if sparse.issparse(d.X) else np.hstack([d.X, constant])
+            weights, report = self._solve(dense(Z.T @ Z), y, Z)
+            W, b0 = weights[:-1], float(weights[-1] * self.coef0**0.5)
+            return {"W": W, "b0": b0, "chosen_gamma": 0.0} | report
+        alpha, report = self._solve(
+            kernel.matrix(d.X, d.gram() if d.offers_gram and not kernel.gamma else None), y, None
+        )
+        return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear) | report
+
+    def _solve(self, A: Array, y: Array, Z: Any) -> tuple[Array, dict[str, Any]]:
+        """(A + s I)^-1 y for A = K, or (A + s I)^-1 Z'y for A = Z'Z."""
+        side = y if Z is None else Z.T @ y
+        if self.shrinkage is not None and len(self.shrinkage) == 1 and self.shrinkage[0] > 1e-11 * A.trace():
+            ridged = A.copy()
+            ridged.flat[:: len(A) + 1] += self.shrinkage[0]
+            try:
+                return solve_positive(ridged, side)[0], {"chosen_shrinkage": self.shrinkage[0]}
+            except np.linalg.LinAlgError:  # a precomputed kernel with negative eigenvalues, which are set to 0 below
+                pass
+        values, vectors = np.linalg.eigh(A)
+        top = max(values[-1], np.finfo(float).tiny)
+        values = np.where(values > 4 * EPS * top, values, 0.0)
+        candidates = np.array(self.shrinkage) if self.shrinkage else top * _RELATIVE_CANDIDATES
+        floor = np.maximum(candidates, 1e-14 * top)
+        inverse, along = 1 / (values[:, None] + floor), vectors.T @ side
+        if Z is None:
+            residuals = (vectors @ (inverse * along[:, None])) / (vectors**2 @ inverse)
+        else:
+            projected = Z @ vectors
+            residuals = (y[:, None] - projected @ (inverse * along[:, None])) / np.maximum(
+                1 - projected**2 @ inverse, EPS
+            )
+        errors = (residuals**2).mean(axis=0)
+        best = int(np.argmin(errors))
+        report = {"chosen_shrinkage": float(candidates[best]), "mse_loo": float(errors[best])}
+        if len(np.unique(y)) == 2:
+            report["err_loo"] = float(((y - residuals[:, best]) * y <= 0).mean())
+        return vectors @ (inverse[:, best] * along * (values > 0)), report
+
+    def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]]:
+        y = self._targets(d)
+        return lambda K: (self._solve(K, y, None)[0], 0.0)

@@ -1,0 +1,150 @@
+"""Classifiers with nothing to optimise, and the threshold that can follow any classifier."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import choice, count
+from clop.learners.base import Learner
+from clop.learners.kernel_machine import KernelMachine
+from clop.numerics.arrays import EPS, Array, Matrix, blocks, dense, squared_row_norms, stored
+from clop.numerics.moments import class_moments
+from clop.numerics.neighbours import nearest, nearest_rows
+
+
+def _two_values(X: Matrix) -> tuple[float, float] | None:
+    """The least and the greatest entry, if X holds no other."""
+    values = stored(X)
+    if len(np.unique(values.flat[:256])) > 2:
+        return None
+    low, high = float(X.min()), float(X.max())
+    zeros_fit = not sparse.issparse(X) or X.nnz == X.shape[0] * X.shape[1] or 0 in (low, high)
+    return (low, high) if low < high and zeros_fit and ((values == low) | (values == high)).all() else None
+
+
+class naive(Learner):
+    """Naive Bayes with a linear boundary.
+
+    It is Bernoulli if X has only two values, and otherwise Gaussian with one variance per feature. With more than two
+    classes it takes the nearest class mean.
+    """
+
+    targets = ("two", "many")
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        count, mean, squares, origin = class_moments(d.X, d.rows.codes, len(d.target.classes))
+        if len(count) > 2:
+            centres = mean + origin
+            towards = centres - centres.mean(axis=0)
+            return {"W": towards.T, "b0": -(towards * (centres + centres.mean(axis=0))).sum(axis=1) / 2}
+        sizes = count[:, 0]
+        if values := _two_values(d.X):
+            low, span = values[0], values[1] - values[0]
+            share = (mean + origin - low) / span
+            chance = np.clip((share * count + share.mean(axis=1, keepdims=True)) / (count + 1), EPS, 1 - EPS)
+            W = np.diff(np.log(chance / (1 - chance)), axis=0)[0] / span
+            b0 = np.diff(np.log1p(-chance).sum(axis=1) + np.log(sizes + 1))[0] - low * W.sum()
+            return {"W": W, "b0": float(b0)}
+        variance, gap = squares.sum(axis=0) / max(len(d) - 2, 1), (mean[1] - mean[0]) * ~d.constant
+        W = gap / np.where(variance > (EPS * gap) ** 2, variance, 1.0)
+        return {"W": W, "b0": float(np.log(sizes[1] / sizes[0]) - W @ (mean.mean(axis=0) + origin))}
+
+
+class zarbi(Learner):
+    """A linear classifier with the weights (mu+ - mu-) / (t + median t), t being the sum of the class deviations."""
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        count, mean, squares, origin = class_moments(d.X, d.rows.codes, 2)
+        spread = np.sqrt(squares / count).sum(axis=0)
+        W = (mean[1] - mean[0]) * ~d.constant / (spread + np.median(spread) + EPS)
+        return {"W": W, "b0": float(-W @ (mean.mean(axis=0) + origin))}
+
+
+class knn(KernelMachine):
+    """The mean label of the k nearest training examples; of equally near ones, the earlier.
+
+    The distance is the one that the kernel induces, which is Euclidean for a linear or purely radial kernel. A training
+    example is its own neighbour.
+    """
+
+    targets = ("two", "many", "real")
+    k: int = count(1, "neighbours")
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        if self.k > len(d):
+            raise ClopValueError(f"knn: k={self.k} exceeds the {len(d)} training examples")
+        kernel, many = self.kernel_for(d), d.target.kind == "many"
+        labels = np.where(d.rows.codes[:, None] == np.arange(len(d.target.classes)), 1.0, -1.0) if many else d.y
+        examples = (
+            {"diagonal": dense(d.X).diagonal().copy()} if kernel.precomputed else {"Xsv": d.later(lambda X: X.copy())}
+        )
+        return examples | {"labels": labels, "chosen_gamma": kernel.gamma}
+
+    def decide(self, X: Matrix) -> Array:
+        kernel, labels = self.trained_kernel, self.learned.labels
+        if kernel.is_linear or kernel.is_radial:
+            return labels[nearest_rows(X, self.learned.Xsv, self.k)].mean(axis=1)
+        own = self.learned.diagonal if kernel.precomputed else kernel.diagonal(squared_row_norms(self.learned.Xsv))
+        found = []
+        for part in blocks(X.shape[0], len(labels)):
+            K = dense(X[part]) if kernel.precomputed else kernel.between(X[part], self.learned.Xsv)
+            found.append(nearest(own - 2 * K, self.k, 1e-12 * np.abs(K).max(axis=1)))
+        return labels[np.vstack(found)].mean(axis=1)
+
+    def own_weights(self) -> Array:
+        return Learner.own_weights(self)
+
+
+class bias(Learner):
+    """Follows a learner in a chain and moves its threshold: the output is the input plus `b0`.
+
+    For a real target it removes the mean error. With one column per class, each is set against the rest.
+    """
+
+    targets = ("two", "many", "real")
+    option: int = choice(
+        1,
+        "1 least BER; 2 equal error rates; 3 their mean if they agree, else 0; 4 the training share of positives, on each data set",
+        (1, 2, 3, 4),
+    )
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        values, classes = dense(d.X), len(d.target.classes)
+        if values.shape[1] != (classes if classes > 2 else 1):
+            raise ClopValueError(
+                f"bias takes a learner's decision values, not {values.shape[1]} features; put it after one"
+            )
+        if not classes:
+            return {"b0": float(d.y.mean() - values.mean())}
+        sides = [d.rows.codes == k for k in range(classes)][-values.shape[1] :]
+        if self.option == 4:
+            return {"shares": np.mean(sides, axis=1)}
+        b0 = -np.array([self._threshold(column, side) for column, side in zip(values.T, sides, strict=True)])
+        return {"b0": b0 if classes > 2 else float(b0[0])}
+
+    def _threshold(self, values: Array, positive: Array) -> float:
+        distinct, which = np.unique(values, return_inverse=True)
+        candidates = np.concatenate([distinct[:1], (distinct[1:] + distinct[:-1]) / 2, distinct[-1:]])
+        # The error rates times m+ m-, which are whole numbers, so that ties are exact.
+        hits, others = (
+            np.append(0, np.cumsum(np.bincount(which[side], minlength=len(distinct)))) for side in (positive, ~positive)
+        )
+        missed, false = hits * others[-1], (others[-1] - others) * hits[-1]
+        least, equal = (
+            float(np.median(candidates[cost == cost.min()])) for cost in (missed + false, np.abs(missed - false))
+        )
+        agreed = (least + equal) / 2 if abs(least - equal) < 0.1 * np.ptp(values) else 0.0
+        return (least, equal, agreed)[self.option - 1]
+
+    def decide(self, X: Matrix) -> Array:
+        values = dense(X)
+        if "b0" in self.learned:
+            return values + self.learned.b0
+        falling = -np.sort(-values, axis=0)
+        falling = np.vstack([falling[:1] + 1, falling, falling[-1:] - 1])
+        places = np.floor(len(values) * self.learned.shares + 1e-9).astype(int)
+        return values - np.array([falling[q : q + 2, k].mean() for k, q in enumerate(places)])

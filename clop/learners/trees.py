@@ -1,0 +1,142 @@
+"""Trees and forests. scikit-learn grows them; what they learn is kept, and read, as plain arrays."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError, optional_module
+from clop.core.fields import count, jobs_field, seed_field
+from clop.core.learned import Learned
+from clop.learners.base import Learner, balance_field, example_weights
+from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
+from clop.numerics.threads import spread
+
+_EVERY_TREE = np.zeros((0, 0), dtype=bool)
+
+
+class Trees(Learner, abstract=True):
+    """The output is the share of votes for a class less the share against; `W` is the mean decrease in impurity."""
+
+    targets = ("two", "many", "real")
+    grower: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
+    depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
+    leaf_size: int = count(1, "least number of examples in a leaf")
+    mtry: int | None = count(None, "features tried at each split; [] is all for a tree, their root for a forest")
+    balance: bool = balance_field()
+    seed: int = seed_field()
+
+    def grow(self, d: data, **more: Any) -> Any:
+        module, stem = self.grower
+        kind = "Regressor" if d.target.kind == "real" else "Classifier"
+        depth = None if np.isinf(self.depth) else self.depth
+        grower = getattr(optional_module(module, "sklearn"), stem + kind)
+        estimator = grower(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed, **more)
+        # Dense and sparse splitters draw differently, so the layout goes by the values, never by how they came.
+        rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
+        X = sparse.csc_array(d.X) if rare else dense(d.X)
+        return estimator.fit(X, d.y, sample_weight=example_weights(d, True) if self.balance else None)
+
+    def arrays(self, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
+        roots = np.cumsum([0] + [one.node_count for one in trees])[:-1]
+        links = np.vstack(
+            [
+                np.column_stack([t.feature, t.children_left + r, t.children_right + r])
+                for t, r in zip(trees, roots, strict=True)
+            ]
+        )
+        is_leaf = np.concatenate([one.children_left < 0 for one in trees])
+        used, links[~is_leaf, 0] = np.unique(links[~is_leaf, 0], return_inverse=True)
+        links[is_leaf] = -1
+        leaf = np.vstack([one.value[:, 0] for one in trees])
+        leaf = leaf if kind == "real" else np.ascontiguousarray(2 * leaf[:, int(kind == "two") :] - 1)
+        threshold = np.concatenate([one.threshold for one in trees])
+        return {
+            "W": importances,
+            "used": used,
+            "roots": roots,
+            "links": links.astype(np.int32),
+            "threshold": threshold,
+            "leaf": leaf,
+        }
+
+    def check_learned(self) -> None:
+        """The compiled walk trusts these arrays, so those from a file must form trees."""
+        links, learned = self.learned.links, self.learned
+        inner = np.flatnonzero(links[:, 1] >= 0)
+        if not (
+            links.shape == (len(learned.threshold), 3) == (len(learned.leaf), 3)
+            and ((links[inner, 1:] > inner[:, None]) & (links[inner, 1:] < len(links))).all()
+            and ((links[inner, 0] >= 0) & (links[inner, 0] < len(learned.used))).all()
+            and ((learned.roots >= 0) & (learned.roots < len(links))).all()
+        ):
+            raise ClopValueError("its trees are malformed")
+
+    def decide(self, X: Matrix) -> Array:
+        return _mean_leaves(self.learned, X, _EVERY_TREE)
+
+    def probabilities(self, decisions: Array) -> Array:
+        return np.clip((decisions + 1) / 2, 0, 1)
+
+
+def _mean_leaves(learned: Mapping[str, Any], X: Matrix, allowed: Array) -> Array:
+    from clop.numerics.linear_loops import add_leaves
+
+    roots, used = learned["roots"], learned["used"]
+    out = np.zeros((X.shape[0], learned["leaf"].shape[1]))
+
+    def walk(part: slice) -> None:
+        rows = np.ascontiguousarray(dense(take_columns(X[part], used)), dtype=np.float32)  # as the trees saw them
+        add_leaves(
+            rows, roots, learned["links"], learned["threshold"], learned["leaf"], allowed[:, part].copy(), out[part]
+        )
+
+    spread(walk, list(blocks(len(out), max(len(used), 256), 1 << 19)), 50.0 * len(out) * len(roots))
+    out /= allowed.sum(axis=0)[:, None] if allowed.size else len(roots)
+    return out[:, 0] if out.shape[1] == 1 else out
+
+
+class tree(Trees):
+    """A decision tree (CART), unpruned by default."""
+
+    grower = ("sklearn.tree", "DecisionTree")
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        grown = self.grow(d, max_features=self.mtry and min(self.mtry, d.columns.width))
+        return self.arrays([grown.tree_], grown.feature_importances_, d.target.kind)
+
+
+class Forest(Trees, abstract=True):
+    units: int = count(100, "trees", 1, 1_000_000)
+    n_jobs: int | None = jobs_field()
+
+    def fit_apply(self, d: data) -> tuple[data, Self]:
+        mtry = min(self.mtry or round(d.columns.width**0.5), d.columns.width)
+        grown = self.grow(d, n_estimators=self.units, max_features=mtry, n_jobs=self.n_jobs)
+        trees = [one.tree_ for one in grown.estimators_]
+        importances = np.sum([one.compute_feature_importances() for one in trees], axis=0)
+        learned = self.arrays(trees, importances / (importances.sum() or 1.0), d.target.kind)
+        if not grown.bootstrap:
+            return self.conclude(d, learned)
+        unseen = np.array([np.bincount(rows, minlength=len(d)) == 0 for rows in grown.estimators_samples_])
+        unseen |= ~unseen.any(axis=0)  # with very few trees, an example may be in every sample
+        return self.conclude(d, learned, _mean_leaves(Learned(learned), d.X, unseen))
+
+
+class rf(Forest):
+    """A random forest (Breiman 2001).
+
+    Its training outputs are out of bag, each from the trees that did not see the example, so they estimate the error
+    and can train a following `bias`.
+    """
+
+    grower = ("sklearn.ensemble", "RandomForest")
+    training_outputs_differ = True
+
+
+class extra_trees(Forest):
+    """Extremely randomised trees (Geurts, Ernst and Wehenkel 2006): random thresholds, and every example in every tree."""
+
+    grower = ("sklearn.ensemble", "ExtraTrees")

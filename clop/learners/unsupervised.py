@@ -1,0 +1,136 @@
+"""Support vector machines without labels: the support of a distribution, its density, and clusters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import count, number
+from clop.core.rows import Target
+from clop.learners.base import Learner
+from clop.learners.support_vector import SupportVectorMachine
+from clop.numerics.arrays import Array, Matrix, blocks, dense, require_memory
+from clop.numerics.kernels import Kernel
+from clop.numerics.neighbours import nearest_rows
+from clop.numerics.svm.problem import Dual
+from clop.numerics.svm.programmes import density_weights
+
+_LINKS = 10
+
+
+class one_class_svm(SupportVectorMachine):
+    """The support of a distribution, for finding novelties (Schoelkopf et al. 1999). Labels are ignored.
+
+    The output is positive inside. At most a share `nu` of the training examples falls outside. In LIBSVM's form:
+    0 <= alpha <= 1 with sum(alpha) = nu m.
+    """
+
+    needs_labels = False
+    targets = ("two", "many", "real")
+    degree = 0
+    gamma = None
+    nu: float = number(0.1, "the share of examples allowed outside", 0, 1, above=True)
+
+    def dual(self, d: data) -> Dual:
+        zeros = np.zeros(len(d))
+        return Dual(zeros, zeros, np.ones(len(d)), zeros, total=self.nu * len(d))
+
+
+class svm_density(Learner):
+    """Density estimation by fitting the distribution function (Vapnik and Mukherjee 2000), for few features.
+
+    The output is the density: the smoothest mixture of Gaussians on the examples whose distribution function stays within
+    `epsilon` of the empirical one, or as near as any can (`reached_epsilon`). Labels are ignored.
+    """
+
+    needs_labels = False
+    targets = ("two", "many", "real")
+    sigma: float | None = number(
+        None, "the Gaussians' width over each feature's deviation; [] is Scott's rule", 0, above=True
+    )
+    epsilon: float | None = number(None, "allowed distance between the functions; [] is 0.6 / sqrt(m)", 0, 1)
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        from scipy.special import ndtr
+
+        X, (rows, width) = dense(d.X), d.shape
+        require_memory(12 * rows**2, f"the programme for {rows:,} examples", "Put subsample before it.")
+        widths = (self.sigma or rows ** (-1 / (width + 4))) * np.where(d.constant, 1.0, X.std(axis=0))
+        X = X / widths
+        mixture, below = np.ones((rows, rows)), np.ones((rows, rows))
+        for column in X.T:
+            apart = column[:, None] - column
+            mixture *= ndtr(apart)
+            below *= (np.sign(apart) + 1) / 2
+        empirical = below.mean(axis=1)
+        epsilon = 0.6 / rows**0.5 if self.epsilon is None else self.epsilon
+        alpha = density_weights(Kernel(degree=0, gamma=0.25).matrix(X), mixture, empirical, epsilon)
+        support = np.flatnonzero(alpha)
+        reached = float(np.abs(mixture @ alpha - empirical).max())
+        return {
+            "support": support,
+            "alpha": alpha[support],
+            "centres": X[support],
+            "widths": widths,
+            "reached_epsilon": reached,
+        }
+
+    def vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
+        return Target(())
+
+    def decide(self, X: Matrix) -> Array:
+        widths = self.learned.widths
+        scale = np.exp(-np.log(widths * np.sqrt(2 * np.pi)).sum())
+        return scale * Kernel(degree=0, gamma=0.5).expand(dense(X) / widths, self.learned.centres, self.learned.alpha)
+
+
+class svm_clustering(Learner):
+    """Support vector clustering (Ben-Hur et al. 2001): the connected parts of a one-class machine's support.
+
+    Two examples are linked if the segment between them stays inside; each is tried with its nearest neighbours, near and
+    far. Examples outside, and new ones, join the cluster of the nearest example inside. `predict` numbers the clusters
+    from 0, largest first. A larger gamma gives more of them. Labels are ignored.
+    """
+
+    needs_labels = False
+    targets = ("two", "many", "real")
+    gamma: float | None = number(
+        None, "the Gaussian kernel's gamma; [] is 10 over the median squared distance", 0, above=True
+    )
+    nu: float = number(0.1, "the share of examples allowed outside", 0, 1, above=True)
+    points: int = count(10, "points checked along each segment", 1, 1000)
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        from scipy.sparse.csgraph import connected_components
+
+        gamma = self.gamma or 10 * one_class_svm().kernel_for(d).gamma
+        outputs, machine = one_class_svm(gamma=gamma, nu=self.nu).train(d)
+        slack = 1e-3 * abs(machine.b0)  # support vectors lie on the boundary, and the chords between them just off it
+        X = d.X[outputs.X[:, 0] >= -slack]
+        if not X.shape[0]:
+            raise ClopValueError("svm_clustering: no example lies inside the support; lower nu")
+        rows, cluster = X.shape[0], np.arange(X.shape[0])
+        links = sparse.csr_array((rows, rows))
+        ranked = nearest_rows(X, X, min(rows, 8 * _LINKS), ordered=True)
+        for ranks in (slice(1, _LINKS), slice(_LINKS, None, 3)):
+            first, second = np.repeat(np.arange(rows), ranked[:, ranks].shape[1]), ranked[:, ranks].ravel()
+            first, second = (ends[cluster[first] != cluster[second]] for ends in (first, second))
+            for share in np.arange(1, self.points + 1) / (self.points + 1):
+                inside = np.ones(len(first), dtype=bool)
+                for part in blocks(len(first), d.columns.width):
+                    inside[part] = machine.decide(X[first[part]] * share + X[second[part]] * (1 - share)) >= -slack
+                first, second = first[inside], second[inside]
+            links += sparse.csr_array((np.ones(len(first)), (first, second)), shape=(rows, rows))
+            cluster = connected_components(links, directed=False)[1]
+        by_size = np.argsort(np.argsort(-np.bincount(cluster), kind="stable"))
+        return {"machine": machine, "inside": X, "cluster": by_size[cluster], "clusters": len(by_size)}
+
+    def vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
+        return Target(tuple(range(learned["clusters"])))
+
+    def decide(self, X: Matrix) -> Array:
+        cluster = self.learned.cluster[nearest_rows(X, self.learned.inside, 1)]
+        return np.where(cluster == (np.arange(self.learned.clusters) if self.learned.clusters > 2 else 1), 1.0, -1.0)

@@ -1,0 +1,138 @@
+"""Each column's distinct values in order, from one sort. Ranks, bins and thresholds all follow from these runs."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from clop.numerics.arrays import Array, Matrix, blocks, by_column, stored
+from clop.numerics.threads import spread
+
+Result = TypeVar("Result")
+FEW_VALUES = 10
+_BLOCK_ENTRIES = 1 << 16
+
+
+class Runs:
+    """A block's entries sorted by column and value, and their runs of equal values.
+
+    The zeros of a sparse column are one stand-in entry in row `height`. Missing values form a column's last run.
+    """
+
+    def __init__(self, X: Matrix) -> None:
+        self.height, self.width = X.shape
+        self.is_sparse = sparse.issparse(X)
+        if self.is_sparse:
+            self.row, values, self.column_start = _sorted_sparse(X)
+        else:
+            self.row, values = _sorted_dense(np.ascontiguousarray(X.T, dtype=np.float64))
+            self.column_start = np.arange(self.width + 1) * self.height
+        begins = np.empty(len(values), dtype=bool)
+        np.not_equal(values[1:], values[:-1], out=begins[1:])
+        self.has_missing = bool(np.isnan(values[self.column_start[1:] - 1]).any())
+        if self.has_missing:
+            begins[1:] &= ~np.isnan(values[:-1])
+        begins[self.column_start[:-1]] = True
+        self.start = np.flatnonzero(begins)
+        self.value = values[self.start]
+        self.first = np.searchsorted(self.start, self.column_start)  # each column's first run, and the end
+        self.entries = np.diff(self.start, append=len(values))
+        self.size = self.entries
+        if self.is_sparse:
+            stand_in = self.row[self.start] == self.height
+            self.size = self.entries + stand_in * self.spread(self.height - np.diff(self.column_start))
+
+    def spread(self, per_column: Array) -> Array:
+        return np.repeat(per_column, np.diff(self.first))
+
+    def total(self, per_run: Array) -> Array:
+        return np.add.reduceat(per_run, self.first[:-1], dtype=np.result_type(per_run, np.intp))
+
+    @cached_property
+    def known(self) -> Array:
+        """How many values each column has."""
+        last = self.first[1:] - 1
+        return self.height - self.size[last] * np.isnan(self.value[last])
+
+    @cached_property
+    def midrank(self) -> Array:
+        """Each run's mean rank, from 1."""
+        end = np.cumsum(self.size) - self.spread(np.arange(self.width) * self.height)
+        return end - 0.5 * (self.size - 1)
+
+    def bins(self, most: float | None, equal_width: bool, as_they_are: Array) -> Array:
+        """A number for each run that rises within a column and is equal for runs that share a bin."""
+        distinct = np.diff(self.first) - (self.known < self.height)
+        count = most or min(FEW_VALUES, max(3, round(self.height ** (1 / 3))))
+        as_they_are = as_they_are | (distinct <= count)
+        if most is None and (few := ~as_they_are & (distinct <= FEW_VALUES)).any():
+            as_they_are |= few & (2 * self.total(self.size == 1) <= distinct)  # a few values that repeat are levels
+        if as_they_are.all():
+            return np.arange(len(self.size))
+        if equal_width:
+            low, high = self.value[self.first[:-1]], self.value[self.first[:-1] + np.maximum(distinct, 1) - 1]
+            place = (self.value - self.spread(low)) / self.spread(np.where(high > low, high - low, 1.0))
+            bins = np.minimum(np.floor(place * count + 1e-9), count - 1)
+        else:
+            bins = np.floor((self.midrank - 0.5) * count / self.spread(np.maximum(self.known, 1)))
+        if self.has_missing:
+            bins[np.isnan(self.value)] = -1
+        return np.where(self.spread(as_they_are), np.arange(len(bins)), bins) if as_they_are.any() else bins
+
+    def ranks(self) -> Matrix:
+        """Mean ranks; for sparse columns less the rank of zero, so that they stay sparse."""
+        rank = np.where(np.isnan(self.value), np.nan, self.midrank) if self.has_missing else self.midrank
+        if self.is_sparse:
+            rank = rank - self.spread(self.total(np.where(self.value == 0, rank, 0.0)))
+            full = sparse.csc_array(
+                (np.repeat(rank, self.entries), self.row, self.column_start), (self.height + 1, self.width)
+            )
+            return full[: self.height]
+        ranks = np.empty((self.width, self.height))
+        ranks.ravel()[(self.row.reshape(ranks.shape) + self.column_start[:-1, None]).ravel()] = np.repeat(
+            rank, self.entries
+        )
+        return ranks.T
+
+
+def _sorted_dense(columns: Array) -> tuple[Array, Array]:
+    height = columns.shape[1]
+    low_bits = np.int64((1 << height.bit_length()) - 1)
+    bits = columns.view(np.int64)
+    if not np.bitwise_or.reduce(bits, axis=None) & low_bits and np.isfinite(columns.sum()):
+        # Counts and single-precision data leave room for the row in the mantissa, and sort is far faster than argsort.
+        tagged = np.sort((bits | np.arange(height)).view(np.float64), axis=1).view(np.int64).ravel()
+        return tagged & low_bits, (tagged & ~low_bits).view(np.float64)
+    order = np.argsort(columns, axis=1)
+    return order.ravel(), columns.take(order + np.arange(0, columns.size, height)[:, None]).ravel()
+
+
+def _sorted_sparse(X: Matrix) -> tuple[Array, Array, Array]:
+    height, width = X.shape
+    if not X.data.all():
+        X = X.copy()
+        X.eliminate_zeros()
+    has_zeros = np.flatnonzero(np.diff(X.indptr) < height)
+    values, row = np.insert(X.data, X.indptr[has_zeros], 0.0), np.insert(X.indices, X.indptr[has_zeros], height)
+    start = X.indptr + np.searchsorted(has_zeros, np.arange(width + 1))
+    if (X.data == 1).all():
+        return row, values, start
+    place = np.empty(len(values), dtype=np.int64)
+    place[by_value := np.argsort(values)] = np.arange(len(values))
+    shift = len(values).bit_length()
+    order = by_value[np.sort((np.repeat(np.arange(width), np.diff(start)) << shift) | place) & ((1 << shift) - 1)]
+    return row[order], values[order], start
+
+
+def over_runs(work: Callable[[slice, Runs], Result], X: Matrix) -> list[Result]:
+    """work(columns, their runs) for cache-sized blocks of columns, on threads."""
+    X, entries = by_column(X), stored(X).size
+    parts = list(blocks(X.shape[1], 1 + entries / X.shape[1], _BLOCK_ENTRIES))
+    return spread(lambda part: work(part, Runs(X if len(parts) == 1 else X[:, part])), parts, 5 * entries)
+
+
+def column_ranks(X: Matrix) -> Matrix:
+    pieces = over_runs(lambda _, runs: runs.ranks(), X)
+    return sparse.hstack(pieces, format="csc") if sparse.issparse(X) else np.vstack([piece.T for piece in pieces]).T

@@ -1,0 +1,115 @@
+"""Filling gaps, spelling out categories and dropping examples."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.columns import Columns
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
+from clop.core.fields import choice, count, flag, seed_field, several
+from clop.numerics.arrays import column_blocks, stored, with_values
+from clop.numerics.indicators import categories_of, with_indicators
+from clop.numerics.moments import column_moments
+from clop.preprocessing.base import Transform
+
+
+class impute(Transform):
+    """Replaces missing values by the training mean or median; a category by the most frequent one.
+
+    A feature with no known training value is filled with 0. The values used are `fill`.
+    """
+
+    method: str = choice("mean", "what stands in for a missing number", ("mean", "median", "zero"))
+    fills_missing = True
+    takes_missing = True
+    takes_categories = True
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        categorical = d.columns.categorical
+        fill = column_moments(d.X, d.has_missing)[0] if self.method == "mean" else np.zeros(d.columns.width)
+        for columns, block in column_blocks(d.X, np.flatnonzero(~categorical & (self.method == "median"))):
+            block.sort(axis=0)
+            known, each = (~np.isnan(block)).sum(axis=0), np.arange(len(columns))
+            fill[columns] = (block[(known - 1) // 2, each] + block[known // 2, each]) / 2
+        for columns, block in column_blocks(d.X, np.flatnonzero(categorical)):
+            for j, values in zip(columns, block.T, strict=True):
+                levels, sizes = np.unique(values[~np.isnan(values)], return_counts=True)
+                fill[j] = levels[sizes.argmax()] if len(levels) else 0.0
+        return {"fill": np.nan_to_num(fill)}
+
+    def apply(self, d: data) -> data:
+        if not d.has_missing:
+            return d
+        X, fill = d.X, self.learned.fill
+        X = with_values(X, np.where(np.isnan(stored(X)), fill[X.indices] if sparse.issparse(X) else fill, stored(X)))
+        if sparse.issparse(X):
+            X = X.copy()
+            X.eliminate_zeros()
+        return d.derive(X, complete=True)
+
+
+class one_hot(Transform):
+    """Replaces each categorical feature by a 0 / 1 column per training category, called 'name=category'.
+
+    A missing or new category is 0 in all of them.
+    """
+
+    takes_missing = True
+    takes_categories = True
+    keeps_columns = False
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        return {"categories": categories_of(d.X, np.flatnonzero(d.columns.categorical))}
+
+    def apply(self, d: data) -> data:
+        columns, names = np.flatnonzero(d.columns.categorical), [[name] for name in d.columns.labels()]
+        X, _ = with_indicators(d.X, columns, self.learned.categories, missing=0.0)
+        for j, values in zip(columns, self.learned.categories, strict=True):
+            texts = d.columns.levels[j]
+            names[j] = [f"{names[j][0]}={texts[int(value)] if texts else format(value, 'g')}" for value in values]
+        flat = np.array([name for own in names for name in own], dtype=object)
+        return d.derive(X, Columns(len(flat), flat))
+
+
+class subsample(Transform):
+    """Passes on only some of the training examples, and all test examples. The rows that it took are `idx`."""
+
+    rows: Sequence[int] | None = several(count(0, "", 0), "the rows to take, from 0; [] draws them")
+    p_max: float = count(np.inf, "the most rows to draw", infinite=True)
+    balance: bool = flag(False, "draw the classes in equal numbers, as far as they have examples")
+    seed: int = seed_field()
+    takes_missing = True
+    takes_categories = True
+    training_outputs_differ = True
+
+    def __init__(self, *options: Any, **keywords: Any) -> None:
+        if options and np.ndim(options[0]) == 1 and np.asarray(options[0]).dtype.kind in "iu":
+            keywords["rows"], options = options[0], options[1:]
+        super().__init__(*options, **keywords)
+
+    @property
+    def sees_labels(self) -> bool:
+        return self.balance
+
+    def fit_apply(self, d: data) -> tuple[data, Self]:
+        if self.rows is not None:
+            rows = np.array(self.rows)
+            if rows.max() >= len(d):
+                raise ClopValueError(f"subsample: row {rows.max()} is not among the {len(d)} given, counted from 0")
+        else:
+            order = np.random.default_rng(self.seed).permutation(len(d))
+            if self.balance:
+                if d.target.kind == "real":
+                    raise ClopValueError("subsample: balance=1 needs classes, and this target is real")
+                codes, turn = d.rows.codes[order], np.empty(len(d))
+                for k in range(len(d.target.classes)):  # the classes take turns, the positive one first
+                    turn[codes == k] = np.arange((codes == k).sum())
+                order = order[np.lexsort((-codes, turn))]
+            rows = np.sort(order[: int(min(self.p_max, len(d)))])
+        return d[rows], self.having_learned(d.columns, {"idx": rows})
+
+    def apply(self, d: data) -> data:
+        return d

@@ -1,0 +1,64 @@
+"""Transforms of single values. Each keeps 0 at 0, so sparse data stays sparse."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.fields import number
+from clop.numerics.arrays import Array, Matrix, scale_columns, stored, with_values
+from clop.preprocessing.base import Transform
+
+
+class Elementwise(Transform, abstract=True):
+    takes_missing = True
+
+    def of_values(self, values: Array) -> Array:
+        raise NotImplementedError
+
+    def transform(self, X: Matrix) -> Matrix:
+        return with_values(X, self.of_values(stored(X)))
+
+
+def signed_log(values: Array) -> Array:
+    return np.copysign(np.log1p(np.abs(values)), values)
+
+
+class take_sqrt(Elementwise):
+    """The square root of each value; a negative value keeps its sign."""
+
+    def of_values(self, values: Array) -> Array:
+        return np.copysign(np.sqrt(np.abs(values)), values)
+
+
+class take_log(Elementwise):
+    """log(1 + x) of each value; a negative value gives -log(1 - x)."""
+
+    def of_values(self, values: Array) -> Array:
+        return signed_log(values)
+
+
+class binarize(Elementwise):
+    """1 where a value is above the threshold, else 0."""
+
+    threshold: float = number(0, "the largest value that becomes 0", 0)
+
+    def transform(self, X: Matrix) -> Matrix:
+        X = with_values(X, np.where(np.isnan(stored(X)), np.nan, stored(X) > self.threshold))
+        if sparse.issparse(X):
+            X = X.copy()
+            X.eliminate_zeros()
+        return X
+
+
+class tfidf(Transform):
+    """Weights each word's counts by 1 + log((1 + m) / (1 + training examples that have it)); follow it with normalize."""
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        having = np.bincount(d.X.indices, minlength=d.columns.width) if sparse.issparse(d.X) else (d.X != 0).sum(axis=0)
+        return {"idf": 1 + np.log((1 + len(d)) / (1 + having))}
+
+    def transform(self, X: Matrix) -> Matrix:
+        return scale_columns(X, self.learned.idf)

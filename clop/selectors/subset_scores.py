@@ -1,0 +1,76 @@
+"""The cross-validated loss of feature subsets, on folds that are the same for all of them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from clop.core.columns import Columns
+from clop.core.dataset import data
+from clop.core.model import Model
+from clop.core.workers import run
+from clop.evaluation.losses import default_loss
+from clop.evaluation.measures import Judged, measure_named
+from clop.numerics.arrays import Array
+
+Subset = tuple[int, ...]
+
+
+class SubsetScores:
+    """Losses, lower being better whatever the measure."""
+
+    def __init__(
+        self, model: Model, d: data, splits: list[tuple[Array, Array]], loss: str | None, n_jobs: int | None
+    ) -> None:
+        self.model, self.n_jobs = model, n_jobs
+        self.folds = [(d[training], d[held_out]) for training, held_out in splits]
+        self.name = loss or default_loss(d)
+        self.measure, self.known = measure_named(self.name), dict[Subset, float]()
+        truths = [d[held_out] for _, held_out in splits]
+        whole = all(len(one) > 1 and one.target.classes == d.target.classes for one in truths)
+        # Pooled where a fold lacks a class, as for the outputs of cv.
+        self.pooled = not whole
+        self.judges = [
+            self._judge(d, one) for one in (truths if whole else [d[np.concatenate([s[1] for s in splits])]])
+        ]
+
+    def _judge(self, d: data, truth: data) -> Judged:
+        return Judged(truth.derive(np.zeros((len(truth), 1)), Columns(1), decides=d.target), self.name)
+
+    def _losses(self, decisions: Sequence[Sequence[Array]]) -> Array:
+        """From decisions [fold][subset]."""
+        folds = [np.array(fold) for fold in decisions]
+        folds = [np.concatenate(folds, axis=1)] if self.pooled else folds
+        mean = np.mean(
+            [self.measure.of_many(judge, fold) for judge, fold in zip(self.judges, folds, strict=True)], axis=0
+        )
+        losses = -mean if self.measure.higher_is_better else mean
+        return np.array([float(f"{loss:.11g}") for loss in losses])  # so that equal losses are equal
+
+    def of(self, subsets: Sequence[Subset]) -> Array:
+        new = [subset for subset in dict.fromkeys(subsets) if subset not in self.known]
+
+        def on_fold(fold: tuple[data, data]) -> list[Array]:
+            return [self.model.train(fold[0][:, list(s)])[1].test(fold[1][:, list(s)]).X for s in new]
+
+        if new:
+            self.known.update(zip(new, self._losses(run(on_fold, self.folds, self.n_jobs, "subsets")), strict=True))
+        return np.array([self.known[subset] for subset in subsets])
+
+    def toggling(self, subset: Subset, features: Array) -> Array:
+        """The loss with each of these features added, or removed if it is in the subset."""
+        model = self.model
+
+        def on_fold(fold: tuple[data, data]) -> Array | None:
+            with model.reporting():
+                return model.decisions_toggling(
+                    model.admit(fold[0]), fold[1], np.array(subset, dtype=np.intp), features
+                )
+
+        decisions = run(on_fold, self.folds, self.n_jobs, "subsets")
+        if any(fold is None for fold in decisions):
+            return self.of([toggled(subset, j) for j in features.tolist()])
+        return self._losses([fold[..., None] for fold in decisions if fold is not None])
+
+
+def toggled(subset: Subset, feature: int) -> Subset:
+    return tuple(sorted({*subset} ^ {int(feature)}))
