@@ -126,6 +126,11 @@ class data:
         """Which columns are constant up to rounding."""
         return read_only(constant_columns(self.X, self.has_missing))
 
+    def constant_among(self, suspects: Array) -> None:
+        """Tell it that only these columns can be constant, which saves looking at the others."""
+        if "constant" not in self.__dict__:
+            self.__dict__["constant"] = read_only(constant_columns(self.X, self.has_missing, suspects))
+
     def gram(self) -> Array:
         """X X'. Candidates of a grid build it from one another's."""
         return gram(self.X) if self._make_gram is None else self._make_gram()
@@ -213,6 +218,8 @@ class data:
 
 
 def _frozen(X: Matrix) -> Matrix:
+    if sparse.issparse(X) and not X.has_sorted_indices:
+        X = X.sorted_indices()  # SciPy would otherwise try to sort it in place
     read_only(stored(X))
     return X
 

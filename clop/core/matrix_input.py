@@ -82,7 +82,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
     _check_layout(X)
     if X.dtype.kind in "biuf":
         lent = isinstance(given, np.memmap) or (not X.flags.writeable and X.dtype.kind == "f")
-        return (X.view() if lent else X.astype(np.float64)), {}
+        return (X.view() if lent else X.astype(np.float64, order="C")), {}
     import pandas as pd
 
     frame = pd.DataFrame(np.array(given, dtype=object)).infer_objects()

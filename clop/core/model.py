@@ -87,6 +87,10 @@ class Model(Settings, abstract=True):
         with self.reporting():
             return self.apply(self._readable(require_data(d, self.name).like(self.inputs, self.name)))
 
+    def train_repeated(self, d: data, times: Array) -> Self:
+        """Trained on each example that many times. Override it if weights do the same more quickly."""
+        return self.train(d[np.repeat(np.arange(len(d)), times)])[1]
+
     @classmethod
     def train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
         """Train objects of this class on the same data. Override it to share work, with the same results."""

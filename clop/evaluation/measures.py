@@ -128,7 +128,7 @@ class Judged:
             return self.ber_sigma()
         sensitivity = positives_above(self.values[:, 0], self.truth == 1)
         specificity = 1 - (np.arange(len(sensitivity)) + 0.5) / len(sensitivity)
-        best = np.argmax(np.round(sensitivity + specificity, 12))
+        best = np.argmax(sensitivity + specificity)
         return rates_sigma(np.array([specificity[best], sensitivity[best]]), self.sizes)
 
     def squared_correlation(self) -> float:

@@ -1,21 +1,22 @@
 """Ranking, cutting and the false discovery rate, for every filter."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import column_list, count, number
-from clop.core.learned import Later
+from clop.core.learned import Later, Learned
 from clop.core.model import Model
 from clop.core.protocol import by_groups
 from clop.filters import column_scoring
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, default_nulls
-from clop.numerics.arrays import Array, best_first, take_columns
+from clop.numerics.arrays import Array, best_first, take_columns, without_empty_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
 
 
@@ -54,6 +55,8 @@ class Filter(Model, abstract=True):
     streams: ClassVar[Any] = _UnlessMultivariate()
     takes_no_columns = True
     pvalue: Any = None
+    finds_constants: ClassVar[bool] = False  # `measure` copes with constant columns, and finds them on its way
+    splits_by_column: ClassVar[bool] = False  # `measure` gives the same for the varying columns alone
     one_sided: ClassVar[bool] = False  # tells `check` that it favours features that are high in the positive class
     conservative: ClassVar[bool] = False  # tells `check` that the p-values are upper bounds, larger than uniform
 
@@ -93,18 +96,38 @@ class Filter(Model, abstract=True):
         )
 
     def fit(self, d: data) -> Mapping[str, Any]:
+        measured = self._measure_what_varies(d)
         constant = d.constant
-        if constant.all():
-            measured: dict[str, Any] = {"W": np.zeros(len(constant))}
-            if self.gives_pvalues():
-                measured["pval"] = np.ones(len(constant))
-        else:
-            measured = dict(self.measure(d))
         measured["W"] = np.where(constant, 0.0, measured["W"])
-        if (pval := measured.get("pval")) is not None:
-            make = pval.make if isinstance(pval, Later) else lambda: pval
-            measured["pval"] = Later(lambda: np.where(constant, 1.0, make()))
+        if type(self).measure is not Filter.measure:
+            measured["W"] = without_rounding_noise(measured["W"])
+        if "pval" in measured:
+            pval = Learned({"pval": measured["pval"]})
+            measured["pval"] = Later(lambda: np.where(constant, 1.0, pval.pval))
         return measured | {"constant": constant}
+
+    def _measure_what_varies(self, d: data) -> dict[str, Any]:
+        width = d.columns.width
+        if self.finds_constants and width and not sparse.issparse(d.X):
+            return dict(self.measure(d))
+        varying = np.flatnonzero(~d.constant)
+        if not len(varying):
+            return {"W": np.zeros(width)} | ({"pval": np.ones(width)} if self.gives_pvalues() else {})
+        if not (self.splits_by_column and sparse.issparse(d.X) and 3 * len(varying) < 2 * width):
+            return dict(self.measure(d))
+        # Most columns of a text matrix are empty.
+        part = d.derive(without_empty_columns(d.X, varying), d.columns.take(varying), complete=not d.has_missing)
+        part.constant_among(varying[:0])
+        measured = Learned(self.measure(part))
+
+        def scattered(name: str) -> Any:
+            if not np.ndim(measured[name]):
+                return measured[name]
+            values = np.full(width, float(name in ("pval", "OR")))
+            values[varying] = measured[name]
+            return values
+
+        return {name: scattered(name) if name == "W" else Later(partial(scattered, name)) for name in measured}
 
     def fit_apply(self, d: data) -> tuple[data, Self]:
         trained = self.having_learned(d.columns, {**self.fit(d), "tested": d.columns.width + d.rejected})
@@ -167,6 +190,8 @@ class Filter(Model, abstract=True):
 
     def arrange(self, passing: Array) -> Array:
         """At most f_max of these features, in the order of the output."""
+        if len(passing) == len(self.merit):
+            return best_first(self.merit, self.f_max)
         return passing[best_first(self.merit[passing], self.f_max)]
 
     @cached_property

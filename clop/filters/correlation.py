@@ -50,7 +50,7 @@ class Pearson(Signed, Correlation):
 
 def _ranked(d: data) -> data:
     ranked = d.derive(column_ranks(d.X), complete=not d.has_missing)
-    ranked.__dict__["constant"] = d.constant
+    ranked.constant_among(np.flatnonzero(d.constant))
     return ranked
 
 
@@ -84,6 +84,8 @@ class aucfs(Tabulated, MomentFilter):
 
     It has the corrections for ties and for continuity.
     """
+
+    pools_variances = True
 
     def prepared(self, d: data) -> data:
         return _ranked(d)

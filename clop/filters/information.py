@@ -64,6 +64,7 @@ class mutinf(symmetrical_uncertainty):
     """
 
     binning = "width"
+    conservative = True  # the outer bins are nearly always thin
 
     def bins_of(self, runs: Runs, categorical: Array) -> Array:
         return runs.bins(self.bins or min(20, max(runs.height // 10, 10)), self.binning == "width", categorical)

@@ -63,6 +63,7 @@ class StudentFilter(Tabulated, MomentFilter, abstract=True):
     """A score whose p-value is that of a t statistic."""
 
     targets = ("two", "many", "real")
+    pools_variances: Any = True
 
     def t_and_freedom(self, moments: Moments, score: Array) -> tuple[Array, Array]:
         return score, moments.count.sum(axis=0) - 2
@@ -88,6 +89,10 @@ class Ttest(StudentFilter):
     """
 
     eqvar: bool = flag(True, "pool the variances; 0 is Welch's test")
+
+    @property
+    def pools_variances(self) -> bool:
+        return self.eqvar
 
     def statistic(self, moments: Moments) -> Array:
         if self.eqvar:

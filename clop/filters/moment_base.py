@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice
+from clop.core.learned import Learned
 from clop.filters.base import Filter
+from clop.filters.nulls import Null, ShuffledColumns
 from clop.numerics.arrays import Array, best_first, dense
 from clop.numerics.moments import Moments, class_moments, correlations, shuffled_class_moments
 
@@ -17,6 +20,10 @@ class MomentFilter(Filter, abstract=True):
     """Write `statistic`; with `targets` including 'real', also `from_correlation`."""
 
     all_classes_at_once: ClassVar[bool] = False  # else each class is set against the rest, and the best counts
+
+    splits_by_column = True
+    finds_constants = True
+    pools_variances: Any = False  # it reads only the sum of the classes' squares
 
     def statistic(self, moments: Moments) -> Array:
         raise NotImplementedError
@@ -47,7 +54,11 @@ class MomentFilter(Filter, abstract=True):
         if d.target.kind == "real":
             r, count = correlations(d.X, d.y[None], d.has_missing)
             return self.summary_of_correlation(d, r[0], count)
-        moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing)
+        moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, self.pools_variances)
+        if not d.has_missing:
+            # Rounding alone leaves squares of about 1e-32 times the squared mean.
+            level = moments.mean[0] + moments.origin
+            d.constant_among(np.flatnonzero(moments.squares.sum(axis=0) <= 1e-26 * len(d) * level * level))
         return self.summary(d, moments, self.scores_of(moments))
 
     def summary(self, d: data, moments: Moments, scores: list[Array]) -> dict[str, Any]:
@@ -56,12 +67,17 @@ class MomentFilter(Filter, abstract=True):
     def summary_of_correlation(self, d: data, r: Array, count: Array) -> dict[str, Any]:
         return {"W": self.from_correlation(r, count)}
 
+    def nulls(self, d: data) -> list[Null]:
+        return [ShuffledColumns(self.prepared(d), self._shuffled, is_arithmetic=True)]
+
     def shuffled_scores(self, d: data, orders: Array) -> Array:
-        d = self.prepared(d)
+        return self._shuffled(self.prepared(d), orders)
+
+    def _shuffled(self, d: data, orders: Array) -> Array:
         if d.target.kind == "real":
             return self.from_correlation(*correlations(d.X, d.y[orders], d.has_missing))
-        scores = np.empty((d.columns.width, len(orders))).T
-        for part, moments in shuffled_class_moments(d.X, d.rows.codes[orders], len(d.target.classes), d.has_missing):
+        scores = np.empty((len(orders), d.columns.width), order="F" if sparse.issparse(d.X) else "C")
+        for part, moments in shuffled_class_moments(d.X, d.rows.codes[orders], len(d.target.classes), d.has_missing, self.pools_variances):
             scores[:, part] = best(self.scores_of(moments))
         return scores
 
@@ -84,7 +100,7 @@ class Signed(Filter, abstract=True):
             )
         learned = dict(super().fit(d))
         if self.balance and "w" in learned:
-            learned["W"] = np.copysign(learned["W"], learned["w"]) + 0.0
+            learned["W"] = np.copysign(learned["W"], Learned(learned).w) + 0.0
         return learned
 
     def strength(self) -> Array:

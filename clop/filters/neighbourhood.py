@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count
 from clop.filters.base import Filter
 from clop.filters.nulls import Null, Reruns, Seed, ShuffledColumns, shuffles
-from clop.numerics.arrays import Array, blocks, column_range, ratio, scale_columns, stored, take_columns, with_values
+from clop.numerics.arrays import Array, blocks, ratio, stored, with_values
 from clop.numerics.indicators import categories_of, with_indicators
-from clop.numerics.neighbours import Distances, Pairs, nearest, pair_differences, shuffled_copies
+from clop.numerics.neighbours import Distances, Pairs, nearest, over_range, pair_differences, shuffled_copies
+from clop.numerics.threads import spread
 
 _FAR = np.finfo(np.float64).max / 4
 _HELD_DISTANCES = 1 << 25
@@ -29,13 +29,7 @@ class _Features:
         self.X, self.width, self.has_missing = d.X, d.columns.width, d.has_missing
         self.source: Array | None = None
         if scaled:
-            low, high = column_range(d.X)
-            factors = np.where(d.constant, 0.0, 1 / np.where(d.constant, 1.0, high - low))
-            if sparse.issparse(d.X):
-                self.X = scale_columns(d.X, factors)
-            else:
-                self.X = d.X - np.nan_to_num(low)
-                self.X *= factors
+            self.X = over_range(d.X, d.constant)
         if d.columns.levels:
             columns = np.flatnonzero(d.columns.categorical)
             on = 0.5 if scaled else 0.5**0.5  # so that two categories are at distance 1
@@ -128,8 +122,12 @@ def _joined(parts: list[Pairs]) -> Pairs:
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _among(D: Array, columns: Array, k: int, tie: Array) -> Array:
-    return columns[nearest(take_columns(D, columns), k, tie)]
+def _among(D: Array, columns: Array, k: int, tie: Array, mask: Array | None = None) -> Array:
+    """For each row, or each in the mask, the k nearest of these columns."""
+    rows = np.arange(len(D)) if mask is None else np.flatnonzero(mask)
+    parts = [rows[part] for part in blocks(len(rows), D.shape[1], 1 << 18)]
+    found = spread(lambda some: nearest(D[some].take(columns, axis=1), k, tie[some]), parts, 2 * len(rows) * len(columns))
+    return columns[found[0] if len(found) == 1 else np.vstack(found)]
 
 
 def _by_target(d: data, rows: Array, D: Array, k: int, tie: Array) -> Neighbours:
@@ -163,9 +161,8 @@ class relief(NeighbourFilter):
         misses, hits = [], []
         for k in np.unique(codes[rows]):
             mine = codes[rows] == k
-            own = D[mine]
             for side, columns in ((misses, codes != k), (hits, codes == k)):
-                side.append(_pairs(rows[mine], _among(own, np.flatnonzero(columns), self.k_num, tie[mine]), 1 / len(d)))
+                side.append(_pairs(rows[mine], _among(D, np.flatnonzero(columns), self.k_num, tie, mine), 1 / len(d)))
         return _joined(misses), _joined(hits)
 
     def compare(self, misses: Array, hits: Array) -> Array:

@@ -1,5 +1,6 @@
 """Sources of probes: what a feature would score if it had nothing to do with the labels."""
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ Seed = tuple[int, ...]
 
 class Null:
     most_rounds: float = np.inf  # unless p_num asks for more
+    is_arithmetic = False  # only array code of ours, which takes any sparse layout and can run on threads
 
     def prepare(self, rounds: int, seed: int, n_jobs: int | None) -> None:
         """Called before any of the first `rounds` rounds is drawn."""
@@ -33,19 +35,22 @@ class Null:
 
 
 def shuffles(count: int, rows: int, seed: Seed) -> Array:
-    return np.random.default_rng(seed).permuted(np.tile(np.arange(rows), (count, 1)), axis=1)
+    """Uniform random orders. Many are made as products of a few, any two of which are still independent."""
+    side = count if count < 16 else 2 * (math.isqrt(count) + 1)
+    drawn = np.random.default_rng(seed).permuted(np.tile(np.arange(rows), (side, 1)), axis=1)
+    return drawn if count < 16 else drawn[: side // 2].take(drawn[side // 2 :], axis=1).reshape(-1, rows)[:count]
 
 
 class ShuffledColumns(Null):
     """Any columns can be scored on their own under any order of the rows."""
 
-    def __init__(self, d: data, scores: Callable[[data, Array], Array]) -> None:
+    def __init__(self, d: data, scores: Callable[[data, Array], Array], is_arithmetic: bool = False) -> None:
         self.d, self.scores = d, scores
-        self.X = by_column(d.X)
+        self.X, self.is_arithmetic = by_column(d.X), is_arithmetic
 
     def _part(self, columns: Array, factor: float = 1.0) -> data:
         X = self.d.X if len(columns) == self.d.columns.width else take_columns(self.X, columns)
-        X = sparse.csr_array(X) if sparse.issparse(X) else dense(X)
+        X = dense(X) if not sparse.issparse(X) else X if self.is_arithmetic else sparse.csr_array(X)
         return self.d.derive(
             X if factor == 1 else X * factor, self.d.columns.take(columns), complete=not self.d.has_missing
         )

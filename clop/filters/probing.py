@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopWarning
 from clop.core.fields import count, jobs_field, seed_field
 from clop.core.model import member
-from clop.core.workers import stream
+from clop.core.workers import stream, worker_count
 from clop.filters.base import Filter
 from clop.filters.mean_difference import s2n
 from clop.filters.nulls import Null
-from clop.numerics.arrays import Array, blocks, stored
+from clop.numerics.arrays import Array, best_first, blocks, stored
 from clop.numerics.kinds import Shapes, column_shapes, sort_into_kinds
+from clop.numerics.threads import spread
 
 _FIRST_DRAW = 2000  # probes per kind
 _ENOUGH_DEFEATS = 10  # a kind is settled when this many probes beat its best feature (Besag and Clifford 1991)
@@ -91,6 +93,9 @@ class probe(Filter):
             "at_limit": at_limit,
         }
 
+    def measure(self, d: data) -> Mapping[str, Any]:
+        return self.child.as_ranker().measure(d)
+
     def strength(self) -> Array:
         return self.learned.strength
 
@@ -129,12 +134,12 @@ class _Contest:
         self.model, self.null = model, null
         self.rows, self.cells = len(d), stored(d.X).size / d.columns.width
         varying = np.flatnonzero(~d.constant)
-        fullest = varying[np.argsort(-shapes.density[varying])[:16]]
+        fullest = varying[best_first(shapes.density[varying], 16)]
         power = null.scale_power(np.union1d(fullest, varying[:: max(1, len(varying) // 16)]))
         # A score that follows a feature's scale is compared in units of that scale, which needs no kinds by spread.
         self.unit = np.where(d.constant | d.columns.categorical, 1.0, shapes.deviation) ** power if power else None
         scores = scores if self.unit is None else scores / self.unit
-        self.thresholds = scores - _ROUNDING * np.abs(scores) - 1e-13 * np.abs(np.median(scores[varying]))
+        self.thresholds = scores - _ROUNDING * np.abs(scores) - 1e-13 * np.abs(np.median(scores[varying[:: 1 + len(varying) // 500]]))
         most = model.p_num // _PROBES_PER_KIND if model.p_num else 64
         self.kinds = sort_into_kinds(shapes, varying, power is None, most)
         self.defeats, self.probes = np.zeros((2, len(scores)), dtype=np.int64)
@@ -190,7 +195,11 @@ class _Contest:
             scores.sort()
             return len(scores) - np.searchsorted(scores, thresholds[task.kind]), len(scores), scores[-1]
 
-        for task, (beaten, drawn, best) in zip(tasks, stream(defeats, tasks, self.model.n_jobs, "probe"), strict=True):
+        # Workers take tasks one by one; without them, threads take them in batches.
+        threaded = null.is_arithmetic and worker_count(self.model.n_jobs) == 1
+        batches = [tasks[part] for part in blocks(len(tasks), 1, 32 if threaded else 1)]
+        results = stream(lambda batch: spread(defeats, batch, np.inf), batches, self.model.n_jobs, "probe")
+        for task, (beaten, drawn, best) in zip(tasks, chain.from_iterable(results), strict=True):
             self.defeats[orders[task.kind]] += beaten
             self.probes[orders[task.kind]] += drawn
             self.best_probe = max(self.best_probe, best)

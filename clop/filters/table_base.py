@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.fields import choice, count
 from clop.core.learned import Later
 from clop.filters.base import Filter
 from clop.filters.tabulated import Tabulated, mended
-from clop.numerics.arrays import Array, by_column, dense, take_columns
+from clop.numerics.arrays import Array, dense, without_empty_columns
 from clop.numerics.count_tables import Cells, Tables, exact_independence_tail
 from clop.numerics.value_runs import Runs, over_runs
 
@@ -37,15 +38,16 @@ class Counting(Filter, abstract=True):
 
     def over_cells(self, work: Callable[[Array, Cells], Result], d: data) -> list[Result]:
         """work(columns, their cells), for blocks of the columns that vary."""
-        varying, categorical = np.flatnonzero(~d.constant), d.columns.categorical
-        X = d.X
-        if 2 * len(varying) < d.columns.width:
-            X = take_columns(by_column(X), varying)
+        varying, categorical, X = np.flatnonzero(~d.constant), d.columns.categorical, d.X
+        if sparse.issparse(X) and len(varying) < d.columns.width:
+            X = without_empty_columns(X, varying)
         else:
             varying = np.arange(d.columns.width)
-        return over_runs(
-            lambda part, runs: work(varying[part], Cells(runs, self.bins_of(runs, categorical[varying[part]]))), X
-        )
+
+        def on_block(part: slice, runs: Runs) -> Result:
+            return work(varying[part], Cells(runs, self.bins_of(runs, categorical[varying[part]])))
+
+        return over_runs(on_block, X)
 
 
 class Binned(Counting, abstract=True):

@@ -1,6 +1,6 @@
 """Kernel ridge regression."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.fields import flag, number, several
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import EPS, Array, dense
-from clop.numerics.linear_systems import solve_positive
+from clop.numerics.arrays import EPS, Array, Matrix, dense
+from clop.numerics.linear_systems import conjugate_gradients, solve_positive
 
 _RELATIVE_CANDIDATES = 10.0 ** -np.arange(11)
 
@@ -27,7 +27,7 @@ class kridge(KernelMachine):
     """
 
     targets = ("real", "two")
-    shrinkage: Sequence[float] | None = several(
+    shrinkage: Any = several(
         number(1, "", 0), "the ridge, or candidates; [] tries 1, 0.1, ..., 1e-10 times the largest eigenvalue of K"
     )
     balance: bool = flag(False, "use the targets m- for the positive class and -m+ for the negative one")
@@ -39,6 +39,8 @@ class kridge(KernelMachine):
 
     def fit(self, d: data) -> Mapping[str, Any]:
         kernel, y = self.kernel_for(d), self._targets(d)
+        if kernel.is_linear and (alpha := self._iterate(d.X, y)) is not None:
+            return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum()) | {"chosen_shrinkage": self.shrinkage[0]}
         if kernel.is_linear and d.columns.width + 1 < len(d):
             constant = np.full((len(d), 1), self.coef0**0.5)
             Z = sparse.hstack([d.X, constant], format="csr") if sparse.issparse(d.X) else np.hstack([d.X, constant])
@@ -49,6 +51,18 @@ class kridge(KernelMachine):
             kernel.matrix(d.X, d.gram() if d.offers_gram and not kernel.gamma else None), y, None
         )
         return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear) | report
+
+    def _iterate(self, X: Matrix, y: Array) -> Array | None:
+        """For one shrinkage on large sparse data: alpha by conjugate gradients, unless a factorisation is cheaper."""
+        if not sparse.issparse(X) or self.shrinkage is None or len(self.shrinkage) > 1 or not self.shrinkage[0]:
+            return None
+        most, columns, ridge = min(min(X.shape) ** 3 / 30 / (4e4 + 2 * X.nnz), 20_000), X.T, self.shrinkage[0]
+        if most < 30:
+            return None
+        alpha, converged = conjugate_gradients(
+            lambda v: X @ (columns @ v) + self.coef0 * v.sum() + ridge * v, y, 1.0, 1e-10, int(most)
+        )
+        return alpha if converged else None
 
     def _solve(self, A: Array, y: Array, Z: Any) -> tuple[Array, dict[str, Any]]:
         """(A + s I)^-1 y for A = K, or (A + s I)^-1 Z'y for A = Z'Z."""

@@ -28,7 +28,7 @@ class Trees(Learner, abstract=True):
     balance: bool = balance_field()
     seed: int = seed_field()
 
-    def grow(self, d: data, **more: Any) -> Any:
+    def grow(self, d: data, times: Array | None = None, **more: Any) -> Any:
         module, stem = self.grower
         kind = "Regressor" if d.target.kind == "real" else "Classifier"
         depth = None if np.isinf(self.depth) else self.depth
@@ -37,7 +37,7 @@ class Trees(Learner, abstract=True):
         # Dense and sparse splitters draw differently, so the layout goes by the values, never by how they came.
         rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
         X = sparse.csc_array(d.X) if rare else dense(d.X)
-        return estimator.fit(X, d.y, sample_weight=example_weights(d, True) if self.balance else None)
+        return estimator.fit(X, d.y, sample_weight=example_weights(d, True) if self.balance else times)
 
     def arrays(self, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
         roots = np.cumsum([0] + [one.node_count for one in trees])[:-1]
@@ -103,9 +103,16 @@ class tree(Trees):
 
     grower = ("sklearn.tree", "DecisionTree")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
-        grown = self.grow(d, max_features=self.mtry and min(self.mtry, d.columns.width))
+    def fit(self, d: data, times: Array | None = None) -> Mapping[str, Any]:
+        grown = self.grow(d, times, max_features=self.mtry and min(self.mtry, d.columns.width))
         return self.arrays([grown.tree_], grown.feature_importances_, d.target.kind)
+
+    def train_repeated(self, d: data, times: Array) -> Self:
+        if self.balance or self.leaf_size > 1:
+            return super().train_repeated(d, times)
+        with self.reporting():
+            d = self.admit(d)
+            return self.conclude(d, self.fit(d, times), np.zeros(len(d)))[1]
 
 
 class Forest(Trees, abstract=True):

@@ -125,7 +125,7 @@ class svm_clustering(Learner):
                 first, second = first[inside], second[inside]
             links += sparse.csr_array((np.ones(len(first)), (first, second)), shape=(rows, rows))
             cluster = connected_components(links, directed=False)[1]
-        by_size = np.argsort(np.argsort(-np.bincount(cluster), kind="stable"))
+        by_size = np.argsort(np.lexsort((np.bincount(cluster, X.sum(axis=1)), -np.bincount(cluster))))
         return {"machine": machine, "inside": X, "cluster": by_size[cluster], "clusters": len(by_size)}
 
     def vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:

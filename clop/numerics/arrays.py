@@ -1,5 +1,6 @@
 """The few operations that differ between dense and sparse matrices, and working in blocks."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -13,7 +14,12 @@ Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
 EPS = float(np.finfo(np.float64).eps)
 CACHE_CELLS = 1 << 15  # a float64 tile that stays in a core's own cache
 BLOCK_CELLS = 1 << 21  # a 16 MB block: large enough for BLAS, small beside the data
+_TINY = float(np.finfo(np.float64).tiny)
 _ALWAYS_FITS = 1 << 28
+
+# Until it has once freed a large block, glibc hands every medium one back to the system, and the page faults then
+# cost more than the arithmetic. The block is never touched, so this takes microseconds and no memory.
+np.empty(3 << 20)
 
 
 class NumericalError(Exception):
@@ -53,7 +59,11 @@ def stored(X: Matrix) -> Array:
 
 def with_values(X: Matrix, values: Array) -> Matrix:
     """The matrix with X's layout and other stored values."""
-    return type(X)((values, X.indices, X.indptr), shape=X.shape) if sparse.issparse(X) else values
+    if not sparse.issparse(X):
+        return values
+    twin = copy.copy(X)  # many times quicker than the constructor, which checks the layout again
+    twin.data = values
+    return twin
 
 
 def by_column(X: Matrix) -> Matrix:
@@ -110,10 +120,13 @@ def column_range(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
-def constant_columns(X: Matrix, has_missing: bool = False) -> Array:
-    """Which columns are constant up to rounding. Most are cleared by a glance at a few rows."""
+def constant_columns(X: Matrix, has_missing: bool = False, suspects: Array | None = None) -> Array:
+    """Which columns are constant up to rounding. Without a list of suspects, a glance at a few rows clears most."""
     rows, width = X.shape
-    if sparse.issparse(X):
+    if suspects is not None:
+        constant = np.zeros(width, dtype=bool)
+    elif sparse.issparse(X):
+        X = X.tocsr()
         known = ~np.isnan(X.data) if has_missing else slice(None)
         counts = np.bincount(X.indices[known], minlength=width)
         constant = counts == 0
@@ -121,7 +134,11 @@ def constant_columns(X: Matrix, has_missing: bool = False) -> Array:
         suspects = np.flatnonzero(full == rows)
     else:
         constant = np.zeros(width, dtype=bool)
-        suspects = np.flatnonzero(_within_rounding(*column_range(X[:: max(1, rows // 6)])))
+        suspects = np.arange(width)
+        if not has_missing:
+            suspects = np.flatnonzero(np.abs(X[-1] - (first := dense(X[0]))) <= 16 * EPS * np.abs(first))
+        glance = take_columns(X[:: max(1, rows // 12)], suspects)
+        suspects = suspects[_within_rounding(*column_range(glance))] if len(suspects) else suspects
     for part in blocks(len(suspects), rows):
         constant[suspects[part]] = _within_rounding(*column_range(take_columns(X, suspects[part])))
     return constant
@@ -133,7 +150,9 @@ def _within_rounding(low: Array, high: Array) -> Array:
 
 def ratio(top: Array, bottom: Array) -> Array:
     """top / bottom for non-negative values, where 0 / 0 is 0 and x / 0 is 1 / eps whatever the scale of x."""
-    return top / np.maximum(np.maximum(bottom, EPS * top), np.finfo(np.float64).tiny)
+    floor = EPS * top
+    floor += _TINY
+    return top / np.maximum(bottom, floor)
 
 
 def best_first(scores: Array, count: float = np.inf) -> Array:
@@ -144,4 +163,25 @@ def best_first(scores: Array, count: float = np.inf) -> Array:
             return np.zeros(0, dtype=np.intp)
         contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
         return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
-    return np.argsort(-scores, kind="stable")[: int(min(count, len(scores)))]
+    if len(scores) < 512:
+        return np.argsort(-scores, kind="stable")[: int(min(count, len(scores)))]
+    # Two vectorised sorts are several times faster than one stable one.
+    order, shift = np.argsort(-scores), len(scores).bit_length()
+    ordered = scores[order]
+    if not (steps := ordered[1:] != ordered[:-1]).all():
+        order[1:] |= np.cumsum(steps) << shift
+        order = np.sort(order) & ((1 << shift) - 1)
+    return order[: int(min(count, len(scores)))]
+
+
+def without_rounding_noise(scores: Array) -> Array:
+    """To twelve digits, so that scores that are equal in theory tie, however their sums were ordered."""
+    return ((scores.view(np.int64) + (1 << 11)) & -(1 << 12)).view(np.float64)
+
+
+def without_empty_columns(X: Matrix, kept: Array) -> Matrix:
+    """X[:, kept] for a CSR matrix and rising columns; quick when all the others are empty."""
+    place = np.full(X.shape[1], -1, dtype=X.indices.dtype)
+    place[kept] = np.arange(len(kept))
+    indices = place.take(X.indices)
+    return X[:, kept] if indices.min() < 0 else sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(kept)))

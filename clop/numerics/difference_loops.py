@@ -34,13 +34,13 @@ def add_pair_differences(X: Array, first: Array, second: Array, weight: Array, s
 
 
 @inlined
-def _larger(a: float, b: float) -> float:
-    return a if a > b else b
+def _lesser(a: float, b: float) -> float:
+    return a if a < b else b
 
 
 @compiled
-def sums_of_maxima(A: Array, B: Array) -> Array:
-    """out[i, k] = sum_j max(A[i, j], B[k, j]), two rows against four at a time and a cache-sized stretch of j."""
+def sums_of_minima(A: Array, B: Array) -> Array:
+    """out[i, k] = sum_j min(A[i, j], B[k, j]), two rows against four at a time and a cache-sized stretch of j."""
     out = np.zeros((len(A) + 1, len(B) + 3))
     last = len(B) - 1
     for start in range(0, A.shape[1], 1024):
@@ -52,14 +52,14 @@ def sums_of_maxima(A: Array, B: Array) -> Array:
                 c, d = B[min(k + 2, last), start:stop], B[min(k + 3, last), start:stop]
                 ua = ub = uc = ud = va = vb = vc = vd = 0.0
                 for j in range(len(u)):
-                    ua += _larger(u[j], a[j])
-                    ub += _larger(u[j], b[j])
-                    uc += _larger(u[j], c[j])
-                    ud += _larger(u[j], d[j])
-                    va += _larger(v[j], a[j])
-                    vb += _larger(v[j], b[j])
-                    vc += _larger(v[j], c[j])
-                    vd += _larger(v[j], d[j])
+                    ua += _lesser(u[j], a[j])
+                    ub += _lesser(u[j], b[j])
+                    uc += _lesser(u[j], c[j])
+                    ud += _lesser(u[j], d[j])
+                    va += _lesser(v[j], a[j])
+                    vb += _lesser(v[j], b[j])
+                    vc += _lesser(v[j], c[j])
+                    vd += _lesser(v[j], d[j])
                 for n, total in enumerate((ua, ub, uc, ud)):
                     out[i, k + n] += total
                 for n, total in enumerate((va, vb, vc, vd)):
@@ -71,12 +71,12 @@ def sums_of_maxima(A: Array, B: Array) -> Array:
 def sparse_overlaps(
     row_start: Array, row_column: Array, row_value: Array, start: Array, row: Array, value: Array, out: Array
 ) -> None:
-    """out[i, k] += |a| + |b| - |a - b| over the columns where both the i-th given row and row k have an entry."""
+    """out[i, k] += (|a| + |b| - |a - b|) / 2 over the columns where both the i-th given row and row k have an entry."""
     for i in range(len(row_start) - 1):
         for p in range(row_start[i], row_start[i + 1]):
             a, column = row_value[p], row_column[p]
             for q in range(start[column], start[column + 1]):
-                out[i, row[q]] += abs(a) + abs(value[q]) - abs(a - value[q])
+                out[i, row[q]] += (abs(a) + abs(value[q]) - abs(a - value[q])) / 2
 
 
 @compiled
@@ -99,3 +99,19 @@ def column_pair_differences(
             column[np.uintp(row[p])] = 0.0
         out[j] = max(total, 0.0)
     return out
+
+
+@compiled
+def scale_to_unit_range(X: Array, constant: Array, out: Array, start: int, stop: int) -> None:
+    """The columns from start to stop, less their least value and over their range; constant ones become 0."""
+    low, high = np.full(stop - start, np.inf), np.full(stop - start, -np.inf)
+    for i in range(len(X)):
+        row = X[i, start:stop]
+        for j in range(len(row)):
+            low[j] = _lesser(row[j], low[j])
+            high[j] = row[j] if row[j] > high[j] else high[j]
+    factor = np.where(constant[start:stop], 0.0, 1 / (high - low))
+    for i in range(len(X)):
+        row, scaled = X[i, start:stop], out[i, start:stop]
+        for j in range(len(row)):
+            scaled[j] = (row[j] - low[j]) * factor[j]

@@ -44,7 +44,9 @@ class Kernel:
         polynomial = None
         if self.degree:
             with np.errstate(over="ignore"):
-                base = np.add(products, self.coef0, out=None if self.gamma else products)
+                base = products + self.coef0 if self.gamma else products
+                if self.coef0 and not self.gamma:
+                    base += self.coef0
                 polynomial = base if self.degree == 1 else _power(base, self.degree)
             if not self.gamma:
                 return polynomial
@@ -115,7 +117,7 @@ class Kernel:
         # Narrow rows: a tile stays in cache for the exponential. Wide rows: the product dominates, so tiles are large.
         tile = _TILE if width < 100 and not is_sparse else 8 * _TILE
         pieces = list(blocks(B.shape[0], 1, B.shape[0] if is_sparse else 256 if tile == _TILE else 1024))
-        multipliers = [RowProducts(B if is_sparse else B[piece]) for piece in pieces]
+        multipliers = [RowProducts(B if is_sparse else B[piece], size > COMPILE_ABOVE) for piece in pieces]
         weights = weights.astype(stored(A).dtype)
 
         def add(part: slice) -> None:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, blocks, dense, entry_owners
+from clop.numerics.arrays import Array, Matrix, blocks, dense
 
 _NORMAL_KURTOSIS = 3.0
+_STRIDE = 256  # levels of spread within one shape
 _SMALL_SHARE = 1 / 40
 
 
@@ -20,9 +21,8 @@ class Shapes(NamedTuple):
 def column_shapes(X: Matrix, has_missing: bool) -> Shapes:
     rows, width = X.shape
     if sparse.issparse(X):
-        X = X.tocsc()
-        column, values = entry_owners(X), np.nan_to_num(X.data) if has_missing else X.data
-        used = np.diff(X.indptr)
+        column, values = X.indices.astype(np.intp), np.nan_to_num(X.data) if has_missing else X.data
+        used = np.bincount(column, minlength=width)
         mean = np.bincount(column, values, width) / rows
         squares = (values - mean[column]) ** 2
         second = np.bincount(column, squares, width) + (rows - used) * mean**2
@@ -47,12 +47,14 @@ def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float
     heaviness = np.maximum(np.floor(np.log2(kurtosis / _NORMAL_KURTOSIS)), 0)
     # Full columns lie below 0 by their tails, and sparse ones above by their rarity.
     shape = np.where(rarity > 0, rarity + 1, -heaviness)
-    spread = np.round(np.log2(deviation / np.median(deviation)) * 2) * by_spread
+    spread = np.round(np.log2(deviation / np.median(deviation)) * 2) if by_spread else np.zeros(len(columns))
     while True:
-        keys, kind, sizes = np.unique(shape * 4096 + spread, return_inverse=True, return_counts=True)
-        merged = _merge_small(keys, sizes, len(columns) * _SMALL_SHARE)
+        key = (shape - shape.min()) * _STRIDE + np.clip(spread + _STRIDE // 2, 3, _STRIDE - 3)
+        sizes = np.bincount(key := key.astype(np.intp))
+        keys, kind = np.flatnonzero(sizes), np.zeros(len(sizes), dtype=np.int16)
+        kind[keys] = merged = _merge_small(keys, sizes[keys], len(columns) * _SMALL_SHARE)
         if merged[-1] < max(most, 1):
-            return [columns[merged[kind] == k] for k in range(merged[-1] + 1)]
+            return np.split(columns[np.argsort(kind[key], kind="stable")], np.cumsum(np.bincount(kind[key]))[:-1])
         shape, spread = np.trunc(shape / 2), np.trunc(spread / 2)
 
 
@@ -62,7 +64,7 @@ def _merge_small(keys: Array, sizes: Array, least: float) -> Array:
     first, size = 0, sizes[0]
     for k in range(1, len(keys)):
         distance = keys[k] - keys[first]
-        joins = min(size, sizes[k]) < least and (distance <= 2 or distance == 4096)
+        joins = min(size, sizes[k]) < least and (distance <= 2 or distance == _STRIDE)
         merged[k] = merged[k - 1] + (not joins)
         first, size = (first, size + sizes[k]) if joins else (k, sizes[k])
     return merged

@@ -74,3 +74,50 @@ def add_leaves(X: Array, roots: Array, links: Array, threshold: Array, leaf: Arr
                     node = np.uintp(links[node, 1 + (X[i, np.uintp(links[node, 0])] > threshold[node])])
                 for k in range(out.shape[1]):
                     out[i, k] += leaf[node, k]
+
+
+@compiled
+def add_sparse_products(
+    start: Array, column: Array, value: Array, other_start: Array, other_row: Array, other_value: Array, out: Array
+) -> None:
+    """out += A B' for A by rows and B by columns, straight into the dense result."""
+    for i in range(len(out)):
+        own = out[i]
+        for p in range(start[i], start[i + 1]):
+            j, a = np.uintp(column[p]), value[p]
+            for q in range(np.uintp(other_start[j]), np.uintp(other_start[j + np.uintp(1)])):
+                own[np.uintp(other_row[q])] += a * other_value[q]
+
+
+@compiled
+def dual_sweep(
+    start: Array, column: Array, value: Array, rows: Array, state: Array, w: Array, shared: Array, stiffness: float
+) -> int:
+    """One pass of dual coordinate descent over `rows` (Hsieh et al. 2008), with a penalty on sum(beta).
+
+    A row of `state` is (beta, target, low, high, ridge, |x|^2); `shared` is (bias, sum(beta), worst violation). Rows
+    that sit firmly at a bound are moved off the front of `rows`; the number left there is returned.
+    """
+    bias, total, limit = shared
+    kept, worst = 0, 0.0
+    for i in rows:
+        own = state[i]
+        beta, low, high = own[0], own[2], own[3]
+        first, last = np.uintp(start[i]), np.uintp(start[i + 1])
+        gradient = own[1] - own[4] * beta - bias - stiffness * total
+        for p in range(first, last):
+            gradient -= w[np.uintp(column[p])] * value[p]
+        if (beta == low and gradient <= 0) or (beta == high and gradient >= 0):
+            if abs(gradient) > limit:
+                continue
+        else:
+            worst = max(worst, abs(gradient))
+            own[0] = min(max(beta + gradient / (own[5] + own[4] + stiffness), low), high)
+            change = own[0] - beta
+            total += change
+            for p in range(first, last):
+                w[np.uintp(column[p])] += change * value[p]
+        rows[kept] = i
+        kept += 1
+    shared[0], shared[1], shared[2] = bias + stiffness * total, total, max(worst, abs(stiffness * total))
+    return kept

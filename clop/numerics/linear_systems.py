@@ -1,6 +1,8 @@
 """Positive definite systems."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,21 +19,23 @@ def solve_positive(A: Array, *sides: Array) -> list[Array]:
 
 
 def conjugate_gradients(
-    multiply: Callable[[Array], Array], side: Array, diagonal: Array, reduction: float, most_steps: int = 1000
+    multiply: Callable[[Array], Array], side: Array, diagonal: Array | float, reduction: float, most_steps: int = 1000
 ) -> tuple[Array, bool]:
     """An x with |A x - side| reduced by the given factor, and whether that was reached."""
+    # A long dot product would wake BLAS's threads for nothing.
+    dot: Any = np.dot if len(side) < 10_000 else partial(np.einsum, "i,i")
     x, residual = np.zeros(len(side)), side.copy()
     direction = residual / diagonal
-    size = float(np.einsum("i,i", residual, direction))
+    size = float(dot(residual, direction))
     goal = reduction**2 * size
     for _ in range(most_steps):
         if size <= goal:
             return x, True
         image = multiply(direction)
-        step = size / np.einsum("i,i", direction, image)
+        step = size / dot(direction, image)
         x += step * direction
         residual -= step * image
         scaled = residual / diagonal
-        size, previous = float(np.einsum("i,i", residual, scaled)), size
+        size, previous = float(dot(residual, scaled)), size
         direction = scaled + (size / previous) * direction
     return x, size <= goal

@@ -6,9 +6,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import BLOCK_CELLS, Array, Matrix, blocks, dense, squared_row_norms, with_values
-from clop.numerics.kernels import Kernel
-from clop.numerics.products import RowProducts
+from clop.numerics.arrays import (
+    BLOCK_CELLS,
+    Array,
+    Matrix,
+    blocks,
+    column_range,
+    dense,
+    scale_columns,
+    squared_row_norms,
+    with_values,
+)
+from clop.numerics.kernels import COMPILE_ABOVE, Kernel
+from clop.numerics.products import RowProducts, tiled_gram
 from clop.numerics.threads import spread
 
 _TIE = 1e-12  # distances this close, relative to the numbers that they came from, are equal
@@ -21,7 +31,10 @@ class Pairs(NamedTuple):
 
 
 class Distances:
-    """Squared Euclidean or Manhattan distances. With missing values, the known features stand for all."""
+    """Squared Euclidean or Manhattan distances. With missing values, the known features stand for all.
+
+    Dense values must not be negative for the Manhattan distance.
+    """
 
     def __init__(self, X: Matrix, manhattan: bool = False, has_missing: bool = False) -> None:
         self.known = None
@@ -30,12 +43,12 @@ class Distances:
             self.known = (~np.isnan(X)).astype(np.float64)
             X = np.nan_to_num(X - np.fmin.reduce(X, axis=0))
         elif not sparse.issparse(X) and not manhattan:
-            sample = X[:: max(1, len(X) // 8)]
-            if np.abs(sample).max() > 30 * np.median(np.ptp(sample, axis=0)):
-                X = X - X[0]  # about one of its own rows, so that whole numbers stay whole and ties stay exact
+            a, b = X[0], X[len(X) // 2]
+            if np.einsum("i,i", a, a) > 1000 * np.einsum("i,i", a - b, a - b):
+                X = X - a  # about one of its own rows, so that whole numbers stay whole and ties stay exact
         self.X = X if sparse.issparse(X) else np.ascontiguousarray(X)
         self.manhattan = manhattan and not (sparse.issparse(X) and (X.data == 1).all())
-        self.sizes = np.asarray(abs(X).sum(axis=1)) if self.manhattan else squared_row_norms(X)
+        self.sizes = np.asarray((abs(X) if sparse.issparse(X) else X).sum(axis=1)) if self.manhattan else squared_row_norms(X)
         if not self.manhattan:
             self.products = RowProducts(self.X)
         elif sparse.issparse(X):
@@ -43,26 +56,33 @@ class Distances:
 
     def blocks(self) -> Iterator[tuple[Array, Array, Array]]:
         """(rows, their distances to every row, the difference within which distances tie)."""
-        count = len(self.sizes)
-        cells = 2 * BLOCK_CELLS if not sparse.issparse(self.X) else BLOCK_CELLS // 2
-        for part in blocks(count, count, max(cells, 64 * count)):
-            rows = self.X if part == slice(0, count) else self.X[part]
-            D = self._overlaps(rows) if self.manhattan else self.products(rows)
-            D *= -1 if self.manhattan else -2
-            if self.known is None:
-                D += self.sizes
-                D += self.sizes[part, None]
+        count, is_sparse = len(self.sizes), sparse.issparse(self.X)
+        typical = np.partition(self.sizes, count // 2)[count // 2]
+        for part in blocks(count, count, max(BLOCK_CELLS // 2 if is_sparse else 4 * BLOCK_CELLS, 64 * count)):
+            whole = part == slice(0, count)
+            rows = self.X if whole else self.X[part]
+            if self.manhattan:
+                D = self._from_shared(self._overlaps(rows), part, slice(None))
+            elif whole and not is_sparse:
+                D = tiled_gram(self.X, self._from_shared)
             else:
-                powers = self.X if self.manhattan else self.X**2
-                D += powers[part] @ self.known.T + self.known[part] @ powers.T
-                shared = self.known[part] @ self.known.T
-                D = np.where(
-                    shared > 0, D * (self.X.shape[1] / np.maximum(shared, 1)), 4 * self.sizes.max() * self.X.shape[1]
-                )
-            yield np.arange(part.start, part.stop), D, _TIE * (self.sizes[part] + np.median(self.sizes))
+                D = self._from_shared(self.products(rows), part, slice(None))
+            yield np.arange(part.start, part.stop), D, _TIE * (self.sizes[part] + typical)
+
+    def _from_shared(self, D: Array, a: slice, b: slice) -> Array:
+        """Distances, in place, from what two rows have in common: their product, or their overlap."""
+        D *= -2
+        if self.known is None:
+            D += self.sizes[b]
+            D += self.sizes[a, None]
+            return D
+        left, right = (self.X[s] if self.manhattan else self.X[s] ** 2 for s in (a, b))
+        D += left @ self.known[b].T + self.known[a] @ right.T
+        shared, width = self.known[a] @ self.known[b].T, self.X.shape[1]
+        return np.where(shared > 0, D * (width / np.maximum(shared, 1)), 4 * self.sizes.max() * width)
 
     def _overlaps(self, rows: Matrix) -> Array:
-        """|a| + |b| - |a - b|, summed over the features."""
+        """(|a| + |b| - |a - b|) / 2, summed over the features: the lesser of the two where neither is negative."""
         from clop.numerics import difference_loops
 
         out = np.zeros((rows.shape[0], len(self.sizes)))
@@ -76,7 +96,7 @@ class Distances:
 
         def fill(tile: tuple[slice, slice]) -> None:
             a, b = tile
-            out[a, b] = difference_loops.sums_of_maxima(rows[a], self.X[b])
+            out[a, b] = difference_loops.sums_of_minima(rows[a], self.X[b])
             if whole:
                 out[b, a] = out[a, b].T
 
@@ -86,28 +106,39 @@ class Distances:
             [(a, b) for a in down for b in across if not whole or a.start <= b.start],
             out.size * rows.shape[1] / 20,
         )
-        out *= -2  # |a - b| = 2 max(a, b) - a - b
-        out += (rows.sum(axis=1) + np.abs(rows).sum(axis=1))[:, None]
-        out += self.X.sum(axis=1) + self.sizes
         return out
 
 
+def over_range(X: Matrix, constant: Array) -> Matrix:
+    """Each column divided by its range; a dense one also starts at 0."""
+    if sparse.issparse(X):
+        low, high = column_range(X)
+        return scale_columns(X, ~constant / np.where(constant, 1.0, high - low))
+    from clop.numerics.difference_loops import scale_to_unit_range
+
+    X, out = np.ascontiguousarray(X), np.empty(X.shape)
+    parts = list(blocks(X.shape[1], 1, max(256, X.shape[1] // 4 + 1)))
+    spread(lambda part: scale_to_unit_range(X, constant, out, part.start, part.stop), parts, X.size)
+    return out
+
+
 def nearest(D: Array, k: int, tie: Array) -> Array:
-    """The columns of the k smallest entries of each row; of equal entries, the lower column. Overwrites D."""
+    """The columns of the k smallest entries of each row; of equal entries, the lower column."""
     rows = np.arange(len(D))
     if k >= D.shape[1]:
         return np.tile(np.arange(D.shape[1]), (len(D), 1))
-    if k < 24:  # a few vectorised scans beat one partition
+    if k < 24 and D.size > 1 << 14:  # a few vectorised scans beat one partition
         found, values = np.empty((len(D), k + 1), dtype=np.intp), np.empty((len(D), k + 1))
         for part in blocks(len(D), D.shape[1], 1 << 16):
+            left, own = D[part], rows[: part.stop - part.start]
             for n in range(k + 1):
-                found[part, n] = at = D[part].argmin(axis=1)
-                values[part, n] = D[rows[part], at]
-                D[rows[part], at] = np.inf
-        D[rows[:, None], found[:, ::-1]] = values[:, ::-1]
+                found[part, n] = at = left.argmin(axis=1)
+                values[part, n] = left[own, at]
+                left[own, at] = np.inf
+            left[own[:, None], found[part]] = values[part]
     else:
-        found = np.argpartition(D, [k - 1, k], axis=1)[:, : k + 1]
-        values = np.take_along_axis(D, found, axis=1)
+        found = (np.argsort(D, axis=1) if D.shape[1] < 200 else np.argpartition(D, [k - 1, k], axis=1))[:, : k + 1]
+        values = D[rows[:, None], found]
     chosen = found[:, :k]
     tied = np.flatnonzero(values[:, k] - values[:, k - 1] <= tie)
     if len(tied):
@@ -122,7 +153,7 @@ def nearest_rows(A: Matrix, B: Matrix, k: int, ordered: bool = False) -> Array:
     """For each row of A, the k nearest rows of B by Euclidean distance; nearest first if `ordered`."""
     layout = Kernel(degree=0)
     laid = layout.laid_out(B, B)
-    multiply, sizes = RowProducts(laid), squared_row_norms(laid)
+    multiply, sizes = RowProducts(laid, A.shape[0] * B.shape[0] > COMPILE_ABOVE), squared_row_norms(laid)
     typical, found = np.median(sizes), np.empty((A.shape[0], k), dtype=np.intp)
     rows = layout.laid_out(A, B)
 
@@ -134,7 +165,7 @@ def nearest_rows(A: Matrix, B: Matrix, k: int, ordered: bool = False) -> Array:
             np.take_along_axis(near, np.lexsort((near, np.take_along_axis(D, near, 1))), 1) if ordered else near
         )
 
-    parts = list(blocks(A.shape[0], len(sizes), max(1 << 18, 128 * len(sizes))))
+    parts = list(blocks(A.shape[0], len(sizes), max(1 << 18, 192 * len(sizes))))
     spread(search, parts, 2.0 * A.shape[0] * len(sizes))
     return found
 

@@ -8,7 +8,8 @@ from clop.numerics.arrays import Array
 def positives_above(outputs: Array, positive: Array) -> Array:
     """For each negative, from the highest output down, the share of positives above it; ties count half."""
     highs, lows = np.sort(outputs[positive]), np.sort(outputs[~positive])[::-1]
-    return 1 - (np.searchsorted(highs, lows, "left") + np.searchsorted(highs, lows, "right")) / (2 * len(highs))
+    below = np.searchsorted(highs, lows, "left") + np.searchsorted(highs, lows, "right")
+    return (len(highs) - below / 2) / len(highs)
 
 
 def roc_points(outputs: Array, positive: Array) -> tuple[Array, Array]:

@@ -11,11 +11,10 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORTH_THREADS = 2e5  # nanoseconds of work below which waking a thread costs more than it saves
+_WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves
 _lock = threading.Lock()
 _holders = 0
-_limiter: Any = None
-_allowed = 1
+_before: list[int] = []  # each BLAS library's threads
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -39,7 +38,7 @@ def _blas() -> Any:
     import scipy.linalg  # noqa: F401  # so that its pool is found as well as numpy's
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @cache
@@ -51,19 +50,21 @@ def _pool(process: int) -> ThreadPoolExecutor:
 @contextmanager
 def own_threads() -> Iterator[int]:
     """Take over BLAS's threads, which would otherwise spin against ours. Yields how many there are."""
-    global _holders, _limiter, _allowed
+    global _holders, _before
     with _lock:
         if not _holders:
-            _allowed = min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
-            _limiter = _blas().limit(limits=1)
+            _before = [library.num_threads for library in _blas()]
+            for library in _blas():
+                library.set_num_threads(1)
         _holders += 1
     try:
-        yield _allowed
+        yield min(_before, default=os.cpu_count() or 1)
     finally:
         with _lock:
             _holders -= 1
             if not _holders:
-                _limiter.restore_original_limits()
+                for library, threads in zip(_blas(), _before, strict=True):
+                    library.set_num_threads(threads)
 
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item], nanoseconds: float) -> list[Result]:

@@ -12,7 +12,6 @@ from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field, count, number
 from clop.core.settings import Settings
 from clop.numerics.arrays import Array, Matrix, dense, require_memory
-from clop.numerics.moments import column_moments
 from clop.numerics.products import gram
 from clop.preprocessing.base import Transform
 
@@ -29,7 +28,7 @@ class pc_extract(Transform):
     keeps_columns = False
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        (rows, width), mu = d.shape, column_moments(d.X)[0]
+        (rows, width), mu = d.shape, np.ones(len(d)) @ d.X / len(d)
         require_memory(
             3 * min(d.shape) ** 2 + width * min(self.f_max, *d.shape),
             "the decomposition",

@@ -65,14 +65,13 @@ class xrfe(Around):
         if len(alive) > 1 or not dropped:
             part = d[:, alive]
             weights_without = self.child.weights_as_features_go(part) or _retraining(self.child, part)
-            left, gone, rounds = np.ones(len(alive), dtype=bool), None, max(len(alive) - 1, 1)
-            for _ in progress(range(rounds), rounds, self.name):
-                weights = np.where(left, weights_without(gone), np.inf)
+            penalty, gone = np.zeros(len(alive)), None  # infinite for the features already dropped
+            for _ in progress(range(len(alive)), len(alive), self.name):
+                weights = weights_without(gone) + penalty
                 gone = len(alive) - 1 - int(weights[::-1].argmin())
-                W[alive[gone]], left[gone] = weights[gone], False
+                W[alive[gone]], penalty[gone] = weights[gone], np.inf
                 dropped.append(alive[gone])
-            alive = alive[left]
-            W[alive] = weights[left]
+            alive = alive[:0]
         return {"W": W, "order": np.array([*alive, *dropped[::-1]], dtype=np.intp)}
 
 

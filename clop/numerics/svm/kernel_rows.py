@@ -8,7 +8,7 @@ from scipy import sparse
 from clop.numerics import kernel_loops
 from clop.numerics.arrays import Array, Matrix, blocks, squared_row_norms
 from clop.numerics.kernels import Kernel
-from clop.numerics.products import RowProducts, gram
+from clop.numerics.products import RowProducts, tiled_gram
 from clop.numerics.threads import spread
 
 CACHE_BYTES = 1 << 30
@@ -32,27 +32,16 @@ def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
     """The cheapest supply for these rows, in their precision."""
     count, width = X.shape
     is_sparse = sparse.issparse(X)
-    if count <= _FEW_ROWS or (not is_sparse and width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES):
+    if count <= _FEW_ROWS * (1 + is_sparse) or (not is_sparse and width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES):
         return Stored(_whole_matrix(kernel, X))
     return Recomputed(kernel, X) if width < _NARROW and not is_sparse else Cached(kernel, X)
 
 
 def _whole_matrix(kernel: Kernel, X: Matrix) -> Array:
-    count, norms = X.shape[0], squared_row_norms(X)
-    if count <= 512 or sparse.issparse(X):
-        return kernel.from_products(gram(X), norms, norms, compile=True)
-    K = np.empty((count, count), dtype=X.dtype)
-    bands = list(blocks(count, 1, min(768, count // 4 + 1)))
-
-    def fill(pair: tuple[slice, slice]) -> None:
-        a, b = pair
-        K[a, b] = tile = kernel.from_products(X[a] @ X[b].T, norms[a], norms[b], compile=True)
-        if a != b:
-            K[b, a] = tile.T
-
-    pairs = [(a, b) for i, a in enumerate(bands) for b in bands[i + 1 :]] + [(a, a) for a in bands]
-    spread(fill, pairs, count**2 * (1 + X.shape[1] / 80))
-    return K
+    norms = squared_row_norms(X)
+    if sparse.issparse(X):
+        return kernel.from_products(RowProducts(X, compile=True)(X), norms, norms, compile=True)
+    return tiled_gram(X, lambda products, a, b: kernel.from_products(products, norms[a], norms[b], compile=True))
 
 
 def _combine(store: Array, slots: Array, weights: Array) -> Array:
@@ -108,7 +97,7 @@ class Cached:
         count = X.shape[0]
         self.kernel, self.X, self.norms = kernel, X, squared_row_norms(X)
         self.parts = list(blocks(count, 1, count if sparse.issparse(X) else min(2048, count // 2 + 1)))
-        self.multipliers = [RowProducts(X[part]) for part in self.parts]
+        self.multipliers = [RowProducts(X[part], compile=True) for part in self.parts]
         capacity = min(count, max(1024, CACHE_BYTES // (count * X.dtype.itemsize)))
         self.store = np.empty((capacity, count), dtype=X.dtype)
         self.slot_of, self.row_in = np.full(count, -1), np.full(capacity, -1)

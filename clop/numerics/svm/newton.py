@@ -9,14 +9,17 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, dense, scale_rows, squared_row_norms, with_values
+from clop.numerics.arrays import Array, Matrix, dense, squared_row_norms, with_values
 from clop.numerics.linear_systems import conjugate_gradients, solve_positive
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
 _MOST_STEPS = 500
 _BOLD_STEPS = 12  # full steps nearly always end within this many; after that a line search guarantees the end
+_ROUGH_STEPS = 4
+_ROUGH_ABOVE = 160  # rows
 _MOST_ROUNDS = 40
-_DIRECT_COST = 3e10  # multiplications for one Hessian, above which conjugate gradients take over
+_DIRECT_CELLS = 1e8  # the most that is ever made dense
+_JACOBI = 0.03  # the share of the Hessian's diagonal that preconditions; all of it hurts on text
 
 
 class Point(NamedTuple):
@@ -60,10 +63,38 @@ class GramSpace:
     def inner(self, coef: Array, other: Array, other_values: Array) -> float:
         return float(coef @ other_values)
 
+    def head_start(self, dual: Dual, at: Point) -> Point:
+        """A few rough Newton steps by conjugate gradients, each far cheaper than a factorisation.
+
+        They usually find the support vectors, which leaves one exact step. The start is kept if they do not help.
+        """
+        K, ridge, best, cost = self.K, dual.ridge, at, np.inf
+        for _ in range(_ROUGH_STEPS + 1):
+            wanted = np.minimum(np.maximum((dual.target - at.values - at.bias) / ridge, dual.low), dual.high)
+            free = 1.0 * (wanted != 0)
+            primal = at.coef @ at.values + wanted @ (ridge * wanted)
+            if not primal < cost or not free.any():
+                break
+            best, cost, share = at, primal, free / free.sum()
+            beta = at.coef * free
+            beta -= share * beta.sum()
+
+            def multiply(v: Array, free: Array = free, share: Array = share) -> Array:
+                image = K @ v + ridge * v
+                return free * (image - share @ image)
+
+            gradient = dual.target - K @ beta - ridge * beta
+            beta += conjugate_gradients(multiply, free * (gradient - share @ gradient), 1.0, 0.03, 6)[0]
+            values = K @ beta
+            at = Point(beta, values, float(share @ (dual.target - values - ridge * beta)))
+        return best
+
 
 class FeatureSpace:
     def __init__(self, X: Matrix) -> None:
         self.X, self.scale, self.exact = X, float(squared_row_norms(X).mean()) or 1.0, True
+        self.free, self.settling, self.ill_conditioned = np.zeros(0), False, False
+        self.squares: Array | None = None
 
     def point(self, beta: Array, bias: float) -> Point:
         if not beta.any():
@@ -72,41 +103,59 @@ class FeatureSpace:
         return Point(weights, self.X @ weights, bias)
 
     def piece(self, at: Point, free: Array, fixed: Array, target: Array, ridge: Array, total: float) -> Point:
-        rows, stiffness = self.X if len(free) == len(fixed) else self.X[free], 1 / ridge[free]
+        stiffness = 1 / ridge[free]
         beta = (target[free] - at.values[free] - at.bias) * stiffness
+        if not np.array_equal(free, self.free):
+            self.settling = False
+            self.free, self.rows = free, self.X if len(free) == len(fixed) else self.X[free]
+            self.columns = self.rows.T
         # The step for the bias is eliminated, which centres the free rows.
         mass, excess = stiffness.sum(), beta.sum() + fixed.sum() - total
-        centre = rows.T @ stiffness / mass
-        side = rows.T @ beta - at.coef - centre * excess
+        centre = self.columns @ stiffness / mass
+        side = self.columns @ beta - at.coef - centre * excess
         if fixed.any():
             side += self.X.T @ fixed
-        step = self._solve(rows, stiffness, centre, side)
+        step = self._iterate(stiffness, centre, side)
+        self.exact, self.settling = step is None, True
+        step = self._factorise(stiffness, centre, side) if step is None else step
         weights = at.coef + step
-        return Point(weights, self.X @ weights, at.bias + excess / mass - centre @ step)
+        return Point(weights, self.X @ weights, at.bias + excess / mass - np.einsum("i,i", centre, step))
 
-    def _solve(self, rows: Matrix, stiffness: Array, centre: Array, side: Array) -> Array:
-        count, width = rows.shape
-        cost = count * width * min(count, width)
-        if cost < (_DIRECT_COST if not sparse.issparse(rows) else max(2e8, 300 * rows.nnz)):
-            self.exact = True
-            scaled = scale_rows(dense(rows) - centre, np.sqrt(stiffness))
-            system = scaled.T @ scaled if count >= width else scaled @ scaled.T
-            system.flat[:: len(system) + 1] += 1
-            if count >= width:
-                return solve_positive(system, side)[0]
-            step = side - scaled.T @ solve_positive(system, scaled @ side)[0]
-            left = side - step - scaled.T @ (scaled @ step)  # the subtraction above loses digits: win them back
-            return step + left - scaled.T @ solve_positive(system, scaled @ left)[0]
+    def _iterate(self, stiffness: Array, centre: Array, side: Array) -> Array | None:
+        """By conjugate gradients, or None once they have proved dearer than a factorisation."""
+        rows, columns, (count, width) = self.rows, self.columns, self.rows.shape
+        direct = count * width * (min(count, width) / 40 + 4) + min(count, width) ** 3 / 60  # nanoseconds, roughly
+        each = 4e4 + (2 * rows.nnz + 4 * (count + width) if sparse.issparse(rows) else 0.4 * count * width)
+        can_factorise = count * width < _DIRECT_CELLS
+        if can_factorise and (direct < 12 * each or self.ill_conditioned):
+            return None
 
         def multiply(v: Array) -> Array:
             image = rows @ v
             image -= np.einsum("i,i", centre, v)
-            return v + rows.T @ (image * stiffness)
+            image *= stiffness
+            return v + columns @ image
 
-        squares = with_values(rows, rows.data**2).T @ stiffness if sparse.issparse(rows) else stiffness @ rows**2
-        spread = np.maximum(squares - stiffness.sum() * centre**2, 0)
-        self.exact = False
-        return conjugate_gradients(multiply, side, 1 + 0.01 * spread, 0.05)[0]
+        if self.squares is None:
+            squares = with_values(self.X, self.X.data**2).sum(axis=0) if sparse.issparse(rows) else squared_row_norms(self.X.T)
+            self.squares = squares / self.X.shape[0]
+        diagonal = 1 + _JACOBI * stiffness.sum() * self.squares
+        most = int(min(direct / each, 1000)) if can_factorise else 1000
+        step, converged = conjugate_gradients(multiply, side, diagonal, 0.01 if self.settling else 0.1, most)
+        self.ill_conditioned = not converged
+        return step if converged or not can_factorise else None
+
+    def _factorise(self, stiffness: Array, centre: Array, side: Array) -> Array:
+        count, width = self.rows.shape
+        scaled = dense(self.rows) - centre
+        scaled *= np.sqrt(stiffness)[:, None]
+        system = scaled.T @ scaled if count >= width else scaled @ scaled.T
+        system.flat[:: len(system) + 1] += 1
+        if count >= width:
+            return solve_positive(system, side)[0]
+        step = side - scaled.T @ solve_positive(system, scaled @ side)[0]
+        left = side - step - scaled.T @ (scaled @ step)  # the subtraction above loses digits: win them back
+        return step + left - scaled.T @ solve_positive(system, scaled @ left)[0]
 
     def inner(self, coef: Array, other: Array, other_values: Array) -> float:
         return float(np.einsum("i,i", coef, other))
@@ -123,6 +172,8 @@ def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -
     width = dual.width
     try:
         if np.isinf(width) and dual.ridge.all():
+            if isinstance(space, GramSpace) and len(beta) > _ROUGH_ABOVE:
+                at = space.head_start(dual, at)
             at, beta, gap = _descend(space, dual, dual.target, dual.ridge, at, tol, _BOLD_STEPS)
         else:
             extra = 1e-2 * space.scale if np.isinf(width) else (float(dual.target.std()) or space.scale * width) / width

@@ -1,6 +1,7 @@
 """The one place that chooses how a dual is solved.
 
 problem                                             method
+linear kernel, sparse, a box or a middling size     coordinate descent; the others take over if it crawls
 linear kernel, many more rows than features         Newton in the space of features
 linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
 no box (squared hinge, hard margin), few rows       Newton on the Gram matrix
@@ -21,6 +22,7 @@ from clop.numerics.svm.programmes import quadratic_programme
 
 _NEWTON_ROWS = 600
 _LINEAR_GRAM_ROWS = 2500
+_COORDINATES_ABOVE = 1000  # rows or features; less is not worth loading the compiler for
 _RESCUE_ROWS = 12_000
 
 
@@ -65,11 +67,16 @@ class Solver:
             X = self.X if dual.rows is None else self.X[dual.rows]
             return newton.solve(newton.FeatureSpace(X), dual, tol, start)
 
-        if (
-            linear
-            and not dual.total
-            and (count > _LINEAR_GRAM_ROWS or (2 * width < count and (not boxed or count > _NEWTON_ROWS)))
-        ):
+        if linear and sparse.issparse(self.X) and not dual.total and not dual.is_hard_margin:
+            if boxed or (max(count, width) > _COORDINATES_ABOVE and count <= _LINEAR_GRAM_ROWS * 2):
+                from clop.numerics.svm import coordinates
+
+                start = coordinates.solve(self.X if dual.rows is None else self.X[dual.rows], dual, tol, start)
+                if start.gap <= tol:
+                    return start
+                start = None if count <= _LINEAR_GRAM_ROWS else start
+        is_tall = 2 * width < count and (not boxed or count > _NEWTON_ROWS)
+        if linear and not dual.total and (is_tall or count > _LINEAR_GRAM_ROWS):
             return in_features()
         if boxed or count > _NEWTON_ROWS:
             from clop.numerics.svm import working_set

@@ -3,8 +3,9 @@
 import numpy as np
 
 from clop.numerics import kernel_loops
-from clop.numerics.arrays import Array, Matrix, NumericalError, squared_row_norms
+from clop.numerics.arrays import Array, Matrix, NumericalError, squared_row_norms, stored, with_values
 from clop.numerics.kernels import Kernel, require_finite
+from clop.numerics.products import RowProducts
 from clop.numerics.svm.kernel_rows import KernelRows, Stored, kernel_rows
 from clop.numerics.svm.problem import Dual, Solution
 from clop.numerics.threads import own_threads
@@ -50,7 +51,7 @@ def solve(kernel: Kernel, X: Matrix, dual: Dual, tol: float, start: Array, work:
         norms = squared_row_norms(X)
         peak = require_finite(kernel.diagonal(norms)).max()
         single = 1e-15 < norms.max() < 1e15 and 1e-15 < peak < 1e15 and not kernel.exponential
-        supply = kernel_rows(kernel, X.astype(np.float32) if single else X)
+        supply = kernel_rows(kernel, with_values(X, stored(X).astype(np.float32)) if single else X)
         gradient = _gradient(supply, rows, dual, beta)
 
         def exact_gradient(some: Array | slice) -> Array:
@@ -87,7 +88,7 @@ def solve(kernel: Kernel, X: Matrix, dual: Dual, tol: float, start: Array, work:
 
 
 def _products(A: Matrix, few: Matrix) -> Array:
-    return np.ascontiguousarray(A @ (few.T if isinstance(few, np.ndarray) else few.T.toarray()))
+    return A @ few.T if isinstance(few, np.ndarray) else RowProducts(few, compile=True)(A)
 
 
 def _gradient(supply: KernelRows, rows: Array, dual: Dual, beta: Array) -> Array:
