@@ -1,6 +1,6 @@
 """Speed beside the peers, as Markdown tables.
 
-    CLOP_DATA=... python benchmarks/run.py [group ...]
+CLOP_DATA=... python benchmarks/run.py [group ...]
 """
 
 import importlib

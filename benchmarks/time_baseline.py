@@ -84,7 +84,15 @@ def moment_filters():
         if two:
             race("Ttest", name, "SelectKBest", lambda: ours(Ttest()), peer, lambda a, b: close()(a[0] ** 2, F), 2)
         if name in ("Dexter", "Arcene", "Dorothea", "Golub"):
-            race("Ttest, p-values read", name, "SelectKBest", lambda: ours(Ttest(), get_pval), peer, lambda a, b: a[0].min() < 1e-3, None)
+            race(
+                "Ttest, p-values read",
+                name,
+                "SelectKBest",
+                lambda: ours(Ttest(), get_pval),
+                peer,
+                lambda a, b: a[0].min() < 1e-3,
+                None,
+            )
 
 
 def relief_times():

@@ -18,19 +18,47 @@ def classical():
     d = dataset("Dexter")
     X, y = arrays(d)
     X = X.astype(int)
-    ours, peer = lambda: get_w(fit(mutual_information(bins=np.inf), d)), lambda: mutual_info_classif(X, y, discrete_features=True)
-    race("mutual_information", "Dexter", "mutual_info_classif", ours, lambda: peer() / np.log(2), close(), 100, slow_peer=True)
+    ours, peer = (
+        lambda: get_w(fit(mutual_information(bins=np.inf), d)),
+        lambda: mutual_info_classif(X, y, discrete_features=True),
+    )
+    race(
+        "mutual_information",
+        "Dexter",
+        "mutual_info_classif",
+        ours,
+        lambda: peer() / np.log(2),
+        close(),
+        100,
+        slow_peer=True,
+    )
     for name in ("Dexter", "Arcene", "ALLAML", "Khan"):
         d = dataset(name)
         (X, y), full = arrays(d), dense(d)
         race("Ftest", name, "f_classif", lambda: get_w(fit(Ftest(f_max=100), d)), lambda: f_classif(X, y)[0], finite, 2)
         if name == "Khan":
             continue
-        race("Pearson", name, "r_regression", lambda: fit(Pearson(f_max=100), d).w, lambda: r_regression(X, y), close(), 2)
+        race(
+            "Pearson",
+            name,
+            "r_regression",
+            lambda: fit(Pearson(f_max=100), d).w,
+            lambda: r_regression(X, y),
+            close(),
+            2,
+        )
         rho = lambda: stats.spearmanrho(full, y[:, None], axis=0).statistic
         race("Spearman", name, "scipy spearmanrho", lambda: fit(Spearman(f_max=100), d).w, rho, finite, 2)
         u_test = lambda: stats.mannwhitneyu(full[y > 0], full[y < 0], method="asymptotic").pvalue
-        race("aucfs", name, "scipy mannwhitneyu", lambda: get_pval(fit(aucfs(f_max=100, null="table"), d)), u_test, finite, 2)
+        race(
+            "aucfs",
+            name,
+            "scipy mannwhitneyu",
+            lambda: get_pval(fit(aucfs(f_max=100, null="table"), d)),
+            u_test,
+            finite,
+            2,
+        )
 
 
 def discretised(name, width):
@@ -55,7 +83,10 @@ def multivariate():
             (relieff(k_num=10), fast_select.ReliefF(n_neighbors=10, discrete_limit=2, backend="cpu")),
             (multisurf(), fast_select.MultiSURF(discrete_limit=2, backend="cpu")),
         ):
-            ours, theirs = lambda: fit(model, d).ranking[:30], lambda: np.argsort(-peer.fit(X, y).feature_importances_)[:30]
+            ours, theirs = (
+                lambda: fit(model, d).ranking[:30],
+                lambda: np.argsort(-peer.fit(X, y).feature_importances_)[:30],
+            )
             race(model.name, name, "fast-select", ours, theirs, overlapping(1), 2)
 
 
@@ -65,7 +96,13 @@ def against_s2n():
     units = [timed(lambda: fit(s2n(f_max=100), d))[0] for d in sets]
     for name, cls in sorted(BUILT_IN.items(), key=lambda item: item[0].lower()):
         if issubclass(cls, Filter) and not cls.multivariate:
-            row(name, *(f"{timed(lambda: fit(cls(f_max=100), d))[0] / unit:.1f}" for d, unit in zip(sets, units, strict=True)))
+            row(
+                name,
+                *(
+                    f"{timed(lambda: fit(cls(f_max=100), d))[0] / unit:.1f}"
+                    for d, unit in zip(sets, units, strict=True)
+                ),
+            )
 
 
 def main():

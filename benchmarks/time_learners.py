@@ -2,7 +2,8 @@
 
 import numpy as np
 from harness import *
-from sklearn import decomposition, ensemble as forests, linear_model, neighbors, preprocessing, svm
+from sklearn import decomposition, linear_model, neighbors, preprocessing, svm
+from sklearn import ensemble as forests
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.feature_selection import RFE, SequentialFeatureSelector, VarianceThreshold
@@ -31,13 +32,27 @@ def selectors():
     d = d[:, get_fidx(fit(s2n(f_max=100), d))]
     X, y = arrays(d)
     for model, estimator, loss_name, scoring in (
-        (kridge(shrinkage=1), KernelRidge(kernel="poly", degree=1, gamma=1, coef0=1), "quadratic_loss", "neg_mean_squared_error"),
+        (
+            kridge(shrinkage=1),
+            KernelRidge(kernel="poly", degree=1, gamma=1, coef0=1),
+            "quadratic_loss",
+            "neg_mean_squared_error",
+        ),
         (svc(shrinkage=0, C=1, tol=1e-3), svm.SVC(kernel="linear"), "ber", "balanced_accuracy"),
     ):
         wrapper = forward(model, f_max=5, loss=loss_name)
         peer = SequentialFeatureSelector(estimator, n_features_to_select=5, scoring=scoring, cv=wrapper.splits(d))
         ours, theirs = lambda: get_fidx(fit(wrapper, d)), lambda: peer.fit(X, y).get_support(indices=True)
-        race(f"forward({model.name}), 5 picks", "Colon, 100 genes", "SequentialFeatureSelector", ours, theirs, overlapping(0.8), 10, slow_peer=True)
+        race(
+            f"forward({model.name}), 5 picks",
+            "Colon, 100 genes",
+            "SequentialFeatureSelector",
+            ours,
+            theirs,
+            overlapping(0.8),
+            10,
+            slow_peer=True,
+        )
 
 
 def kernel_machines():
@@ -45,8 +60,18 @@ def kernel_machines():
         d, shrinkages = regression(rows, 10), list(10.0 ** np.arange(-7, 4))
         X, y = arrays(d)
         ours = lambda: test(fit(kridge(degree=0, gamma=0.05, shrinkage=shrinkages), d), d[:100]).X
-        search = GridSearchCV(KernelRidge(kernel="rbf", gamma=0.05), {"alpha": shrinkages}, scoring="neg_mean_squared_error")
-        race("kridge, 11 shrinkages", f"synthetic {rows:,} x 10", "GridSearchCV(KernelRidge)", ours, lambda: search.fit(X, y).predict(X[:100]), close(0.15), 5)
+        search = GridSearchCV(
+            KernelRidge(kernel="rbf", gamma=0.05), {"alpha": shrinkages}, scoring="neg_mean_squared_error"
+        )
+        race(
+            "kridge, 11 shrinkages",
+            f"synthetic {rows:,} x 10",
+            "GridSearchCV(KernelRidge)",
+            ours,
+            lambda: search.fit(X, y).predict(X[:100]),
+            close(0.15),
+            5,
+        )
     for rows, width in ((3000, 10), (8000, 60)):
         d, name = regression(rows, width), f"synthetic {rows:,} x {width}"
         X, y = arrays(d)
@@ -59,28 +84,63 @@ def kernel_machines():
 
 def others():
     """Training, then the outputs on the training data, which `train` always gives."""
-    sets = {"Colon": train(standardize, dataset("Colon"))[0], "synthetic 5,000 x 100": synthetic(5000, 100), "PCMAC": train(normalize, dataset("PCMAC"))[0]}
+    sets = {
+        "Colon": train(standardize, dataset("Colon"))[0],
+        "synthetic 5,000 x 100": synthetic(5000, 100),
+        "PCMAC": train(normalize, dataset("PCMAC"))[0],
+    }
     for name, d in sets.items():
         (X, y), is_sparse = arrays(d), sparse.issparse(d.X)
         penalty, mtry = fit(lasso, d).chosen_shrinkage, round(d.shape[1] ** 0.5)
         pairs = [
             (lasso(shrinkage=penalty, tol=1e-3), linear_model.Lasso(penalty / len(d)), 0.98),
             (logistic(tol=1e-3), linear_model.LogisticRegression(max_iter=1000), 0.99),
-            (logistic(penalty="l1", shrinkage=penalty / 2, tol=1e-3), linear_model.LogisticRegression(l1_ratio=1, C=2 / penalty, solver="liblinear"), 0.95),
+            (
+                logistic(penalty="l1", shrinkage=penalty / 2, tol=1e-3),
+                linear_model.LogisticRegression(l1_ratio=1, C=2 / penalty, solver="liblinear"),
+                0.95,
+            ),
             (kridge(shrinkage=1, coef0=0), linear_model.Ridge(fit_intercept=False), 0.99),
-            (perceptron(maxiter=20, coef0=0), linear_model.Perceptron(max_iter=20, fit_intercept=False, tol=None, shuffle=False), 0.99),
+            (
+                perceptron(maxiter=20, coef0=0),
+                linear_model.Perceptron(max_iter=20, fit_intercept=False, tol=None, shuffle=False),
+                0.99,
+            ),
             (knn(k=5), neighbors.KNeighborsClassifier(5), 0.97),
             (tree(), DecisionTreeClassifier(random_state=0), 0.99),
             (rf(units=30), forests.RandomForestClassifier(30, max_features=mtry, random_state=0), 0.6),
             (extra_trees(units=30), forests.ExtraTreesClassifier(30, max_features=mtry, random_state=0), 0.99),
             (bagging(units=5), forests.BaggingClassifier(n_estimators=5), 0.85),
-            (neural(), MLPRegressor(hidden_layer_sizes=(10,), activation="tanh", solver="lbfgs", alpha=1e-14, max_iter=100, random_state=0), 0.99),
-            (calibrated(svc(shrinkage=0.5, tol=1e-3)), CalibratedClassifierCV(svm.LinearSVC(), cv=calibrated().splits(d), ensemble=False), 0.95),
+            (
+                neural(),
+                MLPRegressor(
+                    hidden_layer_sizes=(10,),
+                    activation="tanh",
+                    solver="lbfgs",
+                    alpha=1e-14,
+                    max_iter=100,
+                    random_state=0,
+                ),
+                0.99,
+            ),
+            (
+                calibrated(svc(shrinkage=0.5, tol=1e-3)),
+                CalibratedClassifierCV(svm.LinearSVC(), cv=calibrated().splits(d), ensemble=False),
+                0.95,
+            ),
             *([] if is_sparse else [(naive(), GaussianNB(), 0.8)]),
         ]
         for model, peer, agreement in pairs:
             label = model.name + " l1" * (model.settings().get("penalty") == "l1")
-            race(label, name, type(peer).__name__, lambda: train(model, d[:])[0].X > 0, lambda: peer.fit(X, y).predict(X) > 0, mostly(agreement), 0.9)
+            race(
+                label,
+                name,
+                type(peer).__name__,
+                lambda: train(model, d[:])[0].X > 0,
+                lambda: peer.fit(X, y).predict(X) > 0,
+                mostly(agreement),
+                0.9,
+            )
         transforms = [
             (standardize(center=not is_sparse), preprocessing.StandardScaler(with_mean=not is_sparse)),
             (normalize(), preprocessing.Normalizer()),
@@ -92,8 +152,18 @@ def others():
         ]
         for model, peer in transforms:
             factor = (len(d) - 1) ** 0.5 if isinstance(model, pc_extract) else 1
-            same_norm = lambda a, b: close()(factor**2 * (a**2).sum(), (b.power(2) if sparse.issparse(b) else b**2).sum())
-            race(model.name, name, type(peer).__name__, lambda: train(model, d[:])[0].X, lambda: peer.fit_transform(X), same_norm, 0.9)
+            same_norm = lambda a, b: close()(
+                factor**2 * (a**2).sum(), (b.power(2) if sparse.issparse(b) else b**2).sum()
+            )
+            race(
+                model.name,
+                name,
+                type(peer).__name__,
+                lambda: train(model, d[:])[0].X,
+                lambda: peer.fit_transform(X),
+                same_norm,
+                0.9,
+            )
 
 
 def main():

@@ -45,5 +45,15 @@ def main():
     print(f"\nOn Dexter a million probes allocate at most {peaks[0]:.0f} MB, and ten million {peaks[1]:.0f} MB.")
     with tempfile.TemporaryDirectory() as folder:
         for source in ("trimmed_gap.py", "mood_test.py"):
-            command = [sys.executable, "-m", "clop", "homework", Path(__file__).parents[1] / "homework" / source, "--out", f"{folder}/h.zip"]
-            print(f"`clop homework {source}` takes {seconds(timed(lambda: subprocess.run(command, check=True, capture_output=True))[0])}.")
+            command = [
+                sys.executable,
+                "-m",
+                "clop",
+                "homework",
+                Path(__file__).parents[1] / "homework" / source,
+                "--out",
+                f"{folder}/h.zip",
+            ]
+            print(
+                f"`clop homework {source}` takes {seconds(timed(lambda: subprocess.run(command, check=True, capture_output=True))[0])}."
+            )

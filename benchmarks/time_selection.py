@@ -21,11 +21,31 @@ def main():
         d = dataset(name)
         X, y = arrays(d)
         folds = StratifiedKFold(10, shuffle=True, random_state=0)
-        peer = GridSearchCV(make_pipeline(SelectKBest(), Normalizer(), LinearSVC()), theirs, scoring="balanced_accuracy", cv=folds)
+        peer = GridSearchCV(
+            make_pipeline(SelectKBest(), Normalizer(), LinearSVC()), theirs, scoring="balanced_accuracy", cv=folds
+        )
         ours = lambda: fit(gridsel(grid, folds=10), d).best_score
-        race("30 candidates, 10 folds", name, "GridSearchCV", ours, lambda: 1 - peer.fit(X, y).best_score_, close(0.05), 10, slow_peer=True)
+        race(
+            "30 candidates, 10 folds",
+            name,
+            "GridSearchCV",
+            ours,
+            lambda: 1 - peer.fit(X, y).best_score_,
+            close(0.05),
+            10,
+            slow_peer=True,
+        )
     d = concat([challenge("dexter").train, challenge("dexter").valid])
     nested = cv(gridsel(grid, folds=10), folds=10, repeats=2, store_all=False)
     with threadpool_limits(1):  # one core for each worker
         run = lambda jobs: ber(train(nested.replace(n_jobs=jobs), d)[0])
-        race("nested grid, two workers", "Dexter", "one worker", lambda: run(2), lambda: run(1), close(1e-12), 1.6, slow_peer=True)
+        race(
+            "nested grid, two workers",
+            "Dexter",
+            "one worker",
+            lambda: run(2),
+            lambda: run(1),
+            close(1e-12),
+            1.6,
+            slow_peer=True,
+        )

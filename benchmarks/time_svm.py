@@ -37,7 +37,22 @@ def product_rate():
 
 
 def kernels(skip_libsvm):
-    heading("Gaussian svc, hinge loss", ("data", "C", "libsvm", "intelex", "ours", "at default tol", "vs libsvm", "vs intelex", "prediction vs libsvm", "vs intelex", "share of GEMM"))
+    heading(
+        "Gaussian svc, hinge loss",
+        (
+            "data",
+            "C",
+            "libsvm",
+            "intelex",
+            "ours",
+            "at default tol",
+            "vs libsvm",
+            "vs intelex",
+            "prediction vs libsvm",
+            "vs intelex",
+            "share of GEMM",
+        ),
+    )
     rate, ratios = product_rate(), []
     for name, d, gamma, C in kernel_problems():
         (X, y), some = arrays(d), d[:2000]
@@ -48,7 +63,9 @@ def kernels(skip_libsvm):
         fits, predictions = [], []
         for peer in (SVC, IntelSVC):
             peer = IntelSVC if skip_libsvm else peer
-            taken, theirs = timed(lambda: peer(C=C, gamma=gamma, tol=PEER_GAP, cache_size=1000).fit(X, y), warm_up=len(d) < 3000)
+            taken, theirs = timed(
+                lambda: peer(C=C, gamma=gamma, tol=PEER_GAP, cache_size=1000).fit(X, y), warm_up=len(d) < 3000
+            )
             spent, decisions = timed(lambda: theirs.decision_function(new), warm_up=peer is IntelSVC)
             assert close(0.02)(ours, decisions), f"{name}: the decision values differ"
             fits.append(taken)
@@ -58,7 +75,13 @@ def kernels(skip_libsvm):
         vectors = len(trained.support)
         least = 2 * d.shape[1] * vectors * (len(d) - vectors / 2)
         share = f"{least / rate / own:.0%}" if own > 0.1 and not sparse.issparse(X) else ""
-        row(f"{name}, {len(d):,} x {d.shape[1]:,}", C, *map(seconds, (*fits, own, tight)), *(f"{r:.3g}x" for r in ratios[-1]), share)
+        row(
+            f"{name}, {len(d):,} x {d.shape[1]:,}",
+            C,
+            *map(seconds, (*fits, own, tight)),
+            *(f"{r:.3g}x" for r in ratios[-1]),
+            share,
+        )
     row("geometric mean", "", "", "", "", "", *(f"{r:.3g}x" for r in np.exp(np.log(ratios).mean(axis=0))), "")
     print(f"\nThe machine's single-precision matrix product runs at {rate / 1e9:.0f} GFLOP/s.")
 
@@ -66,7 +89,10 @@ def kernels(skip_libsvm):
 def squared_hinge():
     """The peers have no squared hinge, but it is their hard margin on K + shrinkage I, which they must be given whole."""
     heading("Gaussian svc, squared hinge")
-    for name, d, gamma in (("Madelon", standardised("Madelon"), 1 / 500), ("synthetic 6,000 x 20", synthetic(6000, 20), 0.05)):
+    for name, d, gamma in (
+        ("Madelon", standardised("Madelon"), 1 / 500),
+        ("synthetic 6,000 x 20", synthetic(6000, 20), 0.05),
+    ):
         (X, y), model = arrays(d), svc(degree=0, gamma=gamma, shrinkage=0.5, tol=PEER_GAP)
 
         def peer():
@@ -91,15 +117,30 @@ def linear():
     ]
     for name, d in problems:
         X, y = arrays(d)
-        for loss_name, model in (("squared_hinge", svc(shrinkage=0.5, tol=PEER_GAP)), ("hinge", svc(shrinkage=0, C=1, tol=PEER_GAP))):
+        for loss_name, model in (
+            ("squared_hinge", svc(shrinkage=0.5, tol=PEER_GAP)),
+            ("hinge", svc(shrinkage=0, C=1, tol=PEER_GAP)),
+        ):
 
             def no_worse(ours, theirs):
                 """The peer penalises its bias and may stop early, so the answers are compared by the objective."""
                 power = 1 + (loss_name == "squared_hinge")
-                a, b = (w @ w / 2 + (np.maximum(1 - y * (X @ w + b0), 0) ** power).sum() for w, b0 in ((ours.W, ours.b0), (theirs.coef_[0], theirs.intercept_[0])))
+                a, b = (
+                    w @ w / 2 + (np.maximum(1 - y * (X @ w + b0), 0) ** power).sum()
+                    for w, b0 in ((ours.W, ours.b0), (theirs.coef_[0], theirs.intercept_[0]))
+                )
                 return a <= b * (1 + 1e-3)
 
-            race(loss_name.replace("_", " "), name, "LinearSVC", lambda: fit(model, d), lambda: LinearSVC(loss=loss_name).fit(X, y), no_worse, 1, slow_peer=len(d) > 10_000)
+            race(
+                loss_name.replace("_", " "),
+                name,
+                "LinearSVC",
+                lambda: fit(model, d),
+                lambda: LinearSVC(loss=loss_name).fit(X, y),
+                no_worse,
+                1,
+                slow_peer=len(d) > 10_000,
+            )
 
 
 def main():

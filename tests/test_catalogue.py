@@ -80,7 +80,9 @@ def test_stored_zeros_change_nothing(name, form):
 @pytest.mark.parametrize("kind", ["two", "many", "real"])
 def test_missing_values_are_left_out_per_feature(name, form, kind):
     model = example(name)
-    if kind not in model.accepted_targets() or (kind == "real" and hasattr(model, "bins_of")):  # y is binned once, on all rows
+    if kind not in model.accepted_targets() or (
+        kind == "real" and hasattr(model, "bins_of")
+    ):  # y is binned once, on all rows
         return
     X, y = regression(70, 4) if kind == "real" else planted(70, 4, classes=2 if kind == "two" else 3)
     X = thinned(X, 0.8)
@@ -103,7 +105,9 @@ def test_probes_in_bulk_score_as_features_do(name, form, missing):
         X = thinned(X, 0.6)
         X[random.random(X.shape) < missing] = np.nan
         d, orders = data(form(X), y), np.array([random.permutation(30) for _ in range(3)])
-        if d.target.kind in model.accepted_targets() and not (name == "Spearman" and missing and d.target.kind == "real"):
+        if d.target.kind in model.accepted_targets() and not (
+            name == "Spearman" and missing and d.target.kind == "real"
+        ):
             each = [get_w(train(model, data(X, y[order]))[1]) for order in orders]
             np.testing.assert_allclose(model.shuffled_scores(d, orders), each, rtol=1e-9, atol=1e-12)
 
@@ -126,7 +130,12 @@ def test_odd_data_gives_an_answer_or_our_error(name):
     X, y = planted(24, 4)
     tiny, holed = data([[1.0, 2, 0, 4], [3, 1, 0, 4]], [0, 1]), np.where(X > 1.5, np.nan, X)
     kinds = [tiny, data(X[:, :1], y), data(X * 0, y), data(holed, y), data(X), data(X, y * 0), data(X, X[:, 0])]
-    kinds += [data(np.round(X), y, categorical=[3]), data(sparse.csr_array(X * 0), y), data(X * 1e30, y), data(X * 1e-30, y)]
+    kinds += [
+        data(np.round(X), y, categorical=[3]),
+        data(sparse.csr_array(X * 0), y),
+        data(X * 1e30, y),
+        data(X * 1e-30, y),
+    ]
     answered = 0
     for d in kinds:
         try:
@@ -157,6 +166,19 @@ d = data(scipy.sparse.random(300, 2000, 0.02, random_state=0), np.arange(300) % 
 ber(test(train(chain([s2n('f_max=300'), normalize, svc('shrinkage=0.5')]), d)[1], d))
 print(*sys.modules)
 """
-    loaded = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split())
-    heavy = {"numba", "pandas", "matplotlib", "sklearn", "joblib", "cvxopt", "scipy.stats", "tqdm", "pooch", "threadpoolctl"}
+    loaded = set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    )
+    heavy = {
+        "numba",
+        "pandas",
+        "matplotlib",
+        "sklearn",
+        "joblib",
+        "cvxopt",
+        "scipy.stats",
+        "tqdm",
+        "pooch",
+        "threadpoolctl",
+    }
     assert "clop.compose.chains" in loaded and not heavy & loaded

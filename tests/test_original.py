@@ -42,7 +42,9 @@ def test_same_numbers(name, text):
     if (
         isinstance(trained, Filter) and trained.constant.any()
     ):  # ours scores a constant 0, with p = 1, whatever the filter
-        case = case | {k: np.where(trained.constant, v, case[k]) for k, v in (("W", 0), ("pval", 1), ("OR", 1)) if k in case}
+        case = case | {
+            k: np.where(trained.constant, v, case[k]) for k, v in (("W", 0), ("pval", 1), ("OR", 1)) if k in case
+        }
     if "W" in case:
         close(trained.W, case["W"][: len(trained.W)], tol)
     for key in {"w", "OR", "b0", "mu", "pval"} & set(case):

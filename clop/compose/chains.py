@@ -184,8 +184,10 @@ class chain(Branching):
         return all(step.tolerates_missing() for step in exposed)
 
     def variants(self) -> Sequence[Model]:
-        if self._is_plain:
-            return [self]
+        return [self] if self._is_plain else self._branches
+
+    @cached_property
+    def _branches(self) -> list[Model]:
         return [chain(steps[::-1]) for steps in itertools.product(*(c.variants() for c in reversed(self.children)))]
 
     def stages(self) -> Sequence[Model]:

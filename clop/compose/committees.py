@@ -152,7 +152,9 @@ class bagging(Committee):
         def one(number: int) -> Model:
             random = np.random.default_rng((self.seed, number))
             rows = np.concatenate([random.choice(members, len(members)) for members in classes])
-            return self.child.reseeded(int(random.integers(2**32))).train_repeated(d, np.bincount(rows, minlength=len(d)))
+            return self.child.reseeded(int(random.integers(2**32))).train_repeated(
+                d, np.bincount(rows, minlength=len(d))
+            )
 
         return {"members": run(one, range(self.units), self.n_jobs, self.name)}
 

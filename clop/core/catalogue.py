@@ -1,5 +1,6 @@
-"""Every learning object by name. Defining a class registers it; nothing is ever imported by name."""
+"""Every learning object by name. Defining a class registers it; nothing that a file or an expression names is ever imported."""
 
+from importlib import import_module
 from typing import Any
 
 from clop.core.errors import ClopValueError, brief, suggestion
@@ -16,9 +17,15 @@ def register(cls: type) -> None:
     (BUILT_IN if is_built_in(cls) else USER_DEFINED)[cls.__name__] = cls
 
 
+def built_in() -> dict[str, Any]:
+    """The built-in classes, all of them: a worker that unpickled a model has imported only that model's modules."""
+    import_module("clop._public")
+    return BUILT_IN
+
+
 def lookup(name: str) -> Any:
     """The class of that name. A user's class hides a built-in one, as it does in their own program."""
-    known = BUILT_IN | USER_DEFINED
+    known = built_in() | USER_DEFINED
     if name not in known:
         raise ClopValueError(f"no object is called {brief(name)}.{suggestion(name, known)} whoisclop() lists them.")
     return known[name]

@@ -112,7 +112,7 @@ def flag(default: bool | None, help: str, *, retrain: bool = True) -> Any:
             raise ValueError
         return _TRUTH[key]
 
-    return Field(default, help, "0 or 1" if default is not None else "0, 1 or []", convert, retrain)
+    return Field(default, help, "0 or 1" if default is not None else "0, 1 or []", convert, retrain, choices=(0, 1))
 
 
 def choice(default: Any, help: str, choices: Sequence[Any], *, retrain: bool = True) -> Any:

@@ -102,7 +102,7 @@ class Model(Settings, abstract=True):
 
     def as_ranker(self) -> Any:
         """The filter that ranks features as this object does: by its weights, unless it is a filter itself."""
-        return catalogue.BUILT_IN["embedded"](self)
+        return catalogue.built_in()["embedded"](self)
 
     def features_used(self) -> Array | None:
         """For a learner that leaves features out, those that it uses, most important first."""
@@ -289,6 +289,11 @@ class Model(Settings, abstract=True):
         hint = suggestion(name, dir(self)) if self.is_trained else " It is not trained yet."
         raise ClopAttributeError(f"{self.name} has no attribute {name!r}.{hint}")
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what is only cached."""
+        own = {*self.fields(), "_depth", "inputs", "_learned"}
+        return {name: value for name, value in self.__dict__.items() if name in own}
+
     def _repr_html_(self) -> str:
         return model_html(self)
 
@@ -301,7 +306,7 @@ def as_model(given: Any) -> Model:
     if isinstance(given, type) and issubclass(given, Model):
         return given()
     if isinstance(given, list | tuple):
-        return catalogue.BUILT_IN["group"](given)
+        return catalogue.built_in()["group"](given)
     if not isinstance(given, Model):
         mend = (
             "wrap it with from_sklearn"

@@ -36,7 +36,7 @@ def default(model: Any) -> Listing:
 
 def families() -> Iterator[tuple[str, list[type[Model]]]]:
     """The registered classes by family, each family in alphabetical order."""
-    classes = [*catalogue.BUILT_IN.values(), *catalogue.USER_DEFINED.values()]
+    classes = [*catalogue.built_in().values(), *catalogue.USER_DEFINED.values()]
     for family in FAMILIES:
         found = [
             cls

@@ -109,7 +109,7 @@ class Settings:
 
     def _flag(self, name: str) -> tuple[str, Any]:
         field = self.fields().get(name)
-        if field and not (isinstance(field.default, bool) or 1 in field.choices):
+        if field and 1 not in field.choices:
             raise ClopValueError(f"{self.name}: {name} needs a value, as in '{name}={spell(field.default)}'")
         return name, 1
 
@@ -135,8 +135,10 @@ class Settings:
 
     def _parts(self) -> Iterator[tuple[Path, "Settings"]]:
         for name, field in self.fields().items():
+            if not field.positional:  # those come first
+                return
             value = self.__dict__.get(name)
-            if field.positional and isinstance(value, tuple):
+            if isinstance(value, tuple):
                 yield from (((name, i), item) for i, item in enumerate(value) if isinstance(item, Settings))
             elif isinstance(value, Settings):
                 yield (name,), value
@@ -207,7 +209,9 @@ class Settings:
         raise ClopAttributeError(f"{self.name} cannot be changed in place; use model.replace({name}=...) for a copy")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Settings) and type(other) is type(self) and other.settings() == self.settings()
+        if type(other) is not type(self):
+            return False
+        return other is self or all(value == other.__dict__[name] for name, value in self.settings().items())
 
     def __hash__(self) -> int:
         return hash((self.name, *self.settings().values()))

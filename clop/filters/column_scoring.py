@@ -8,7 +8,7 @@ import numpy as np
 from clop.core import catalogue
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief
-from clop.numerics.arrays import Array, column_blocks, constant_columns, dense, take_columns
+from clop.numerics.arrays import Array, blocks, column_blocks, constant_columns, dense, shuffled_copies, take_columns
 
 if TYPE_CHECKING:
     from clop.filters.base import Filter
@@ -139,6 +139,13 @@ def shuffled_scores(ranker: "Filter", d: data, orders: Array) -> Array:
     labellings = label_vectors(ranker, d)
     scores = np.zeros((len(orders), d.columns.width))
     for columns, block, rows in _pieces(ranker, d):
+        if rows is None and not ranker.multivariate and 4 * block.size < _BLOCK_CELLS:
+            # A few columns are shuffled into one wide block, so that `score` is not called for each order.
+            for some in blocks(len(orders), block.size, _BLOCK_CELLS):
+                copies = shuffled_copies(block, np.argsort(orders[some], axis=1))
+                each = [checked_score(ranker, copies, y) for y in labellings]
+                scores[some, columns] = np.max(each, axis=0).reshape(-1, len(columns))
+            continue
         for row, order in zip(scores, orders, strict=True):
             shuffled = (_labels_of(labels[order], rows) for labels in labellings)
             each = [checked_score(ranker, block, y) if varies else np.zeros(len(columns)) for y, varies in shuffled]

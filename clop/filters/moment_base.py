@@ -77,7 +77,9 @@ class MomentFilter(Filter, abstract=True):
         if d.target.kind == "real":
             return self.from_correlation(*correlations(d.X, d.y[orders], d.has_missing))
         scores = np.empty((len(orders), d.columns.width), order="F" if sparse.issparse(d.X) else "C")
-        for part, moments in shuffled_class_moments(d.X, d.rows.codes[orders], len(d.target.classes), d.has_missing, self.pools_variances):
+        for part, moments in shuffled_class_moments(
+            d.X, d.rows.codes[orders], len(d.target.classes), d.has_missing, self.pools_variances
+        ):
             scores[:, part] = best(self.scores_of(moments))
         return scores
 

@@ -10,9 +10,9 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import count
 from clop.filters.base import Filter
 from clop.filters.nulls import Null, Reruns, Seed, ShuffledColumns, shuffles
-from clop.numerics.arrays import Array, blocks, ratio, stored, with_values
+from clop.numerics.arrays import Array, blocks, ratio, shuffled_copies, stored, with_values
 from clop.numerics.indicators import categories_of, with_indicators
-from clop.numerics.neighbours import Distances, Pairs, nearest, over_range, pair_differences, shuffled_copies
+from clop.numerics.neighbours import Distances, Pairs, nearest, over_range, pair_differences
 from clop.numerics.threads import spread
 
 _FAR = np.finfo(np.float64).max / 4
@@ -126,7 +126,9 @@ def _among(D: Array, columns: Array, k: int, tie: Array, mask: Array | None = No
     """For each row, or each in the mask, the k nearest of these columns."""
     rows = np.arange(len(D)) if mask is None else np.flatnonzero(mask)
     parts = [rows[part] for part in blocks(len(rows), D.shape[1], 1 << 18)]
-    found = spread(lambda some: nearest(D[some].take(columns, axis=1), k, tie[some]), parts, 2 * len(rows) * len(columns))
+    found = spread(
+        lambda some: nearest(D[some].take(columns, axis=1), k, tie[some]), parts, 2 * len(rows) * len(columns)
+    )
     return columns[found[0] if len(found) == 1 else np.vstack(found)]
 
 

@@ -22,6 +22,8 @@ from clop.numerics.threads import spread
 _FIRST_DRAW = 2000  # probes per kind
 _ENOUGH_DEFEATS = 10  # a kind is settled when this many probes beat its best feature (Besag and Clifford 1991)
 _REACHABLE_FDR = 0.01
+_ALWAYS_REACHABLE_FDR = 0.04  # for a ranker that would take long to reach the other
+_CHEAP_VALUES = 3e7  # that a kind's probes may hold and still be scored in about a second
 _PROBES_PER_KIND = 1000  # the least that a given p_num leaves to a kind, on average
 _TASK_SCORES = 1 << 18
 _ROUNDING = 1e-9  # a probe that ties in theory must count, though its arithmetic differs
@@ -34,8 +36,8 @@ class probe(Filter):
     (1 + probes that score at least as high) / (1 + probes), among the probes of its own kind: as rare, as heavy-tailed,
     and as wide if the ranker cares. `pval_max=0` keeps the features that beat every probe.
 
-    By default probes are drawn until the best features could show an FDR of 0.01, or clearly cannot: up to 100 per
-    feature, for each kind. Once trained it has `probes`, the number that each feature was compared with.
+    By default probes are drawn until the best features could show an FDR of 0.01 (0.04 if the ranker is slow on
+    this data), or clearly cannot. Once trained it has `probes`, the number that each feature was compared with.
 
     >>> from clop import data, get_fidx, train
     >>> X, y = np.random.default_rng(0).normal(size=(60, 200)), np.arange(60) % 2
@@ -139,9 +141,11 @@ class _Contest:
         # A score that follows a feature's scale is compared in units of that scale, which needs no kinds by spread.
         self.unit = np.where(d.constant | d.columns.categorical, 1.0, shapes.deviation) ** power if power else None
         scores = scores if self.unit is None else scores / self.unit
-        self.thresholds = scores - _ROUNDING * np.abs(scores) - 1e-13 * np.abs(np.median(scores[varying[:: 1 + len(varying) // 500]]))
+        self.thresholds = (
+            scores - _ROUNDING * np.abs(scores) - 1e-13 * np.abs(np.median(scores[varying[:: 1 + len(varying) // 500]]))
+        )
         most = model.p_num // _PROBES_PER_KIND if model.p_num else 64
-        self.kinds = sort_into_kinds(shapes, varying, power is None, most)
+        self.kinds = sort_into_kinds(shapes, varying, power is None, most, scarce=null.most_rounds < np.inf)
         self.defeats, self.probes = np.zeros((2, len(scores)), dtype=np.int64)
         self.best_probe, self.rounds = -np.inf, [0] * len(self.kinds)
         if model.p_num:
@@ -165,7 +169,8 @@ class _Contest:
             wanted = {k: int(min(-(-goal // len(self.kinds[k])), self.null.most_rounds)) for k in open_kinds}
             self._play([task for k in open_kinds for task in self._tasks(k, self.kinds[k], wanted[k] - self.rounds[k])])
             leaders = sum(int((self.defeats[self.kinds[k]] == 0).sum()) for k in open_kinds)
-            needed = int(np.ceil(tested / (_REACHABLE_FDR * max(leaders, 1))))
+            least, most = (tested / (fdr * max(leaders, 1)) for fdr in (_ALWAYS_REACHABLE_FDR, _REACHABLE_FDR))
+            needed = int(np.ceil(most if self.null.is_arithmetic else np.clip(_CHEAP_VALUES / self.rows, least, most)))
             open_kinds = [
                 k
                 for k in open_kinds

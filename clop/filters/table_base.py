@@ -124,17 +124,23 @@ class ChiSquaredNull(Tabulated, TableFilter, abstract=True):
             pval = np.ones(width)
             for columns, statistic, freedom, notable, n in pieces:
                 table = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), np.maximum(statistic, 0)), 1.0)
-                thin = _too_thin(n, statistic[notable] - freedom[notable] + 1)
+                expected, skewness = _thinnest_cell(n)
+                # The other statistics reach their limit more slowly than Pearson's, and from the wrong side.
+                small = notable[expected < 25]
+                pearson = Tables(n[:, :, None, expected < 25]).pearson()[0]
+                table[small] = np.maximum(table[small], chdtrc(freedom[small], pearson))
+                z_cubed = (statistic[notable] - freedom[notable] + 1) ** 1.5
+                thin = (expected < 5) | ((expected < 50) & (skewness * z_cubed > 6))
                 pval[columns] = mended(table, notable[thin], exact_independence_tail(n[..., thin]))
             return pval
 
         return {"W": scores[0], "pval": Later(pvalues)}
 
 
-def _too_thin(n: Array, z_squared: Array) -> Array:
-    """Tables with an expected count under 5, or under 50 and skewed enough to bend the tail this far out."""
+def _thinnest_cell(n: Array) -> tuple[Array, Array]:
+    """The least expected count of each table, and that count's skewness, which bends the far tail."""
     by_value, by_class, total = n.sum(axis=1), n.sum(axis=0), n.sum(axis=(0, 1))
     rarest, smallest = (np.where(sizes > 0, sizes, np.inf).min(axis=0) / total for sizes in (by_value, by_class))
     expected = total * rarest * smallest
     skewness = (1 - 2 * rarest) * (1 - 2 * smallest) / np.sqrt(expected * (1 - rarest) * (1 - smallest))
-    return (expected < 5) | ((expected < 50) & (skewness * z_squared**1.5 > 6))
+    return expected, skewness

@@ -18,7 +18,7 @@ class chi2(Binned, ChiSquaredNull):
     """
 
     def statistic(self, t: Tables) -> Array:
-        return t.total * ((t.joint - t.independent) ** 2 / np.maximum(t.independent, 1e-300)).sum(axis=(0, 1))
+        return t.pearson()
 
     def chi_squared(self, t: Tables) -> Array:
         return self.statistic(t)

@@ -162,7 +162,7 @@ def _survives_a_constant(model: Model) -> None:
 
 
 def _round_trips(model: Model) -> bool:
-    if _anywhere(model, lambda part: (catalogue.BUILT_IN | catalogue.USER_DEFINED).get(part.name) is not type(part)):
+    if _anywhere(model, lambda part: (catalogue.built_in() | catalogue.USER_DEFINED).get(part.name) is not type(part)):
         return False
     _require(parse(repr(model)) == model, f"its repr, {model!r}, does not parse back to it")
     d = _sample(model)

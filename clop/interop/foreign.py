@@ -7,7 +7,8 @@ from typing import Any, Self
 import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import OneToOneFeatureMixin, clone, is_classifier, is_regressor
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.utils import get_tags
 
 from clop.core.columns import Columns
@@ -156,7 +157,7 @@ class ForeignSelector(Foreign, Filter, abstract=True):
 
     @property
     def sees_labels(self) -> bool:
-        return bool(get_tags(self.recipe.estimator).target_tags.required) or hasattr(self.recipe.estimator, "estimator")
+        return not isinstance(self.recipe.estimator, VarianceThreshold)
 
     def measure(self, d: data) -> Mapping[str, Any]:
         estimator = self.fitted(d, d.y.copy())
@@ -188,8 +189,6 @@ class ForeignTransformer(Foreign, abstract=True):
 
     @property
     def keeps_columns(self) -> bool:  # type: ignore[override]
-        from sklearn.base import OneToOneFeatureMixin
-
         return isinstance(self.recipe.estimator, OneToOneFeatureMixin)
 
     def fit(self, d: data) -> Mapping[str, Any]:

@@ -93,7 +93,7 @@ class TextGrid(Grid):
                 decimal=decimal if decimal != self.separator else ".",
                 quotechar=self.quote,
                 escapechar=self.escape,
-                converters=dict.fromkeys(as_text, str),
+                converters=dict.fromkeys(as_text, " {}".format),  # the space keeps a name such as NA from going missing
                 na_values=MISSING,
                 keep_default_na=False,
                 skip_blank_lines=False,
@@ -104,7 +104,7 @@ class TextGrid(Grid):
             self._require_width(first_line, width)
             raise ClopValueError(f"{self.path}: {error}") from None
         last = frame.iloc[:, -1]
-        if frame.shape[1] != width or last.isna().any() or (width - 1 in as_text and (last == "").any()):
+        if frame.shape[1] != width or last.isna().any() or (width - 1 in as_text and (last == " ").any()):
             self._require_width(first_line, width)  # pandas fills a short row in silence
         frame.index += first_line
         return frame

@@ -68,7 +68,7 @@ class _Writer:
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"mapping": self._each(value)}
         if isinstance(value, Settings) and value.name in (
-            catalogue.BUILT_IN if catalogue.is_built_in(type(value)) else catalogue.USER_DEFINED
+            catalogue.built_in() if catalogue.is_built_in(type(value)) else catalogue.USER_DEFINED
         ):
             described = {
                 "class": value.name,
@@ -157,7 +157,7 @@ class _Reader:
 
     def _object(self, described: dict[str, Any]) -> Any:
         name = described["class"]
-        cls = (catalogue.BUILT_IN if described["built_in"] else catalogue.USER_DEFINED).get(name)
+        cls = (catalogue.built_in() if described["built_in"] else catalogue.USER_DEFINED).get(name)
         if cls is None:
             mend = (
                 "upgrade clop"

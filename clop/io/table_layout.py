@@ -82,7 +82,7 @@ def _is_header(grid: Grid, line: int, first: list[str], below: list[list[str]], 
         return not any(map(is_number, first))
     if words and (2 * len(words) > len(named) or new_word or len(words) == len(named)):
         return True
-    if not numeric and len(new_word) == len(repeating):
+    if len(new_word) == len(repeating) and (not numeric or len(repeating) > 2):
         return True
     if (
         not first[0]

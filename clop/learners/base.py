@@ -55,7 +55,9 @@ class Learner(Model, abstract=True):
         return self._outputs(d, None)
 
     def _outputs(self, d: data, decisions: Array | None) -> data:
-        if decisions is None:
+        if "per_class" in self.learned:
+            decisions = np.hstack([one.apply(d).X for one in self.learned.per_class])
+        elif decisions is None:
             decisions = self.decisions(d)
         decisions = np.asarray(decisions, dtype=np.float64)
         decisions = decisions[:, None] if decisions.ndim == 1 else decisions
@@ -64,8 +66,6 @@ class Learner(Model, abstract=True):
         return d.derive(decisions, Columns(decisions.shape[1]), decides=self.learned.target)
 
     def decisions(self, d: data) -> Array:
-        if "per_class" in self.learned:
-            return np.hstack([one.apply(d).X for one in self.learned.per_class])
         return self.decide(d.X)
 
     def members(self) -> Any:

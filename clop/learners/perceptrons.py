@@ -60,7 +60,7 @@ class kernel_perceptron(perceptron):
 class margin_perceptron(PerceptronRule):
     """The optimum-margin perceptron (Krauth and Mezard 1987): w always gains y x of the least well classified example.
 
-    The result is scaled so that the least y f(x) is 1.
+    The result is scaled so that the least y f(x) is 1. If the classes overlap, the pass with fewest errors is kept.
     """
 
     tol: float = number(0.01, "relative shortfall of the margin at which it stops", 0, 1, above=True)
@@ -69,11 +69,13 @@ class margin_perceptron(PerceptronRule):
         from clop.numerics.linear_loops import kernel_perceptron_pass
 
         kernel, (alpha, outputs) = self.kernel_for(d), np.zeros((2, len(d)))
-        K, converged = kernel.matrix(d.X), False
+        K, converged, pocket = kernel.matrix(d.X), False, (np.inf, alpha)
         for _ in range(self.maxiter):
             kernel_perceptron_pass(K, d.y, outputs, alpha, True)
             least = (d.y * outputs).min()
             # No margin can exceed |w| over the number of updates.
             if converged := least > 0 and least * np.abs(alpha).sum() >= (1 - self.tol) * (alpha @ outputs):
                 break
-        return self.result(d, kernel, alpha / least if least > 0 else alpha, converged)
+            if (errors := (d.y * outputs <= 0).sum()) < pocket[0]:
+                pocket = errors, alpha.copy()
+        return self.result(d, kernel, alpha / least if least > 0 else pocket[1], converged)

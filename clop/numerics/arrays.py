@@ -185,3 +185,14 @@ def without_empty_columns(X: Matrix, kept: Array) -> Matrix:
     place[kept] = np.arange(len(kept))
     indices = place.take(X.indices)
     return X[:, kept] if indices.min() < 0 else sparse.csr_array((X.data, indices, X.indptr), (X.shape[0], len(kept)))
+
+
+def shuffled_copies(X: Matrix, orders: Array) -> Matrix:
+    """Copies of X side by side, each with its rows in another order; by columns if sparse."""
+    if not sparse.issparse(X):
+        return X[orders.T].reshape(X.shape[0], -1)
+    X, copies = X.tocsc(), len(orders)
+    starts = np.append(0, (X.indptr[1:] + X.nnz * np.arange(copies)[:, None]).ravel())
+    return sparse.csc_array(
+        (np.tile(X.data, copies), orders[:, X.indices].ravel(), starts), (X.shape[0], copies * X.shape[1])
+    )

@@ -73,6 +73,12 @@ class Tables:
         information = self.value_entropy + self.class_entropy - self._entropy(self.n)
         return information * (information > 1e-14)
 
+    def pearson(self) -> Array:
+        """Pearson's chi-squared statistic."""
+        return self.total * ((self.joint - self.independent) ** 2 / np.maximum(self.independent, 1e-300)).sum(
+            axis=(0, 1)
+        )
+
     def uncertainty(self) -> Array:
         """Symmetrical uncertainty: the information over the mean of the two entropies."""
         return 2 * self.information / np.maximum(self.value_entropy + self.class_entropy, 1e-12)

@@ -40,8 +40,11 @@ def column_shapes(X: Matrix, has_missing: bool) -> Shapes:
     return Shapes(used / rows, np.sqrt(second / rows), rows * fourth / np.maximum(second**2, 1e-300))
 
 
-def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float) -> list[Array]:
-    """At most `most` groups of these columns, each within about a factor of two in every respect that counts."""
+def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float, scarce: bool) -> list[Array]:
+    """At most `most` groups of these columns, each within about a factor of two in every respect that counts.
+
+    Where shuffles are `scarce`, a small kind would get too few probes, so every kind has an eighth of the columns.
+    """
     density, deviation, kurtosis = (np.maximum(values[columns], 1e-300) for values in shapes)
     rarity = np.floor(0.5 - np.log2(density))
     heaviness = np.maximum(np.floor(np.log2(kurtosis / _NORMAL_KURTOSIS)), 0)
@@ -52,7 +55,11 @@ def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float
         key = (shape - shape.min()) * _STRIDE + np.clip(spread + _STRIDE // 2, 3, _STRIDE - 3)
         sizes = np.bincount(key := key.astype(np.intp))
         keys, kind = np.flatnonzero(sizes), np.zeros(len(sizes), dtype=np.int16)
-        kind[keys] = merged = _merge_small(keys, sizes[keys], len(columns) * _SMALL_SHARE)
+        kind[keys] = merged = (
+            _merge_all_small(sizes[keys], len(columns) / 8)
+            if scarce
+            else _merge_small(keys, sizes[keys], len(columns) * _SMALL_SHARE)
+        )
         if merged[-1] < max(most, 1):
             return np.split(columns[np.argsort(kind[key], kind="stable")], np.cumsum(np.bincount(kind[key]))[:-1])
         shape, spread = np.trunc(shape / 2), np.trunc(spread / 2)
@@ -67,4 +74,13 @@ def _merge_small(keys: Array, sizes: Array, least: float) -> Array:
         joins = min(size, sizes[k]) < least and (distance <= 2 or distance == _STRIDE)
         merged[k] = merged[k - 1] + (not joins)
         first, size = (first, size + sizes[k]) if joins else (k, sizes[k])
+    return merged
+
+
+def _merge_all_small(sizes: Array, least: float) -> Array:
+    merged, kind, size = np.zeros(len(sizes), dtype=np.intp), 0, 0
+    for k, remaining in enumerate(np.cumsum(sizes[::-1])[::-1]):
+        if size >= least and remaining >= least:
+            kind, size = kind + 1, 0
+        merged[k], size = kind, size + sizes[k]
     return merged

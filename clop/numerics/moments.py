@@ -143,7 +143,9 @@ def class_moments(X: Matrix, codes: Array, classes: int, has_missing: bool = Fal
     first *= mean
     if by_subtraction:
         squares = np.zeros_like(second) if pooled else second - first
-        squares[largest] = second[largest] - (first.sum(axis=0) if pooled else first[largest] + second.sum(axis=0) - second[largest])
+        squares[largest] = second[largest] - (
+            first.sum(axis=0) if pooled else first[largest] + second.sum(axis=0) - second[largest]
+        )
     else:
         squares = np.subtract(second, first, out=first)
     # Sums that are not centred lose digits to a large mean: those columns are done again with care.
@@ -181,7 +183,9 @@ def shuffled_class_moments(
     def per_class(sum_: Array) -> Array:
         # Class 0 is the total less the others, which saves its share of the product.
         shape = (classes, labellings, sum_.shape[1])
-        full = np.empty(shape) if sum_.strides[0] > sum_.strides[1] else np.empty((classes, *shape[:0:-1])).swapaxes(1, 2)
+        full = (
+            np.empty(shape) if sum_.strides[0] > sum_.strides[1] else np.empty((classes, *shape[:0:-1])).swapaxes(1, 2)
+        )
         full[1:] = sum_[1:].reshape(classes - 1, labellings, -1)
         np.subtract(sum_[0], full[1] if classes == 2 else full[1:].sum(axis=0), out=full[0])
         return full
@@ -206,7 +210,9 @@ def correlations(X: Matrix, targets: Array, has_missing: bool = False, centred: 
     targets = targets - targets.mean(axis=1, keepdims=True)
     weights = np.vstack([np.ones(X.shape[0]), targets, *([targets**2] if has_missing else [])])
     is_plain = not (has_missing or sparse.issparse(X))
-    zeroth, first, second, _ = _plain_sums(X, weights, 0, {}) if is_plain else weighted_sums(X, weights, has_missing, slice(1))
+    zeroth, first, second, _ = (
+        _plain_sums(X, weights, 0, {}) if is_plain else weighted_sums(X, weights, has_missing, slice(1))
+    )
     own = slice(1, 1 + len(targets))
     count = np.maximum(zeroth[0], 1)
     x_squares = second[0] - first[0] ** 2 / count

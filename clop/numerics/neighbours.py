@@ -48,7 +48,9 @@ class Distances:
                 X = X - a  # about one of its own rows, so that whole numbers stay whole and ties stay exact
         self.X = X if sparse.issparse(X) else np.ascontiguousarray(X)
         self.manhattan = manhattan and not (sparse.issparse(X) and (X.data == 1).all())
-        self.sizes = np.asarray((abs(X) if sparse.issparse(X) else X).sum(axis=1)) if self.manhattan else squared_row_norms(X)
+        self.sizes = (
+            np.asarray((abs(X) if sparse.issparse(X) else X).sum(axis=1)) if self.manhattan else squared_row_norms(X)
+        )
         if not self.manhattan:
             self.products = RowProducts(self.X)
         elif sparse.issparse(X):
@@ -205,15 +207,4 @@ def _by_columns(X: Matrix, pairs: Pairs) -> Array:
 
     return np.concatenate(
         spread(some, list(blocks(X.shape[1], 1, X.shape[1] // 4 + 1)), X.nnz * graph.nnz / X.shape[0])
-    )
-
-
-def shuffled_copies(X: Matrix, orders: Array) -> Matrix:
-    """Copies of X side by side, each with its rows in another order; by columns if sparse."""
-    if not sparse.issparse(X):
-        return X[orders.T].reshape(X.shape[0], -1)
-    X, copies = X.tocsc(), len(orders)
-    starts = np.append(0, (X.indptr[1:] + X.nnz * np.arange(copies)[:, None]).ravel())
-    return sparse.csc_array(
-        (np.tile(X.data, copies), orders[:, X.indices].ravel(), starts), (X.shape[0], copies * X.shape[1])
     )

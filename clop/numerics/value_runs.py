@@ -135,4 +135,8 @@ def over_runs(work: Callable[[slice, Runs], Result], X: Matrix) -> list[Result]:
 
 def column_ranks(X: Matrix) -> Matrix:
     pieces = over_runs(lambda _, runs: runs.ranks(), X)
-    return sparse.hstack(pieces, format="csc").tocsr() if sparse.issparse(X) else np.vstack([piece.T for piece in pieces]).T
+    return (
+        sparse.hstack(pieces, format="csc").tocsr()
+        if sparse.issparse(X)
+        else np.vstack([piece.T for piece in pieces]).T
+    )

@@ -32,7 +32,9 @@ def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
     """The cheapest supply for these rows, in their precision."""
     count, width = X.shape
     is_sparse = sparse.issparse(X)
-    if count <= _FEW_ROWS * (1 + is_sparse) or (not is_sparse and width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES):
+    if count <= _FEW_ROWS * (1 + is_sparse) or (
+        not is_sparse and width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES
+    ):
         return Stored(_whole_matrix(kernel, X))
     return Recomputed(kernel, X) if width < _NARROW and not is_sparse else Cached(kernel, X)
 

@@ -137,7 +137,11 @@ class FeatureSpace:
             return v + columns @ image
 
         if self.squares is None:
-            squares = with_values(self.X, self.X.data**2).sum(axis=0) if sparse.issparse(rows) else squared_row_norms(self.X.T)
+            squares = (
+                with_values(self.X, self.X.data**2).sum(axis=0)
+                if sparse.issparse(rows)
+                else squared_row_norms(self.X.T)
+            )
             self.squares = squares / self.X.shape[0]
         diagonal = 1 + _JACOBI * stiffness.sum() * self.squares
         most = int(min(direct / each, 1000)) if can_factorise else 1000

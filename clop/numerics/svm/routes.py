@@ -1,6 +1,7 @@
 """The one place that chooses how a dual is solved.
 
 problem                                             method
+a grid hands over the Gram matrix, some 100 rows    SMO from the last solution
 linear kernel, sparse, a box or a middling size     coordinate descent; the others take over if it crawls
 linear kernel, many more rows than features         Newton in the space of features
 linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
@@ -23,6 +24,7 @@ from clop.numerics.svm.programmes import quadratic_programme
 _NEWTON_ROWS = 600
 _LINEAR_GRAM_ROWS = 2500
 _COORDINATES_ABOVE = 1000  # rows or features; less is not worth loading the compiler for
+_SERIES_ROWS = (160, 1000)
 _RESCUE_ROWS = 12_000
 
 
@@ -67,6 +69,12 @@ class Solver:
             X = self.X if dual.rows is None else self.X[dual.rows]
             return newton.solve(newton.FeatureSpace(X), dual, tol, start)
 
+        if self.products is not None and _SERIES_ROWS[0] < count <= _SERIES_ROWS[1] and not dual.is_hard_margin:
+            from clop.numerics.kernel_loops import resume
+
+            K, beta = self._gram(dual), _feasible(dual, start)
+            if not np.isnan(resume(K, dual.ridge, beta, dual.target.copy(), dual.low, dual.high, tol / 4, 20 * count)):
+                return dual.solution(beta, dual.target - K @ beta - dual.ridge * beta)
         if linear and sparse.issparse(self.X) and not dual.total and not dual.is_hard_margin:
             if boxed or (max(count, width) > _COORDINATES_ABOVE and count <= _LINEAR_GRAM_ROWS * 2):
                 from clop.numerics.svm import coordinates
@@ -81,18 +89,23 @@ class Solver:
         if boxed or count > _NEWTON_ROWS:
             from clop.numerics.svm import working_set
 
-            usable = start is not None and (start.beta >= dual.low).all() and (start.beta <= dual.high).all()
-            beta = start.beta if start is not None and usable else dual.start()
             rescue = count <= _RESCUE_ROWS
             work = 3e6 + count**3 / 20 + 100.0 * count**2 if rescue else 2000.0 * count**2
             try:
-                return working_set.solve(self.kernel, self.X, dual, tol, beta, work)
+                return working_set.solve(self.kernel, self.X, dual, tol, _feasible(dual, start), work)
             except working_set.TooSlow:
                 if not rescue:
                     raise
         if linear and not dual.total and width < count and (boxed or self.K.trace() > 1e7 * dual.ridge.min()):
             return in_features()  # the Gram matrix is singular, and the ridge too small to hide it
         return newton.solve(newton.GramSpace(self._gram(dual)), dual, tol, start)
+
+
+def _feasible(dual: Dual, start: Solution | None) -> Array:
+    if start is None or (start.beta < dual.low).any() or (start.beta > dual.high).any():
+        return dual.start()
+    is_balanced = abs(start.beta.sum() - dual.total) <= 1e-10 * np.abs(start.beta).sum()
+    return start.beta.copy() if is_balanced else dual.start()
 
 
 def per_example(dual: Dual, beta: Array) -> Array:

@@ -1,0 +1,65 @@
+"""The lecture's Dexter baseline, beside ours."""
+
+import argparse
+import sys
+
+import numpy as np
+from scipy import sparse
+
+from clop import *
+from clop.io.challenge import ChallengeUnavailable
+
+my_classif = svc(["coef0=1", "degree=1", "gamma=0", "shrinkage=0.5"])
+my_model = chain([s2n("f_max=300"), normalize, my_classif])
+
+COLUMNS = ("%feat", "%probe", "train BER%", "valid BER%", "test BER%", "train AUC", "valid AUC", "test AUC")
+LECTURE = ("1.5", "16.33", "0.33", "7.00", "5", "1.000", "0.982", "0.988")
+
+
+def stand_in(seed):
+    """Synthetic word counts of Dexter's size: Zipf frequencies, and 200 words that lean towards a class."""
+    rank, y = np.arange(20_000), np.repeat([1, -1], 150)
+    lean = np.where((rank % 5 == 0) & (rank < 1000), np.where(rank % 10, 0.6, -0.6), 0)
+    counts = np.random.default_rng(seed).poisson(12 / (rank + 10) * (1 + np.outer(y, lean)))
+    return data(sparse.csr_array(counts), y)
+
+
+def results(training, validation):
+    outputs, trained = train(my_model, training)
+    valid, share = test(trained, validation), len(get_fidx(trained)) / training.shape[1]
+    errors, areas = (f"{100 * ber(o):.2f}" for o in (outputs, valid)), (f"{auc(o):.3f}" for o in (outputs, valid))
+    return (f"{100 * share:.1f}", "-", *errors, "-", *areas, "-"), valid
+
+
+def show(label, cells):
+    print(f"{label:<10}" + "".join(f"{cell:>11}" for cell in cells))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", metavar="FOLDER", help="Dexter's folder; with it there is no stand-in")
+    folder = parser.parse_args().data
+    try:
+        D = load_challenge(folder or "dexter")
+    except ChallengeUnavailable as error:
+        if folder:
+            raise
+        print(f"{error}.\nUntil then, here is the same model on SYNTHETIC data of Dexter's size.\n")
+        show("synthetic", COLUMNS)
+        show("synthetic", results(stand_in(0), stand_in(1))[0])
+        return
+    cells, valid = results(D.train, D.valid)
+    print(f"{my_model} on {D.name}\n")
+    show("", COLUMNS)
+    if D.name == "dexter":
+        show("lecture", LECTURE)
+    show("clop", cells)
+    print(f"\nThe validation BER has an error bar of {error_bar(valid):.2%}.")
+    print("- cannot be recomputed: the test labels and the identity of the organisers' probes are not public.")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except ClopError as error:
+        sys.exit(str(error))

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import RFE, SelectKBest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.utils.estimator_checks import check_estimator
+from synthetic import fitted, planted, pvalues, regression
+from test_catalogue import NAMES, example
+
+from clop import *
+
+X, y = planted()
+NOT_ESTIMATORS = {
+    **dict.fromkeys(["cv", "group", "param"], "they output several results"),
+    **dict.fromkeys(["convolve", "gauss_ker", "exp_ker"], "the checks' data are not square images"),
+}
+# The checks train on a handful of examples per class, which neighbours and inner folds need more of.
+SMALL_DATA = {
+    "relief": relief(k_num=1),
+    "rank_aggregate": rank_aggregate([s2n, relieff]),
+    "neural": neural(),
+    "gentleboost": gentleboost(tree),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in NOT_ESTIMATORS])
+def test_check_estimator(name):
+    model = SMALL_DATA.get(name) or example(name)
+    model = model.changed(
+        {path: {"folds": 2, "p_num": 50}[path[-1]] for path, _ in model.leaves() if path[-1] in ("folds", "p_num")}
+    )
+    results = check_estimator(as_sklearn(model), on_fail=None)
+    assert len(results) > 30
+    assert [(r["check_name"], str(r["exception"])[:170]) for r in results if r["status"] == "failed"] == []
+
+
+def test_pipelines_grids_and_names():
+    frame = pd.DataFrame(X[:, ::-1]).add_prefix("g")
+    pipeline = make_pipeline(as_sklearn(Ttest("f_max=3")), as_sklearn(standardize), as_sklearn(svc)).set_output(
+        transform="pandas"
+    )
+    search = GridSearchCV(pipeline, {"clopselector__f_max": [1, 3], "clopclassifier__shrinkage": [0.1, 1]}).fit(
+        frame, y
+    )
+    best = search.best_estimator_
+    assert best[0].get_support(indices=True).tolist() == [9, 10, 11]
+    assert list(best[:2].transform(frame)) == list(best[:2].get_feature_names_out()) == ["g9", "g10", "g11"]
+    np.testing.assert_allclose(best[0].pvalues_[::-1], pvalues(Ttest, X, y))
+    whole = as_sklearn(chain([s2n, relief, svc])).set_params(s2n__f_max=6, k_num=2, **{"1__f_max": 3})
+    assert whole.model == chain([s2n(f_max=6), relief(f_max=3, k_num=2), svc]) and whole.fit(X, y).score(X, y) > 0.8
+    mixed = as_sklearn(chain([standardize, s2n("f_max=2")])).set_output(transform="pandas")
+    assert list(mixed.fit_transform(frame, y)) == get_names(mixed.trained_)
+
+
+def test_theirs_in_chain_cv_and_grids():
+    theirs = make_pipeline(StandardScaler(), SelectKBest(k=4), SVC())
+    ours = cv(chain([from_sklearn(step) for _, step in theirs.steps]))
+    expected = cross_val_score(theirs, X, y, cv=ours.splits(data(X, y)), scoring="balanced_accuracy")
+    assert ber(train(ours, data(X, y))[0]) == pytest.approx(1 - expected.mean())
+    best = fitted(gridsel(param(ours.child, {"k": [3, 12], "C": [1e-6, 1]})), X, y).best
+    assert best[1].recipe.estimator.k == len(get_fidx(best))
+    Z, classes = planted(classes=3)
+    assert np.array_equal(
+        predict(fitted(from_sklearn(GaussianNB()), Z, classes), data(Z)), GaussianNB().fit(Z, classes).predict(Z)
+    )
+    Z, r = regression()
+    np.testing.assert_allclose(
+        predict(fitted(from_sklearn(Ridge()).replace("alpha=3"), Z, r), data(Z)), Ridge(3).fit(Z, r).predict(Z)
+    )
+    np.testing.assert_allclose(train(from_sklearn(as_sklearn(svc)), data(X, y))[0].X, train(svc, data(X, y))[0].X)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [SelectKBest(k=2), LogisticRegression(), RandomForestClassifier(10), RFE(LogisticRegression(), step=4)],
+    ids=repr,
+)
+def test_theirs_in_probe(estimator):
+    pval = pvalues(probe(from_sklearn(estimator), p_num=120), X, y)
+    assert pval[:3].mean() < pval[3:].mean() and pval.min() >= 1 / 121
