@@ -49,7 +49,7 @@ def race(job, name, peer_name, ours, peer, agree, target, slow_peer=False):
     if not agree(our_result, peer_result):
         job += " DIFFERS"
     ratio = peer_time / our_time
-    verdict = "" if target is None else f"{target:g}x" + " **missed**" * (ratio < target)
+    verdict = "" if target is None else f"{target:.2g}x".replace("1e+02", "100") + " **missed**" * (ratio < target)
     row(job, name, peer_name, seconds(peer_time), seconds(our_time), f"{ratio:.3g}x", verdict)
     return ratio
 

@@ -25,7 +25,7 @@ PICTURES = {
     "hybrid kernel": (svc("degree=2;gamma=1"), moons),
     "regression tube": (svr("degree=0;gamma=1;C=10;epsilon=0.12"), wave),
     "one class": (one_class_svm("gamma=0.15;nu=0.1"), clouds),
-    "density": (svm_density("sigma=0.3"), clouds),
+    "density": (svm_density("sigma=0.3;epsilon=0.02"), clouds),
     "clusters": (svm_clustering("gamma=0.15"), clouds),
 }
 
@@ -34,7 +34,12 @@ for ax, (title, (model, d)) in zip(axes, PICTURES.items(), strict=True):
     plot_decision(train(model, d)[1], d, ax).set_title(title)
 margins = np.linspace(-2, 3, 251)
 for name in ("class_loss", "hinge_loss", "squared_hinge_loss", "logistic_loss", "quadratic_loss"):
-    last.plot(margins, [loss(data([[z], [-z]], [1, -1]), name) for z in margins], label=name)
+    last.plot(
+        margins,
+        [loss(data([[z], [-z]], [1, -1]), name) for z in margins],
+        ":" if name == "quadratic_loss" else "-",
+        label=name,
+    )
 last.set(title="loss functions", xlabel="y f(x)", ylim=(-0.1, 4))
 last.legend(fontsize="small")
 last.figure.suptitle("Synthetic data; support vectors are ringed")

@@ -30,16 +30,14 @@ CANDIDATES = {
         chain([[take_sqrt, take_log, chain([take_sqrt, tfidf]), chain([take_log, tfidf])], s2n, normalize, svc]),
         {"f_max": [300, 1000, 3000, ALL], "shrinkage": [0.1, 0.5, 2]},
     ),
-    "arcene": param(
-        chain(
-            [
-                [standardize, take_sqrt, chain([take_sqrt, standardize])],
-                s2n,
-                normalize,
-                [svc, svc("degree=3"), gaussian],
-            ]
-        ),
-        {"f_max": [1100, 3000, ALL], "shrinkage": [0.01, 0.1]},
+    "arcene": group(
+        [
+            param(
+                chain([[standardize, take_sqrt, chain([take_sqrt, standardize])], s2n, normalize, machine]),
+                {"f_max": [1100, 3000, ALL], "shrinkage": [0.01, 0.1]},
+            )
+            for machine in (svc, svc("degree=3"), gaussian)
+        ]
     ),
     "madelon": param(
         chain([relief("k_num=10"), [standardize, chain([standardize, pc_extract("f_max=5"), standardize])], gaussian]),

@@ -76,6 +76,7 @@ def test_the_same_table_however_it_was_saved(load, text):
         (CLEAN.replace("dose", "patient_id"), "column 4.*identifier"),
         (CLEAN.replace("ill", "maladé").encode("cp1252"), "not UTF-8.*encoding="),
         (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN.replace(",10,", ",10%,").replace(",20,", ",20%,").replace(",5,", ",5%,"), "'10%' is not a plain number"),
         ("", "empty"),
         ("a,b,class\n", "no examples"),
     ],
@@ -88,6 +89,7 @@ def test_doubt_gets_a_message(load, text, words):
 def test_options_settle_the_doubt(load):
     text = CLEAN.replace(",10,", ',"1,234",')
     assert load(text, "class", decimal=".").X[0, 2] == 1234
+    assert load(CLEAN.replace(",10,", ",1 234.5,"), "class").X[0, 2] == 1234.5
     assert_clean(load(CLEAN.encode("utf-16"), -1, encoding="utf-16"))
     d = load(CLEAN, "class", drop="na", groups="dose", positive="ILL")
     assert d.feature_names == ["MARCH1"] and d.groups.tolist() == [10, 20, 5, 7] and d.y.tolist() == [1, -1, 1, -1]

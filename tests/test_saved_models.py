@@ -73,10 +73,9 @@ def test_bad_files(tmp_path):
             load_model(path)
     for old, new, words in ((b'"version":1', b'"version":2', "newer"), (b'"tree"', b'"os.system"', "not defined")):
         path.write_bytes(whole)
+        index = zipfile.ZipFile(io.BytesIO(whole)).read("model.json").replace(old, new)
         with pytest.raises(ClopError, match=words):
-            load_model(
-                rewritten(path, lambda files: files.update({"model.json": files["model.json"].replace(old, new)}))
-            )  # noqa: B023
+            load_model(rewritten(path, lambda files, index=index: files.update({"model.json": index})))
     trained = fitted(tree, X, y)
     looping = trained.having_learned(trained.inputs, {**trained.learned, "links": trained.links * 0})
     with pytest.raises(ClopError, match="malformed"):

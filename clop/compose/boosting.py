@@ -32,7 +32,7 @@ class gentleboost(Committee):
         random, positive = np.random.default_rng(self.seed), d.y > 0
         cost = np.where(positive, 1 - positive.mean(), positive.mean())
         per_class = max(1, round(self.subratio * min(positive.sum(), (~positive).sum())))
-        log_weight, members, rejected = np.log(cost), [], 0
+        log_weight, members, rejected = np.log(cost), list[Model](), 0
         while len(members) < self.units and rejected < self.rejNum:
             weight = np.maximum(np.exp(log_weight - log_weight.max()), 1e-300)
             # Without balance, one example of each class is still drawn, or the member could not be trained.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ from clop.numerics.arrays import Array
 class Committee(Learner, abstract=True):
     """Leaves it to its members to say what features they take."""
 
-    targets = ("two", "many", "real")
+    targets: ClassVar[tuple[str, ...]] = ("two", "many", "real")
     takes_missing = True
     takes_categories = True
 

@@ -116,7 +116,7 @@ class data:
         """Where the first value that passes the test stands, for messages."""
         first = int(np.argmax(test(stored(self.X))))
         if sparse.issparse(self.X):
-            row, column = np.searchsorted(self.X.indptr, first, side="right") - 1, self.X.indices[first]
+            row, column = int(np.searchsorted(self.X.indptr, first, side="right")) - 1, self.X.indices[first]
         else:
             row, column = divmod(first, self.columns.width)
         return f"row {row}, column {column if self.columns.names is None else repr(self.columns.names[column])}"

@@ -74,7 +74,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
     if isinstance(given, str) or hasattr(given, "__fspath__"):
         raise ClopTypeError(f"data: X is the text {brief(str(given))}; to read a file, use load_data(path)")
     if np.ma.isMaskedArray(given):
-        given = given.astype(np.float64).filled(np.nan)
+        given = np.ma.filled(given.astype(np.float64), np.nan)
     try:
         X = np.asarray(given)
     except ValueError:

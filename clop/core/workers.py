@@ -46,7 +46,7 @@ def worker_count(n_jobs: int | None) -> int:
     import joblib
 
     backend, configured = joblib.parallel.get_active_backend()
-    if n_jobs is None and getattr(backend, "nesting_level", 0):
+    if n_jobs is None and backend.nesting_level:
         return 1
     return int(backend.effective_n_jobs(n_jobs or configured or backend.default_n_jobs))
 

@@ -60,7 +60,7 @@ class Filter(Model, abstract=True):
     one_sided: ClassVar[bool] = False  # tells `check` that it favours features that are high in the positive class
     conservative: ClassVar[bool] = False  # tells `check` that the p-values are upper bounds, larger than uniform
 
-    def score(self, X: Array, y: Array) -> Array:
+    def score(self, X: Array, y: Any) -> Array:
         """One score per column of X."""
         raise ClopValueError(f"{self.name} must define score(self, X, y), returning one number per column")
 

@@ -160,7 +160,7 @@ class relief(NeighbourFilter):
         codes = d.rows.codes
         if self.k_num > (smallest := np.bincount(codes).min()):
             raise ClopValueError(f"{self.name}: k_num={self.k_num} exceeds the smallest class, {smallest}; lower k_num")
-        misses, hits = [], []
+        misses, hits = list[Pairs](), list[Pairs]()
         for k in np.unique(codes[rows]):
             mine = codes[rows] == k
             for side, columns in ((misses, codes != k), (hits, codes == k)):

@@ -156,7 +156,7 @@ class _Contest:
     def _draw_exactly(self, p_num: int) -> None:
         weights = np.cumsum(np.sqrt([len(kind) for kind in self.kinds]))
         shares = np.diff(np.round(p_num * weights / weights[-1]), prepend=0).astype(np.int64)
-        random, tasks = np.random.default_rng(self.model.seed), []
+        random, tasks = np.random.default_rng(self.model.seed), list[_Task]()
         for k, (kind, share) in enumerate(zip(self.kinds, shares, strict=True)):
             rounds, rest = divmod(int(share), len(kind))
             tasks += self._tasks(k, kind, rounds)

@@ -17,7 +17,7 @@ def _count(X: Matrix, test: Any, members: Array) -> Array:
     """For each row of `members`, how many of its examples pass the test in each column. Zeros must fail it."""
     if sparse.issparse(X):
         return members @ with_values(X, test(stored(X)).astype(np.float64))
-    return sum((members[:, part] @ test(X[part]) for part in blocks(*X.shape, 1 << 17)), np.zeros(1))
+    return sum((members[:, part] @ test(X[part]) for part in blocks(len(X), X.shape[1], 1 << 17)), np.zeros(1))
 
 
 class Unsupervised(Filter, abstract=True):

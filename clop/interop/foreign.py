@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import joblib
 import numpy as np
@@ -117,7 +117,7 @@ def _importances(estimator: Any) -> Array | None:
 
 
 class ForeignRegressor(Foreign, Learner, abstract=True):
-    targets: Any = ("real", "two")
+    targets: ClassVar[tuple[str, ...]] = ("real", "two")
 
     def fit(self, d: data) -> Mapping[str, Any]:
         estimator = self.fitted(d, d.y.copy() if self.needs_labels else None)

@@ -82,6 +82,7 @@ def read_text(path: Path, encoding: str | None) -> str:
     import zlib
 
     with reading(path, encoding or "UTF-8"):
+        raw: bytes | bytearray
         suffix = path.suffix.lower()
         limit = min(MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING_RATIO * path.stat().st_size))
         try:

@@ -102,7 +102,7 @@ def read_libsvm(path: Path, text: str, width: int | None) -> Parts:
         text = re.sub(r"#.*|qid:\d+", "", text)
     lines = [line.split(None, 1) for line in text.split("\n")]
     X = sparse_rows([words[1] if len(words) > 1 else "" for words in lines], width, path, paired=True)
-    labels = []
+    labels: list[float] = []
     for number, words in enumerate(lines, 1):
         try:
             labels += map(float, words[:1])

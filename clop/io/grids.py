@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -18,6 +19,11 @@ MISSING = ("", "NA", "N/A", "#N/A", "NaN", "NULL", "?", "na", "n/a", "nan", "nul
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to stand inside a cell
 _HEAD_LINES = 40
 _HEAD_CHARACTERS = 1 << 21
+
+
+def tidy(cell: str) -> str:
+    """Without spaces around it, and with accents spelt one way."""
+    return cell.strip() if cell.isascii() else unicodedata.normalize("NFC", cell.strip())
 
 
 class Grid:
@@ -52,9 +58,7 @@ class TextGrid(Grid):
         self.separator = max(heads, key=lambda one: _agreement(heads[one], one), default=",")
         if not separator and not _agreement(heads.get(self.separator, []), self.separator):
             self.separator = ","
-        self.head = [
-            (n, [cell.strip() for cell in row]) for n, row in heads.get(self.separator) or self._head(lines, ",")
-        ]
+        self.head = [(n, list(map(tidy, row))) for n, row in heads.get(self.separator) or self._head(lines, ",")]
 
     def _lines(self) -> Iterator[str]:
         start = 0
@@ -161,7 +165,7 @@ class SheetGrid(Grid):
     def _text(self, cell: Any) -> str:
         if isinstance(cell, float) and cell.is_integer():
             return str(int(cell))
-        return str(cell).strip() if isinstance(cell, str | int | float) else f"{DATE_MARK}{cell}"
+        return tidy(str(cell)) if isinstance(cell, str | int | float) else f"{DATE_MARK}{cell}"
 
     def body(self, first_line: int, width: int, as_text: Collection[int], decimal: str) -> Any:
         import pandas as pd

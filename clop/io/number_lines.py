@@ -66,7 +66,7 @@ def sparse_rows(lines: list[str], width: int | None, path: Path, paired: bool) -
         width = int(largest)
     wrong = ~((indices >= 1) & (indices <= width) & (indices == np.floor(indices)))
     if wrong.any():
-        number = np.searchsorted(starts, np.argmax(wrong), side="right")
+        number = int(np.searchsorted(starts, np.argmax(wrong), side="right"))
         raise ClopValueError(f"{path}, line {number}: the index {indices[wrong][0]} is not in 1..{width}")
     X = sparse.csr_array((values, indices.astype(np.int32) - 1, starts), shape=(len(lines), width))
     if not X.has_canonical_format:

@@ -1,13 +1,16 @@
 """Where a table starts, whether its first row is a header, and how it writes its numbers."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
 from clop.core.errors import ClopValueError
 from clop.io.grids import MISSING, Grid, usual_width
 
-_NUMBER = re.compile(r"[+\-\u2212]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?[iI]nf(inity)?", re.ASCII)
+_NUMBER = re.compile(
+    r"[+\-\u2212]?((\d{1,3}([ '\xa0\u202f]\d{3})+|\d)[\d.,]*|[.,]\d+)([eE][+-]?\d+)?|[+-]?[iI]nf(inity)?", re.ASCII
+)
 _DECIMAL_COMMA = re.compile(
     r"[+\-\u2212]?(0?,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][+-]?\d+|\d{1,3}(\.\d{3})+,\d+)"
 )
@@ -32,7 +35,7 @@ def shows_decimal_comma(cell: str) -> bool:
 
 def plain(name: str) -> str:
     """A name as it is compared: without case, or runs of spaces."""
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def find_layout(grid: Grid, header: bool | None, expected_names: Collection[str]) -> Layout:

@@ -16,6 +16,7 @@ from clop.numerics.arrays import Array
 _IDENTIFIER = re.compile(
     r"|#|unnamed: 0|index|idx|row ?names?|(.*[ _.-])?id|(row|sample|patient|subject|case|record)[ _.-]?(id|no\.?|number|name)?"
 )
+_AMOUNT = re.compile(r"-?([$€£¥] ?-?[\d.,]+|[\d.,]+ ?[%$€£¥])")
 _LONG_COUNT = 10  # rows from which 1, 2, 3, ... is surely not a measurement
 _MANY_LEVELS = 20
 
@@ -50,6 +51,10 @@ def examples_in_rows(
             else _numbers_or_names(table, j)
         )
         if numbers is None:
+            if j not in declared and (amount := next(filter(_AMOUNT.fullmatch, table.words(j)), None)):
+                raise table.fault(
+                    list(table.words(j)).index(amount), j, f"{amount!r} is not a plain number; remove the sign"
+                )
             levels[j] = ()
         else:
             table.X[:, j] = numbers
@@ -87,11 +92,7 @@ def examples_in_rows(
 
 def _numbers_or_names(table: Table, j: int) -> Array | None:
     is_identifier = table.names is not None and _IDENTIFIER.fullmatch(plain(table.names[j]))
-    return (
-        None
-        if is_identifier and not all(map(is_number, table.texts[j] if j in table.texts else ()))
-        else table.numbers(j)
-    )
+    return None if is_identifier and not all(map(is_number, table.texts.get(j, ()))) else table.numbers(j)
 
 
 def _identifiers(table: Table, features: list[int], levels: dict[int, Any], declared: set[int]) -> list[int]:
@@ -104,7 +105,7 @@ def _identifiers(table: Table, features: list[int], levels: dict[int, Any], decl
         if len(name) < 40 and not name[-1:].isdigit() and _IDENTIFIER.fullmatch(plain(name))
     }
     telling |= {0} if names[:1] == ["Unnamed: 0"] else set()
-    counting = (
+    counting: Any = (
         np.flatnonzero((table.X[1] - table.X[0] == 1) & (table.X[-1] - table.X[0] == rows - 1))
         if rows >= _LONG_COUNT
         else []
@@ -112,9 +113,11 @@ def _identifiers(table: Table, features: list[int], levels: dict[int, Any], decl
     for j in sorted(({*levels, *telling, *counting} & {*features}) - declared):
         distinct = len(set(table.words(j))) == rows
         whole = j in levels or (table.X[:, j] % 1 == 0).all()
-        if distinct and whole and (j in telling or (j in levels and rows > 2)):
+        if distinct and whole and (j in telling or (j == 0 and j in levels and rows > 2)):
             found.append(j)
-        elif j not in levels and whole and (j in telling or (np.diff(table.X[:, j]) == 1).all()):
+        elif (
+            (distinct and rows > 4) if j in levels else whole and (j in telling or (np.diff(table.X[:, j]) == 1).all())
+        ):
             name = table.label(j)
             raise table.fault(
                 0,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from clop.core.errors import ClopValueError, brief, suggestion
-from clop.io.grids import DATE_MARK, MISSING, Grid
+from clop.io.grids import DATE_MARK, MISSING, Grid, tidy
 from clop.io.table_layout import find_layout, is_number, plain, shows_decimal_comma
 from clop.numerics.arrays import Array
 
@@ -33,7 +33,7 @@ class Table:
         frame = grid.body(first_line, self.width, as_text, self.decimal or ".")
         is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()])
         texts = {j: frame[j].fillna("").to_numpy(dtype=object) for j in np.flatnonzero(~is_numeric).tolist()}
-        texts = {j: np.array([str(cell).strip() for cell in cells], dtype=object) for j, cells in texts.items()}
+        texts = {j: np.array([tidy(str(cell)) for cell in cells], dtype=object) for j, cells in texts.items()}
         for j in texts:
             frame[j] = np.nan
         self.X = np.ascontiguousarray(frame.to_numpy(dtype=np.float64))
@@ -114,7 +114,7 @@ class Table:
         return np.array([values[cell] for cell in cells])
 
     def _canonical(self, cell: str) -> str:
-        cell = cell.replace("\u2212", "-")
+        cell = re.sub(r"[\s']", "", cell.replace("\u2212", "-"))
         if "," in cell and self.decimal is None:
             if re.fullmatch(r"[+-]?\d{1,3}(,\d{3})+\.\d+|[+-]?\d{1,3}(,\d{3}){2,}", cell):
                 return cell.replace(",", "")
@@ -156,9 +156,9 @@ class Table:
         if known & set(MISSING):
             row = next(row for row, cell in enumerate(cells) if cell in MISSING)
             raise self.fault(row, j, f"the label is missing ({cells[row]!r}); fill it in or remove the example")
-        if 2 * sum(map(is_number, known)) > len(known) > 10 or all(map(is_number, known)):
-            if (numbers := self.numbers(j)) is not None:
-                return whole_if_all_are(numbers)
+        are_numbers = 2 * sum(map(is_number, known)) > len(known) > 10 or all(map(is_number, known))
+        if are_numbers and (numbers := self.numbers(j)) is not None:
+            return whole_if_all_are(numbers)
         self.categories(j)
         return cells.astype(str)
 

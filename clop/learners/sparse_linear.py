@@ -22,7 +22,7 @@ class SparseLinear(Learner, abstract=True):
 
     def features_used(self) -> Array | None:
         weights = np.abs(self.weights())
-        return best_first(weights, np.count_nonzero(weights))
+        return best_first(weights, int(np.count_nonzero(weights)))
 
     def one_norm_fit(self, d: data, shrinkage: float | None, tol: float, logistic: bool) -> dict[str, Any]:
         y, weights = (d.y > 0) * 1.0 if logistic else d.y, example_weights(d, self.balance)

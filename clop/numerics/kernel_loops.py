@@ -84,7 +84,7 @@ def _position_of_largest(keys: Array, index_bits: int) -> int:
     for k in range(len(keys)):
         key = np.int32((keys[k] & ~mask) | np.int32(k))
         best = key if key > best else best
-    return best & mask
+    return int(best & mask)
 
 
 @compiled

@@ -25,7 +25,7 @@ _TILE_WIDTH = 1024
 class Moments(NamedTuple):
     """Arrays indexed [class, ..., feature]. Means are measured from `origin`, which keeps their differences exact."""
 
-    count: Array
+    count: Array  # type: ignore[assignment]
     mean: Array
     squares: Array  # the sum of squared deviations from the class mean
     origin: Array

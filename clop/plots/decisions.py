@@ -27,7 +27,8 @@ def plot_decision(trained: Any, d: data, ax: Any = None) -> Any:
         )
     pad = 0.12 * np.where(np.ptp(X, axis=0) > 0, np.ptp(X, axis=0), 1)
     axes = np.linspace(X.min(axis=0) - pad, X.max(axis=0) + pad, _STEPS).T
-    outputs = trained.test(data(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*axes)])))
+    grid = data(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*axes)]))
+    outputs = trained.test(grid)
     ax, final, names = axes_or_new(ax, (4.8, 4.2)), trained.stages()[-1], d.columns.labels()
     if X.shape[1] == 1:
         points = np.column_stack([X, np.zeros(len(d)) if d.Y is None else d.y])
@@ -38,6 +39,8 @@ def plot_decision(trained: Any, d: data, ax: Any = None) -> Any:
     else:
         points = X
         _regions(ax, axes, outputs, margins="squared_norm" in final.learned and final.needs_labels)
+        if "machine" in final.learned and final is trained:  # the support whose parts are the clusters
+            ax.contour(*axes, final.machine.test(grid).X.reshape(_STEPS, _STEPS), [0], colors="k", linewidths=0.9)
         _examples(ax, X, d if final.needs_labels else trained.test(d), outputs.decides, final.needs_labels)
     if "support" in final.learned and len(final.learned.support) < len(d) == final.learned.get("rows"):
         ax.scatter(*points[final.learned.support].T, s=70, facecolors="none", edgecolors="k", linewidths=0.7)

@@ -51,6 +51,9 @@ def plot_curve(results: Any, ax: Any = None, *, loss: str | None = None, label: 
         ax.set_xticks(range(len(levels)), map(_tick, levels))
     elif across.min() > 0 and across.max() > 20 * across.min():
         ax.set_xscale("log")
+        if len(levels) <= 12:
+            ax.set_xticks(levels, map(_tick, levels))
+            ax.minorticks_off()
     ax.set(xlabel=names[0], ylabel=measure)
     ax.grid(alpha=0.3)
     if label or len(names) > 1:

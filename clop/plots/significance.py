@@ -30,5 +30,5 @@ def plot_fdr(
         ax.set(xscale="log", yscale="log", ylim=(max(least / 2, 1e-8), 1.5))
     ax.set(xlabel="rank of the feature", ylabel="false discovery rate, p-value")
     ax.grid(alpha=0.3)
-    ax.legend(fontsize="small")
+    ax.legend(fontsize="small", loc="lower right")
     return ax

@@ -67,7 +67,7 @@ class one_hot(Transform):
     def apply(self, d: data) -> data:
         columns, names = np.flatnonzero(d.columns.categorical), [[name] for name in d.columns.labels()]
         X, _ = with_indicators(d.X, columns, self.learned.categories, missing=0.0)
-        for j, values in zip(columns, self.learned.categories, strict=True):
+        for j, values in zip(columns.tolist(), self.learned.categories, strict=True):
             texts = d.columns.levels[j]
             names[j] = [f"{names[j][0]}={texts[int(value)] if texts else format(value, 'g')}" for value in values]
         flat = np.array([name for own in names for name in own], dtype=object)

@@ -30,7 +30,7 @@ class embedded(Around):
     """
 
     child: Model = member(svc, "a learner with a weight per feature")
-    w_min = 0
+    w_min = 0.0
 
     def measure(self, d: data) -> Mapping[str, Any]:
         return {"W": _weights(self.child, d)}

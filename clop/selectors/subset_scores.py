@@ -36,7 +36,7 @@ class SubsetScores:
     def _judge(self, d: data, truth: data) -> Judged:
         return Judged(truth.derive(np.zeros((len(truth), 1)), Columns(1), decides=d.target), self.name)
 
-    def _losses(self, decisions: Sequence[Sequence[Array]]) -> Array:
+    def _losses(self, decisions: Sequence[Sequence[Array] | Array]) -> Array:
         """From decisions [fold][subset]."""
         folds = [np.array(fold) for fold in decisions]
         folds = [np.concatenate(folds, axis=1)] if self.pooled else folds

@@ -176,7 +176,7 @@ class genetic(RandomSearch):
         random = np.random.default_rng(self.seed)
         people = [self.random_subset(features, random) for _ in range(self.population)]
         for _ in progress(range(self.generations), self.generations, self.name):
-            people = [people[i] for i in np.lexsort(([len(one) for one in people], scores.of(people)))]
+            people = [people[i] for i in np.lexsort(np.array([list(map(len, people)), scores.of(people)]))]
             children = people[:1]
             for parents in random.integers(len(people), size=(len(people) - 1, 2, 3)).min(axis=2):
                 a, b = (set(people[i]) for i in parents)

@@ -75,14 +75,14 @@ class Solver:
             K, beta = self._gram(dual), _feasible(dual, start)
             if not np.isnan(resume(K, dual.ridge, beta, dual.target.copy(), dual.low, dual.high, tol / 4, 20 * count)):
                 return dual.solution(beta, dual.target - K @ beta - dual.ridge * beta)
-        if linear and sparse.issparse(self.X) and not dual.total and not dual.is_hard_margin:
-            if boxed or (max(count, width) > _COORDINATES_ABOVE and count <= _LINEAR_GRAM_ROWS * 2):
-                from clop.numerics.svm import coordinates
+        suits_coordinates = boxed or (max(count, width) > _COORDINATES_ABOVE and count <= 2 * _LINEAR_GRAM_ROWS)
+        if linear and sparse.issparse(self.X) and suits_coordinates and not dual.total and not dual.is_hard_margin:
+            from clop.numerics.svm import coordinates
 
-                start = coordinates.solve(self.X if dual.rows is None else self.X[dual.rows], dual, tol, start)
-                if start.gap <= tol:
-                    return start
-                start = None if count <= _LINEAR_GRAM_ROWS else start
+            start = coordinates.solve(self.X if dual.rows is None else self.X[dual.rows], dual, tol, start)
+            if start.gap <= tol:
+                return start
+            start = None if count <= _LINEAR_GRAM_ROWS else start
         is_tall = 2 * width < count and (not boxed or count > _NEWTON_ROWS)
         if linear and not dual.total and (is_tall or count > _LINEAR_GRAM_ROWS):
             return in_features()
