@@ -106,12 +106,7 @@ def test_a_grid_equals_training_each_candidate_afresh(form, rows):
     X, y = planted(rows, 60)
     d = data(form(thinned(X)), y)
     steps = [[take_sqrt, standardize("center=0")], [s2n, mrmr], normalize, [svc, svc("degree=2;C=3"), kridge]]
-    grid = group(
-        [
-            param(chain([a, b, normalize, c]), {"f_max": [20, 5, 40], "shrinkage": [0.01, 1]})
-            for a, b, c in itertools.product(steps[0], steps[1], steps[3])
-        ]
-    )
+    grid = param(chain(steps), {"f_max": [20, 5, 40], "shrinkage": [0.01, 1]})
     outputs, trained = train(grid, d[10:])
     assert len(outputs) == 72 and chain(steps).count_variants() == 12
     for model, training, held_out in zip(grid.variants(), outputs, test(trained, d[:10]), strict=True):

@@ -229,7 +229,7 @@ def test_moderated_t_recovers_its_prior_and_beats_t_on_six_examples():
     assert (get_fdr(trained)[:500] < 0.1).sum() > 2 * (get_fdr(fitted(Ttest, X, y))[:500] < 0.1).sum()
 
 
-@pytest.mark.parametrize("model", [s2n(), Ttest(), chi2(), variance(), probe(Ttest, p_num=5000)])
+@pytest.mark.parametrize("model", [s2n(), Ttest(), aucfs(), Spearman(), chi2(), variance(), probe(Ttest, p_num=5000)])
 def test_a_memory_mapped_matrix_is_not_copied(model, tmp_path):
     import tracemalloc
 

@@ -121,20 +121,34 @@ class param(Branching):
     def validate(self) -> None:
         _within_limit(self, self.count_variants())
         # Each value is read by its own field now, so that a bad one fails here and equal grids compare equal.
-        grid = []
-        for name, values in self.grid:
-            owner, field = self.child.owner_of(self.child.locate(name))
-            grid.append((name, tuple(owner.read_value(field, value) for value in values)))
+        for model, paths in self._targets():
+            owners = [model.owner_of(path) for path in paths]
+            grid = [
+                (name, tuple(owner.read_value(field, value) for value in values))
+                for (name, values), (owner, field) in zip(self.grid, owners, strict=True)
+            ]
         self.__dict__["grid"] = tuple(grid)
+
+    def _targets(self) -> list[tuple[Model, list[Path]]]:
+        """Where the values go. A name may stand once in each of the child's alternatives."""
+        try:
+            return [(self.child, [self.child.locate(name) for name, _ in self.grid])]
+        except ClopValueError:
+            if self.child.count_variants() == 1:
+                raise
+        return [(model, [model.locate(name) for name, _ in self.grid]) for model in self.child.variants()]
 
     def count_variants(self) -> int:
         return math.prod(len(values) for _, values in self.grid) * self.child.count_variants()
 
     @cached_property
     def _variants(self) -> list[Model]:
-        paths = [self.child.locate(name) for name, _ in reversed(self.grid)]
-        combinations = itertools.product(*(values for _, values in reversed(self.grid)))
-        changed = (self.child.changed(dict(zip(paths, values, strict=True))) for values in combinations)
+        combinations, targets = itertools.product(*(values for _, values in reversed(self.grid))), self._targets()
+        changed = (
+            model.changed(dict(zip(paths, reversed(values), strict=True)))
+            for values in combinations
+            for model, paths in targets
+        )
         return [variant for model in changed for variant in model.variants()]
 
     def variants(self) -> Sequence[Model]:

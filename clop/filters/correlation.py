@@ -4,16 +4,20 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.learned import Learned
 from clop.filters.column_scoring import best_of
 from clop.filters.mean_difference import StudentFilter, gap, pooled_t
 from clop.filters.moment_base import MomentFilter, Signed, best
+from clop.filters.nulls import Null, ShuffledColumns
 from clop.filters.tabulated import Tabulated
-from clop.numerics.arrays import Array, column_blocks, ratio
+from clop.numerics.arrays import Array, blocks, column_blocks, ratio, stored
 from clop.numerics.moments import Moments
 from clop.numerics.value_runs import column_ranks
+
+_WHOLE_CELLS = 1 << 22
 
 
 def _between_and_total(moments: Moments) -> tuple[Array, Array]:
@@ -48,19 +52,36 @@ class Pearson(Signed, Correlation):
     """
 
 
-def _ranked(d: data) -> data:
-    ranked = d.derive(column_ranks(d.X), complete=not d.has_missing)
-    ranked.constant_among(np.flatnonzero(d.constant))
-    return ranked
+class OnRanks(MomentFilter, abstract=True):
+    """Takes the moments of the ranks. A large matrix is ranked a block of columns at a time."""
+
+    finds_constants = False
+
+    def prepared(self, d: data) -> data:
+        ranked = d.derive(column_ranks(d.X), complete=not d.has_missing)
+        ranked.constant_among(np.flatnonzero(d.constant))
+        return ranked
+
+    def measure(self, d: data) -> Mapping[str, Any]:
+        if stored(d.X).size <= _WHOLE_CELLS or sparse.issparse(d.X):
+            return super().measure(d)
+        pieces = [
+            dict(Learned(MomentFilter.measure(self, d[:, part])))
+            for part in blocks(d.columns.width, len(d), _WHOLE_CELLS // 4)
+        ]
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def nulls(self, d: data) -> list[Null]:
+        return super().nulls(d) if stored(d.X).size <= _WHOLE_CELLS else [ShuffledColumns(d, self.shuffled_scores)]
 
 
-class Spearman(Correlation):
+class Spearman(OnRanks, Correlation):
     """The absolute correlation of ranks, ties averaged; the signed one is `w`."""
 
     def prepared(self, d: data) -> data:
         if d.target.kind == "real":
-            return _ranked(d).with_rows(d.rows.relabelled(column_ranks(d.y[:, None])[:, 0], "regression"))
-        return _ranked(d)
+            return super().prepared(d).with_rows(d.rows.relabelled(column_ranks(d.y[:, None])[:, 0], "regression"))
+        return super().prepared(d)
 
     def measure(self, d: data) -> Mapping[str, Any]:
         measured = super().measure(d)
@@ -79,16 +100,13 @@ class Spearman(Correlation):
         return exact
 
 
-class aucfs(Tabulated, MomentFilter):
+class aucfs(Tabulated, OnRanks):
     """The |z| of the Wilcoxon-Mann-Whitney rank-sum test, which orders features as their AUC does.
 
     It has the corrections for ties and for continuity.
     """
 
     pools_variances = True
-
-    def prepared(self, d: data) -> data:
-        return _ranked(d)
 
     def statistic(self, moments: Moments) -> Array:
         pairs, count = moments.count[0] * moments.count[1], np.maximum(moments.count.sum(axis=0), 2)

@@ -170,7 +170,8 @@ class _Contest:
             self._play([task for k in open_kinds for task in self._tasks(k, self.kinds[k], wanted[k] - self.rounds[k])])
             leaders = sum(int((self.defeats[self.kinds[k]] == 0).sum()) for k in open_kinds)
             least, most = (tested / (fdr * max(leaders, 1)) for fdr in (_ALWAYS_REACHABLE_FDR, _REACHABLE_FDR))
-            needed = int(np.ceil(most if self.null.is_arithmetic else np.clip(_CHEAP_VALUES / self.rows, least, most)))
+            cheap = _CHEAP_VALUES * (50 if self.null.is_arithmetic else 1) / self.rows
+            needed = int(np.ceil(np.clip(cheap, least, most)))
             open_kinds = [
                 k
                 for k in open_kinds

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
 from itertools import islice
@@ -88,22 +89,26 @@ class TextGrid(Grid):
         import pandas as pd
 
         check_width(width, self.path)
-        start = sum(map(len, islice(self._lines(), first_line - 1)))
+        source = io.BytesIO(self.text.encode())
+        source.seek(sum(len(line.encode()) for line in islice(self._lines(), first_line - 1)))
         try:
-            frame = pd.read_csv(
-                io.BytesIO(self.text[start:].encode()),
-                sep=r"\s+" if self.separator == " " else self.separator,
-                header=None,
-                decimal=decimal if decimal != self.separator else ".",
-                quotechar=self.quote,
-                escapechar=self.escape,
-                converters=dict.fromkeys(as_text, " {}".format),  # the space keeps a name such as NA from going missing
-                na_values=MISSING,
-                keep_default_na=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,
-            )
+            with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+                frame = pd.read_csv(
+                    source,
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    header=None,
+                    decimal=decimal if decimal != self.separator else ".",
+                    quotechar=self.quote,
+                    escapechar=self.escape,
+                    converters=dict.fromkeys(
+                        as_text, " {}".format
+                    ),  # the space keeps a name such as NA from going missing
+                    na_values=MISSING,
+                    keep_default_na=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    low_memory=width < 1000 and decimal == ".",  # in chunks, which is quicker for long tables
+                )
         except (ValueError, IndexError) as error:
             self._require_width(first_line, width)
             raise ClopValueError(f"{self.path}: {error}") from None

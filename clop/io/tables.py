@@ -12,6 +12,7 @@ from clop.io.table_layout import find_layout, is_number, plain, shows_decimal_co
 from clop.numerics.arrays import Array
 
 Key = str | int
+_MEASUREMENT = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d+)?")
 
 
 class Table:
@@ -29,15 +30,19 @@ class Table:
             self.decimal = decimal or ("," if layout.decimal_comma else None)
         else:
             self.names, self.width, first_line = names, len(names), grid.head[0][0]
-        as_text = {0, *(j for key in roles for j in self.find(key)[:2])}
+        as_text = set(j for key in roles for j in self.find(key)[:2])
+        if not all(_MEASUREMENT.fullmatch(row[0]) for line, row in grid.head if line >= first_line):
+            as_text.add(0)  # it may hold names, such as NA or 007
         frame = grid.body(first_line, self.width, as_text, self.decimal or ".")
         is_numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes.tolist()])
-        texts = {j: frame[j].fillna("").to_numpy(dtype=object) for j in np.flatnonzero(~is_numeric).tolist()}
-        texts = {j: np.array([tidy(str(cell)) for cell in cells], dtype=object) for j, cells in texts.items()}
-        for j in texts:
-            frame[j] = np.nan
-        self.X = np.ascontiguousarray(frame.to_numpy(dtype=np.float64))
-        maybe_empty = np.flatnonzero(np.logical_and.reduce([cells == "" for cells in texts.values()]))
+        texts, blank = {}, np.ones(len(frame), dtype=bool)
+        for j in np.flatnonzero(~is_numeric).tolist():
+            codes, distinct = frame[j].factorize()
+            words = np.array([*(tidy(str(cell)) for cell in distinct), ""], dtype=object)
+            texts[j], frame[j] = words[codes], np.nan
+            blank &= (words == "")[codes]
+        self.X = np.require(frame.to_numpy(dtype=np.float64), requirements="W")
+        maybe_empty = np.flatnonzero(blank)
         kept = np.ones(len(frame), dtype=bool)
         kept[maybe_empty] = ~np.isnan(self.X[maybe_empty]).all(axis=1)
         self.lines, self.texts = frame.index.to_numpy(), texts
