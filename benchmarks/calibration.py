@@ -124,6 +124,7 @@ def kept_when_shuffled(model, d, seed):
 
 
 def shuffles(runs):
+    runs = min(runs, 30)  # real data, and slower
     print(
         "\n| data | ranker, fdr_max=0.1 | shuffles that keep nothing | mean kept | kept with the real labels |\n|---|---|---|---|---|"
     )

@@ -47,7 +47,7 @@ def race(job, name, peer_name, ours, peer, agree, target, slow_peer=False):
     """Print one row; `agree(our result, the peer's)` must hold."""
     (our_time, our_result), (peer_time, peer_result) = timed(ours), timed(peer, warm_up=not slow_peer)
     if not agree(our_result, peer_result):
-        job += " DIFFERS"
+        raise AssertionError(f"{job} on {name}: the answers differ")
     ratio = peer_time / our_time
     verdict = "" if target is None else f"{target:.2g}x".replace("1e+02", "100") + " **missed**" * (ratio < target)
     row(job, name, peer_name, seconds(peer_time), seconds(our_time), f"{ratio:.3g}x", verdict)

@@ -25,6 +25,7 @@ EXAMPLES = {
     "bias": chain([naive, bias]),
     "gauss_ker": convolve(gauss_ker),
     "exp_ker": convolve(exp_ker),
+    "bagging": bagging(units=5),
     "forward": forward(f_max=3),
     "floating": floating(f_max=3),
     "backward": chain([s2n("f_max=15"), backward]),
@@ -36,7 +37,7 @@ def once(job):
     """A first call that is quick is repeated; the compiled loops are loaded by the small input."""
     with warnings.catch_warnings(action="ignore"):
         times = []
-        while len(times) < 4 and sum(times) < 1:
+        while len(times) < 4 and sum(times) < 0.3:
             start = time.perf_counter()
             job()
             times.append(time.perf_counter() - start)

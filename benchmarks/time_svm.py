@@ -36,7 +36,7 @@ def product_rate():
     return 2 * 3000**3 / timed(lambda: A @ A.T.copy())[0]
 
 
-def kernels(skip_libsvm):
+def kernels():
     heading(
         "Gaussian svc, hinge loss",
         (
@@ -62,7 +62,6 @@ def kernels(skip_libsvm):
         predicting, ours = timed(lambda: test(trained, some).X)
         fits, predictions = [], []
         for peer in (SVC, IntelSVC):
-            peer = IntelSVC if skip_libsvm else peer
             taken, theirs = timed(
                 lambda: peer(C=C, gamma=gamma, tol=PEER_GAP, cache_size=1000).fit(X, y), warm_up=len(d) < 3000
             )
@@ -144,6 +143,6 @@ def linear():
 
 
 def main():
-    kernels(False)
+    kernels()
     squared_hinge()
     linear()

@@ -34,10 +34,12 @@ def test_zero_norm_selectors_end_on_few_features_that_separate(selector):
 
 
 @pytest.mark.parametrize("search", [forward, backward])
-@pytest.mark.parametrize("kind", ["kridge", "svc", "retrained"])
+@pytest.mark.parametrize("kind", ["kridge", "linear", "svc", "retrained"])
 def test_sequential_search_equals_scikit_learns(search, kind):
     X, y = planted(60, 7, shift=0.8) if kind == "svc" else regression(50, 7)
     model, peer = kridge("degree=0;gamma=0.1;shrinkage=0.1"), KernelRidge(alpha=0.1, kernel="rbf", gamma=0.1)
+    if kind == "linear":
+        model, peer = kridge("shrinkage=5"), KernelRidge(alpha=5, kernel="poly", degree=1, gamma=1)
     if kind == "svc":
         model, peer = svc("shrinkage=0;C=1"), SVC(kernel="linear", tol=1e-9)
     wrapper = search(chain([model]) if kind == "retrained" else model, f_max=3)
@@ -93,3 +95,11 @@ def test_rank_aggregation():
             1 - (getattr(np, method)(ranks, axis=0) - 1) / 12,
             atol=1e-11,
         )
+
+
+@pytest.mark.parametrize("model", [kridge("shrinkage=3;coef0=2"), kridge("degree=2;shrinkage=1"), svr("C=2")], ids=repr)
+def test_toggling_a_feature_equals_retraining(model):
+    d = data(*regression(40, 6))
+    quick = model.decisions_toggling(d[10:], d[:10], np.array([1, 4]), np.arange(6))
+    subsets = [sorted({1, 4} ^ {j}) for j in range(6)]
+    np.testing.assert_allclose(quick, [predict(train(model, d[10:, s])[1], d[:10, s]) for s in subsets], atol=1e-4)

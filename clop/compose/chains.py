@@ -121,13 +121,14 @@ class param(Branching):
     def validate(self) -> None:
         _within_limit(self, self.count_variants())
         # Each value is read by its own field now, so that a bad one fails here and equal grids compare equal.
-        for model, paths in self._targets():
+        for model, paths in (targets := self._targets()):
             owners = [model.owner_of(path) for path in paths]
             grid = [
                 (name, tuple(owner.read_value(field, value) for value in values))
                 for (name, values), (owner, field) in zip(self.grid, owners, strict=True)
             ]
-        self.__dict__["grid"] = tuple(grid)
+        if len(targets) == 1:
+            self.__dict__["grid"] = tuple(grid)
 
     def _targets(self) -> list[tuple[Model, list[Path]]]:
         """Where the values go. A name may stand once in each of the child's alternatives."""

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from clop.core.errors import ClopError, ClopValueError, optional_module
-from clop.io.files import check_unpacked_size, check_width
+from clop.io.files import check_unpacked_size, check_width, format_suffix
 
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "NULL", "?", "na", "n/a", "nan", "null", "NAN", "Na")
 _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less likely to stand inside a cell
@@ -43,6 +43,7 @@ class TextGrid(Grid):
         self, path: Path, text: str, separator: str | None, quote: str = '"', escape: str | None = None
     ) -> None:
         self.path, self.text, self.quote, self.escape = path, text, quote, escape
+        self.is_file = escape is None and format_suffix(path) == path.suffix.lower()  # the text is what the file holds
         lines, size = [], 0
         for line in self._lines():
             size += len(line)
@@ -89,14 +90,22 @@ class TextGrid(Grid):
         import pandas as pd
 
         check_width(width, self.path)
-        source = io.BytesIO(self.text.encode())
-        source.seek(sum(len(line.encode()) for line in islice(self._lines(), first_line - 1)))
+        preamble = "".join(islice(self._lines(), first_line - 1))
+        # pandas reads a file on several threads, but only from its path.
+        if self.is_file and self.text.isascii() and self._bytes_match() and '"' not in preamble:
+            source: Any = self.path
+            skipped = first_line - 1
+        else:
+            source, skipped = io.BytesIO(self.text.encode()), 0
+            source.seek(len(preamble.encode()))
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 frame = pd.read_csv(
                     source,
                     sep=r"\s+" if self.separator == " " else self.separator,
                     header=None,
+                    skiprows=skipped,
+                    compression=None,
                     decimal=decimal if decimal != self.separator else ".",
                     quotechar=self.quote,
                     escapechar=self.escape,
@@ -117,6 +126,11 @@ class TextGrid(Grid):
             self._require_width(first_line, width)  # pandas fills a short row in silence
         frame.index += first_line
         return frame
+
+    def _bytes_match(self) -> bool:
+        with self.path.open("rb") as file:
+            start = file.read(4096)
+        return start.replace(b"\r\n", b"\n")[:2000] == self.text[:2000].encode()
 
     def _require_width(self, first_line: int, width: int) -> None:
         for line, row in self._rows(self._lines(), self.separator):

@@ -138,21 +138,22 @@ class Table:
             raise ValueError("is not a number")
         return cell.replace(thousands, "").replace(point, ".")
 
-    def categories(self, j: int) -> tuple[Array, tuple[str, ...]]:
-        """A column's codes and the words behind them."""
+    def levels(self, j: int) -> tuple[str, ...]:
+        """A column's distinct words, which must differ by more than case or spaces."""
         cells = self.words(j)
         levels = sorted(set(cells) - set(MISSING))
         seen: dict[str, str] = {}
         for level in levels:
             if (twin := seen.setdefault(plain(level).replace(" ", ""), level)) != level:
-                rare = min((level, twin), key=list(cells).count)
-                raise self.fault(
-                    list(cells).index(rare),
-                    j,
-                    f"{level!r} and {twin!r} differ only by case or spaces; spell them alike, or clearly apart",
-                )
-        code = {level: float(i) for i, level in enumerate(levels)}
-        return np.array([code.get(cell, np.nan) for cell in cells]), tuple(levels)
+                row = list(cells).index(min((level, twin), key=list(cells).count))
+                message = f"{level!r} and {twin!r} differ only by case or spaces; spell them alike, or clearly apart"
+                raise self.fault(row, j, message)
+        return tuple(levels)
+
+    def categories(self, j: int) -> tuple[Array, tuple[str, ...]]:
+        """A column's codes and the words behind them."""
+        code = {level: float(i) for i, level in enumerate(self.levels(j))}
+        return np.array([code.get(cell, np.nan) for cell in self.words(j)]), tuple(code)
 
     def labels(self, j: int) -> Array:
         """A column as labels: numbers if all are, whole if all are."""
@@ -164,8 +165,7 @@ class Table:
         are_numbers = 2 * sum(map(is_number, known)) > len(known) > 10 or all(map(is_number, known))
         if are_numbers and (numbers := self.numbers(j)) is not None:
             return whole_if_all_are(numbers)
-        self.categories(j)
-        return cells.astype(str)
+        return cells.astype(f"U{max(map(len, self.levels(j)))}")
 
     def keep_rows(self, rows: Array) -> None:
         self.X, self.lines, self.texts = (

@@ -132,6 +132,8 @@ class KernelMachine(Learner, abstract=True):
         if fit is None or held_out.has_missing:
             return None
         kernel, rows = self.kernel_for(training), len(training)
+        if kernel.is_linear and rows > max(300, 4 * len(subset)):
+            return None  # retraining in the space of features is cheaper
         centred = kernel.is_radial or (kernel.is_linear and self.has_free_bias)
 
         def both(columns: Array) -> Array:

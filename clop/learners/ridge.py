@@ -9,7 +9,7 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.fields import flag, number, several
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import EPS, Array, Matrix, dense
+from clop.numerics.arrays import EPS, Array, Matrix, blocks, dense, take_columns
 from clop.numerics.linear_systems import conjugate_gradients, solve_positive
 
 _RELATIVE_CANDIDATES = 10.0 ** -np.arange(11)
@@ -97,3 +97,29 @@ class kridge(KernelMachine):
     def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]]:
         y = self._targets(d)
         return lambda K: (self._solve(K, y, None)[0], 0.0)
+
+    def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
+        """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
+        is_simple = self.gamma == 0 and self.kernel_for(training).is_linear and len(self.shrinkage or ()) == 1
+        if not is_simple or not self.shrinkage[0] or self.splits_classes(training) or held_out.has_missing:
+            return super().decisions_toggling(training, held_out, subset, features)
+        ridge, y = self.shrinkage[0], self._targets(training)
+        Z, new = (
+            np.column_stack([dense(take_columns(part.X, subset)), np.full(len(part), self.coef0**0.5)])
+            for part in (training, held_out)
+        )
+        # The triangular factor of [Z; sqrt(ridge) I] keeps the digits that forming Z'Z would lose.
+        Q, R = np.linalg.qr(np.vstack([Z, ridge**0.5 * np.eye(Z.shape[1])]))
+        Q, inverse = Q[: len(Z)], np.linalg.inv(R)
+        weights, reach = inverse @ (Q.T @ y), new @ inverse
+        decisions, residual = np.tile(new @ weights, (len(features), 1)), y - Z @ weights
+        inside = np.isin(features, subset)
+        place = np.searchsorted(subset, features[inside])
+        decisions[inside] -= (inverse[place] @ reach.T) * (weights[place] / (inverse[place] ** 2).sum(axis=1))[:, None]
+        outside = np.flatnonzero(~inside)
+        for part in blocks(len(outside), len(Z)):
+            X, X_new = (dense(take_columns(d.X, features[outside[part]])) for d in (training, held_out))
+            along = Q.T @ X
+            unexplained = ((X - Q @ along) ** 2).sum(axis=0) + ridge * (1 + ((inverse @ along) ** 2).sum(axis=0))
+            decisions[outside[part]] += ((X_new - reach @ along) * (residual @ X / unexplained)).T
+        return decisions
