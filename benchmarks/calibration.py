@@ -1,4 +1,4 @@
-"""Are the false discovery rates honest, and what do they cost in power? All data here is synthetic, except the shuffles.
+"""Are the false discovery rates honest, and what do they cost in power? Synthetic data, but for the shuffles.
 
 CLOP_DATA=... python benchmarks/calibration.py [rankers] [families] [shuffles] [--runs N]
 """
@@ -71,7 +71,8 @@ def rankers(runs):
         "probe(median_gap)": probe(median_gap),
     }
     print(
-        f"\n| data | positives | ranker | {' | '.join(f'FDR at {level}' for level in LEVELS)} | largest error | power |\n|{'---|' * 8}"
+        f"\n| data | positives | ranker | {' | '.join(f'FDR at {level}' for level in LEVELS)} | largest error "
+        f"| power |\n|{'---|' * 8}"
     )
     for kind in KINDS:
         for share in (0.5, 0.2):
@@ -81,7 +82,8 @@ def rankers(runs):
                     _marked(m, e, level) for m, e, level in zip(mean[:, 0], error[:, 0], LEVELS, strict=True)
                 )
                 print(
-                    f"| {kind} | {share:.0%} | {name} | {rates} | {error[:, 0].max():.3f} | {' / '.join(f'{p:.2f}' for p in mean[:, 1])} |",
+                    f"| {kind} | {share:.0%} | {name} | {rates} | {error[:, 0].max():.3f} | "
+                    f"{' / '.join(f'{p:.2f}' for p in mean[:, 1])} |",
                     flush=True,
                 )
 
@@ -126,7 +128,8 @@ def kept_when_shuffled(model, d, seed):
 def shuffles(runs):
     runs = min(runs, 30)  # real data, and slower
     print(
-        "\n| data | ranker, fdr_max=0.1 | shuffles that keep nothing | mean kept | kept with the real labels |\n|---|---|---|---|---|"
+        "\n| data | ranker, fdr_max=0.1 | shuffles that keep nothing | mean kept | kept with the real labels "
+        "|\n|---|---|---|---|---|"
     )
     for name in ("dexter", "dorothea"):
         d = load_challenge(name).train
@@ -134,7 +137,8 @@ def shuffles(runs):
             cut = model.replace(fdr_max=0.1)
             kept = np.array(Parallel(n_jobs=-1)(delayed(kept_when_shuffled)(cut, d, seed) for seed in range(runs)))
             print(
-                f"| {name.title()} | `{model!r}` | {(kept == 0).sum()} of {runs} | {kept.mean():.1f} | {len(get_fidx(train(cut, d)[1]))} |",
+                f"| {name.title()} | `{model!r}` | {(kept == 0).sum()} of {runs} | {kept.mean():.1f} | "
+                f"{len(get_fidx(train(cut, d)[1]))} |",
                 flush=True,
             )
 

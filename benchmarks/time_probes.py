@@ -55,5 +55,6 @@ def main():
                 f"{folder}/h.zip",
             ]
             print(
-                f"`clop homework {source}` takes {seconds(timed(lambda: subprocess.run(command, check=True, capture_output=True))[0])}."
+                f"`clop homework {source}` takes "
+                f"{seconds(timed(lambda: subprocess.run(command, check=True, capture_output=True))[0])}."
             )

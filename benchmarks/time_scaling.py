@@ -1,4 +1,4 @@
-"""Growth of time and of allocated memory at ten times the rows, and at ten times the features. All data is synthetic."""
+"""Time and allocated memory at ten times the rows, and at ten times the features. All data is synthetic."""
 
 import tempfile
 import tracemalloc

@@ -86,7 +86,7 @@ def kernels():
 
 
 def squared_hinge():
-    """The peers have no squared hinge, but it is their hard margin on K + shrinkage I, which they must be given whole."""
+    """The peers have no squared hinge, but it is their hard margin on a precomputed K + shrinkage I."""
     heading("Gaussian svc, squared hinge")
     for name, d, gamma in (
         ("Madelon", standardised("Madelon"), 1 / 500),

@@ -205,7 +205,8 @@ if __name__ == "__main__":
     model = cv(gridsel(param(chain([fatal("power=2"), svc]), "f_max", [2, 9]), folds=3), folds=6)
     alone = train(model, d)[0].pooled().X
     open(marker, "w").close()
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster, Client(cluster):
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    with cluster, Client(cluster):
         with joblib.parallel_config(backend="dask"):
             outputs, trained = train(model, d)
     print(np.allclose(outputs.pooled().X, alone), os.path.exists(marker), type(trained[0].best[0]) is fatal)

@@ -159,7 +159,10 @@ def test_excel(tmp_path):
 
 
 def test_arff(load):
-    head = "% note\n@RELATION r\n@attribute 'a b' real\n@attribute 'a b' numeric\n@attribute c {x,'y z'}\n@attribute class {no,yes}\n@data\n"
+    head = (
+        "% note\n@RELATION r\n@attribute 'a b' real\n@attribute 'a b' numeric\n@attribute c "
+        "{x,'y z'}\n@attribute class {no,yes}\n@data\n"
+    )
     for body in ("1,0,x,no\n% note\n?,2,'y z',yes\n0,0,x,yes\n", "{0 1}\n{0 ?, 1 2, 2 'y z', 3 yes}\n{3 yes}\n"):
         d = load(head + body, name="t.arff")
         np.testing.assert_array_equal(values(d), [[1, 0, 0], [np.nan, 2, 1], [0, 0, 0]])

@@ -56,7 +56,8 @@ def test_arcene(challenge):
 def test_madelon(challenge):
     D = challenge("madelon")
     model = parse(
-        "chain({probe(relief,{'p_num=2000','pval_max=0'}), standardize, svc({'coef0=1','degree=0','gamma=1','shrinkage=1'})})"
+        "chain({probe(relief,{'p_num=2000','pval_max=0'}), standardize, "
+        "svc({'coef0=1','degree=0','gamma=1','shrinkage=1'})})"
     )
     trained = train(model, D.train)[1]
     assert sorted(get_fidx(trained)) == MADELON and ber(test(trained, D.valid)) == pytest.approx(0.0817, abs=5e-5)

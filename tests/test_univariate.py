@@ -141,8 +141,8 @@ def by_definition(name, x, y):
     }[name]
 
 
-TABLE_FILTERS = """mutual_information j_measure kullback_leibler kullback_leibler('symmetric') gain_ratio mutinf chi2 mdl
-symmetrical_uncertainty jeffreys_matusita kolmogorov bayesian_measure bayesian_accuracy balanced_accuracy
+TABLE_FILTERS = """mutual_information j_measure kullback_leibler kullback_leibler('symmetric') gain_ratio mutinf
+chi2 mdl symmetrical_uncertainty jeffreys_matusita kolmogorov bayesian_measure bayesian_accuracy balanced_accuracy
 value_difference weight_of_evidence""".split()  # noqa: SIM905
 
 

@@ -132,7 +132,8 @@ def predict(arguments: Namespace) -> None:
     if expected is not None and d.feature_names and set(expected) < set(d.feature_names):
         wanted = np.isin(d.columns.labels(), expected.tolist())
         note(
-            f"ignoring {(~wanted).sum()} column(s) that the model was not trained on, such as {d.columns.labels()[wanted.argmin()]!r}"
+            f"ignoring {(~wanted).sum()} column(s) that the model was not trained on, such as "
+            f"{d.columns.labels()[wanted.argmin()]!r}"
         )
         d = d[:, wanted]
     outputs = trained.test(d)

@@ -28,7 +28,8 @@ def homework(arguments: Namespace) -> None:
     report = "\n".join(
         [
             f"# Homework 7: {ranker.name}\n",
-            f"`{ranker!r}` on {D.name} ({len(D.train)} training examples, {D.train.shape[1]:,} features). The p-values come from {method}.\n",
+            f"`{ranker!r}` on {D.name} ({len(D.train)} training examples, {D.train.shape[1]:,} features). The "
+            f"p-values come from {method}.\n",
             f"`{checked!r}`\n",
             f"## The best {_FEATURES} features, then normalize and svc(shrinkage=0.5)\n",
             "| filter | training BER | validation BER | validation AUC |\n|---|---|---|---|",
@@ -52,7 +53,8 @@ def homework(arguments: Namespace) -> None:
         archive.writestr("fdr.png", picture.getvalue())
         archive.writestr("report.md", report)
     print(
-        f"\n{report[report.index('## ') : report.index('![')]}Wrote {arguments.out}: {source.name}, fdr.png, report.md. Nothing was sent."
+        f"\n{report[report.index('## ') : report.index('![')]}Wrote {arguments.out}: {source.name}, fdr.png, "
+        "report.md. Nothing was sent."
     )
 
 
@@ -76,4 +78,7 @@ def _row(name: str, ranker: Any, D: Any) -> str:
     model = clop.chain([ranker.replace(f_max=_FEATURES), clop.normalize, clop.svc(shrinkage=0.5)])
     outputs, trained = model.train(D.train)
     valid = trained.test(D.valid)
-    return f"| {name} | {clop.ber(outputs):.2%} | {clop.ber(valid):.2%} +- {clop.error_bar(valid):.2%} | {clop.auc(valid):.3f} |"
+    return (
+        f"| {name} | {clop.ber(outputs):.2%} | {clop.ber(valid):.2%} +- {clop.error_bar(valid):.2%} | "
+        f"{clop.auc(valid):.3f} |"
+    )

@@ -35,5 +35,6 @@ class Results(tuple[Any, ...]):
 def require_learner(owner: Model, child: Model, many_allowed: bool = False) -> None:
     if not child.predicts or (child.count_variants() > 1 and not many_allowed):
         raise ClopValueError(
-            f"{owner.name} needs one model that predicts, and {child!r} is not; give a learner, or a chain that ends in one"
+            f"{owner.name} needs one model that predicts, and {child!r} is not; give a learner, or a chain "
+            "that ends in one"
         )

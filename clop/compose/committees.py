@@ -109,7 +109,7 @@ class one_vs_rest(Committee):
 
 
 class one_vs_one(Committee):
-    """One copy of a learner per pair of classes; the most votes win, and ties go by the summed tanh of the decisions."""
+    """One copy of a learner per pair of classes; the most votes win, then the summed tanh of the decisions."""
 
     targets = ("two", "many")
     child: Model = member(svc, "the two-class model")
@@ -138,7 +138,7 @@ class one_vs_one(Committee):
 
 
 class bagging(Committee):
-    """The mean vote of copies of a learner, each trained on a bootstrap sample drawn within the classes (Breiman 1996)."""
+    """The mean vote of copies of a learner, each on a bootstrap sample of every class (Breiman 1996)."""
 
     child: Model = member(tree, "the learner")
     units: int = count(50, "copies", 1, 100_000)

@@ -1,4 +1,4 @@
-"""Every learning object by name. Defining a class registers it; nothing that a file or an expression names is ever imported."""
+"""Every learning object by name. Defining a class registers it; a name in a file is never imported."""
 
 from importlib import import_module
 from typing import Any

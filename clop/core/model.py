@@ -113,7 +113,7 @@ class Model(Settings, abstract=True):
         return None
 
     def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
-        """If quicker than retraining: decisions [feature, held-out row] with each feature added to or taken from a subset."""
+        """If quicker than retraining: decisions [feature, held-out row] with each feature toggled in a subset."""
         return None
 
     def leave_one_out_bound(self, name: str, d: data) -> float:

@@ -145,7 +145,8 @@ class gridsel(Composite, Folded):
         for stage in before:
             if stage.sees_labels:
                 raise ClopValueError(
-                    f"gridsel: the {self.score} does not hold after {stage.name}, which has seen the labels; use score=cv"
+                    f"gridsel: the {self.score} does not hold after {stage.name}, which has seen the labels; "
+                    "use score=cv"
                 )
             d = stage.test(d)
         return final.leave_one_out_bound(self.score, d)

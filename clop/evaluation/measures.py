@@ -21,7 +21,8 @@ class Judged:
             raise ClopValueError(f"{who}: the data has no labels to compare the outputs with")
         if outputs.decides is None and outputs.columns.width != 1:
             raise ClopValueError(
-                f"{who}: these outputs are {outputs.columns.width} features, not decisions; end the chain with a learner such as svc"
+                f"{who}: these outputs are {outputs.columns.width} features, not decisions; end the chain "
+                "with a learner such as svc"
             )
         if not len(outputs):
             raise ClopValueError(f"{who}: there are no outputs")

@@ -73,7 +73,10 @@ def _given(features: BinnedFeatures, j: int) -> Array:
 
 
 class jmi(BinnedPicker):
-    """Joint mutual information (Yang and Moody 1999): each pick X maximises the mean of I((X, S); Y) over earlier picks S."""
+    """Joint mutual information (Yang and Moody 1999).
+
+    Each pick X maximises the mean of I((X, S); Y) over the earlier picks S.
+    """
 
     f_max = _USUAL_PICKS
 
@@ -130,8 +133,8 @@ def _merits(relevance: Array, between: Callable[[int], Array], subset: tuple[int
 class group_correlation(Picker):
     """Adds the feature that most raises the group's correlation with the labels.
 
-    For g features it is g a / sqrt(g + g (g - 1) b), a being their mean |r| with the labels and b with one another. This
-    is Hall's merit, taken to be the lecture's equation 3.13. `cfs` searches by the same merit and stops by itself.
+    For g features it is g a / sqrt(g + g (g - 1) b), a being their mean |r| with the labels and b with one another.
+    This is Hall's merit, taken to be the lecture's equation 3.13. `cfs` searches by the same merit and stops by itself.
     """
 
     f_max = _USUAL_PICKS

@@ -53,7 +53,8 @@ class Counting(Filter, abstract=True):
 class Binned(Counting, abstract=True):
     bins: float | None = count(
         None,
-        "levels per feature, Inf for every distinct value; [] keeps up to 10 repeating values, else takes the cube root of the rows, from 3 to 10",
+        "levels per feature, Inf for every distinct value; [] keeps up to 10 repeating values, else takes "
+        "the cube root of the rows, from 3 to 10",
         2,
         infinite=True,
     )

@@ -88,9 +88,9 @@ class balanced_accuracy(Binned, TableFilter):
 class ssv(TableFilter):
     """Separability split value: how many pairs of examples of different classes the best split separates.
 
-    The best over splits of 2 sum_k l(k) (R - r(k)) - sum_k min(l(k), r(k)), where l and r count the classes on each side
-    and R = sum r. The first term is from Duch's description of the criterion; the second is unconfirmed. A split is a
-    threshold, or for categories any subset (above 12 categories, a threshold on each class's share).
+    The best over splits of 2 sum_k l(k) (R - r(k)) - sum_k min(l(k), r(k)), where l and r count the classes on each
+    side and R = sum r. The first term is from Duch's description of the criterion; the second is unconfirmed. A split
+    is a threshold, or for categories any subset (above 12 categories, a threshold on each class's share).
     """
 
     def score_tables(self, t: Tables, values: Array, categorical: Array) -> Array:

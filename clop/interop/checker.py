@@ -37,7 +37,7 @@ class Report(list[str]):
 
 
 def check(model: Any) -> Report:
-    """Try a learning object, or its class, on synthetic data. Raises a ClopError that says what is wrong, if anything is.
+    """Try a learning object, or its class, on synthetic data. A ClopError says what is wrong, if anything is.
 
     For a filter it also checks that high scores mean useful features, and that p-values are uniform on noise.
     """

@@ -34,7 +34,7 @@ class Grid:
     head: list[tuple[int, list[str]]]
 
     def body(self, first_line: int, width: int, as_text: Collection[int], decimal: str) -> Any:
-        """A data frame of the rows from that line on, indexed by line number, with numbers read where they plainly are."""
+        """A data frame of the rows from that line on, indexed by line number, with plain numbers read."""
         raise NotImplementedError
 
 

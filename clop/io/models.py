@@ -1,4 +1,4 @@
-"""Saved models: one zip archive of strict JSON and plain arrays. Nothing is pickled, and nothing is imported by name."""
+"""Saved models: one zip archive of strict JSON and plain arrays. Nothing is pickled or imported by name."""
 
 import json
 import math
@@ -97,7 +97,8 @@ def load_model(path: Any) -> Any:
                     raise KeyError("format")
                 if index["version"] > VERSION:
                     raise ClopValueError(
-                        f"it has format version {index['version']}, newer than this clop reads ({VERSION}); upgrade clop"
+                        f"it has format version {index['version']}, newer than this clop reads ({VERSION}); "
+                        "upgrade clop"
                     )
                 reader = _Reader(archive)
                 for entry in index["shared"]:  # each refers only to earlier ones, so there are no cycles
@@ -107,7 +108,8 @@ def load_model(path: Any) -> Any:
             raise ClopValueError(f"cannot load {path}: {error}") from None
         except Exception as error:  # a damaged archive can fail anywhere in zipfile, json or numpy
             raise ClopValueError(
-                f"{path} is not a whole clop model; it is truncated, damaged or of another kind ({type(error).__name__})"
+                f"{path} is not a whole clop model; it is truncated, damaged or of another kind "
+                f"({type(error).__name__})"
             ) from None
 
 

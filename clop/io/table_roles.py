@@ -14,7 +14,8 @@ from clop.io.tables import Key, Table
 from clop.numerics.arrays import Array
 
 _IDENTIFIER = re.compile(
-    r"|#|unnamed: 0|index|idx|row ?names?|(.*[ _.-])?id|(row|sample|patient|subject|case|record)[ _.-]?(id|no\.?|number|name)?"
+    r"|#|unnamed: 0|index|idx|row ?names?|(.*[ _.-])?id|(row|sample|patient|subject|case|record)[ _.-]?(id|"
+    r"no\.?|number|name)?"
 )
 _AMOUNT = re.compile(r"-?([$€£¥] ?-?[\d.,]+|[\d.,]+ ?[%$€£¥])")
 _LONG_COUNT = 10  # rows from which 1, 2, 3, ... is surely not a measurement
@@ -65,7 +66,8 @@ def examples_in_rows(
                 raise table.fault(
                     0,
                     j,
-                    f"this looks like an identifier, not a feature; say drop=[{table.label(j)}], or index=False if it is one",
+                    f"this looks like an identifier, not a feature; say drop=[{table.label(j)}], or "
+                    "index=False if it is one",
                 )
             named["index"] = j
             features.remove(j)
@@ -122,7 +124,8 @@ def _identifiers(table: Table, features: list[int], levels: dict[int, Any], decl
             raise table.fault(
                 0,
                 j,
-                f"this looks like an identifier, not a feature; say index={name}, groups={name} or drop=[{name}], or index=False if it is a feature",
+                f"this looks like an identifier, not a feature; say index={name}, groups={name} or "
+                f"drop=[{name}], or index=False if it is a feature",
             )
     return found
 
@@ -132,7 +135,8 @@ def _checked_names(table: Table, columns: list[int]) -> list[str] | None:
     for j, name in zip(columns, names or (), strict=False):
         if name.startswith(DATE_MARK):
             raise ClopValueError(
-                f"{table.path}, column {j + 1}: the spreadsheet has turned a name (such as MARCH1) into the {name}; mend it"
+                f"{table.path}, column {j + 1}: the spreadsheet has turned a name (such as MARCH1) into the "
+                f"{name}; mend it"
             )
     return names
 
@@ -188,7 +192,8 @@ def examples_in_columns(table: Table, target: Key | None, index: Any, groups: Ke
             table.X[:, j] = numbers
     if wordy:
         raise ClopValueError(
-            f"{table.path}: some columns hold words, so they are not examples; say drop=[{', '.join(list(dict.fromkeys(wordy))[:8])}], "
+            f"{table.path}: some columns hold words, so they are not examples; say "
+            f"drop=[{', '.join(list(dict.fromkeys(wordy))[:8])}], "
             f"or index= for the one with the features' names"
             + (f" (now {table.label(table.one(index))})" if names is not None else "")
         )

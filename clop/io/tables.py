@@ -16,7 +16,7 @@ _MEASUREMENT = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?([eE][+-]?\d+)?")
 
 
 class Table:
-    """A grid with its layout known. Columns in `as_text` are kept as written; the others are numbers where they can be."""
+    """A grid with its layout known. Columns in `as_text` are kept as written; the others are numbers if possible."""
 
     def __init__(
         self, grid: Grid, roles: Sequence[Key], header: bool | None, decimal: str | None, names: list[str] | None = None
@@ -30,7 +30,7 @@ class Table:
             self.decimal = decimal or ("," if layout.decimal_comma else None)
         else:
             self.names, self.width, first_line = names, len(names), grid.head[0][0]
-        as_text = set(j for key in roles for j in self.find(key)[:2])
+        as_text = {j for key in roles for j in self.find(key)[:2]}
         if not all(_MEASUREMENT.fullmatch(row[0]) for line, row in grid.head if line >= first_line):
             as_text.add(0)  # it may hold names, such as NA or 007
         frame = grid.body(first_line, self.width, as_text, self.decimal or ".")

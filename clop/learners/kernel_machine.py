@@ -154,7 +154,7 @@ class KernelMachine(Learner, abstract=True):
         return decisions
 
     def own_weights(self) -> Array:
-        """The linear weights; otherwise max(c) - c_j, c_j being alpha' K alpha without feature j (Guyon et al. 2002)."""
+        """The linear weights; otherwise max(c) - c_j, c_j being alpha' K alpha without feature j."""
         if "W" in self.learned or self.reads_kernel_values:
             return super().own_weights()
         kernel, alpha = self.trained_kernel, self.learned.alpha

@@ -21,7 +21,10 @@ class PerceptronRule(KernelMachine, abstract=True):
 
     def result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
         if not converged:
-            message = f"{self.name} has not converged in {self.maxiter} passes; if the classes overlap it never will, so use svc"
+            message = (
+                f"{self.name} has not converged in {self.maxiter} passes; if the classes overlap it never will, "
+                "so use svc"
+            )
             warnings.warn(message, ClopWarning, stacklevel=2)
         return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
 

@@ -108,7 +108,8 @@ class bias(Learner):
     targets = ("two", "many", "real")
     option: int = choice(
         1,
-        "1 least BER; 2 equal error rates; 3 their mean if they agree, else 0; 4 the training share of positives, on each data set",
+        "1 least BER; 2 equal error rates; 3 their mean if they agree, else 0; 4 the training share of "
+        "positives, on each data set",
         (1, 2, 3, 4),
     )
 

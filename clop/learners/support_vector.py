@@ -141,7 +141,7 @@ class svc(SupportVectorMachine):
         return len(learned.support) / learned.rows
 
     def radius_margin_bound(self, d: data) -> float:
-        """4 r^2 |w|^2 / m, r being the radius of the smallest ball around the training data d (Vapnik and Chapelle 2000).
+        """4 r^2 |w|^2 / m, r being the radius of the smallest ball around the training data d.
 
         It bounds the leave-one-out error of a hard margin, and of the squared hinge, which is one on K + shrinkage I.
         """

@@ -144,6 +144,6 @@ class rf(Forest):
 
 
 class extra_trees(Forest):
-    """Extremely randomised trees (Geurts, Ernst and Wehenkel 2006): random thresholds, and every example in every tree."""
+    """Extremely randomised trees (Geurts et al. 2006): random thresholds, and every example in every tree."""
 
     grower = ("sklearn.ensemble", "ExtraTrees")

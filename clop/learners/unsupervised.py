@@ -42,8 +42,8 @@ class one_class_svm(SupportVectorMachine):
 class svm_density(Learner):
     """Density estimation by fitting the distribution function (Vapnik and Mukherjee 2000), for few features.
 
-    The output is the density: the smoothest mixture of Gaussians on the examples whose distribution function stays within
-    `epsilon` of the empirical one, or as near as any can (`reached_epsilon`). Labels are ignored.
+    The output is the density: the smoothest mixture of Gaussians on the examples whose distribution function stays
+    within `epsilon` of the empirical one, or as near as any can (`reached_epsilon`). Labels are ignored.
     """
 
     needs_labels = False
@@ -90,9 +90,9 @@ class svm_density(Learner):
 class svm_clustering(Learner):
     """Support vector clustering (Ben-Hur et al. 2001): the connected parts of a one-class machine's support.
 
-    Two examples are linked if the segment between them stays inside; each is tried with its nearest neighbours, near and
-    far. Examples outside, and new ones, join the cluster of the nearest example inside. `predict` numbers the clusters
-    from 0, largest first. A larger gamma gives more of them. Labels are ignored.
+    Two examples are linked if the segment between them stays inside; each is tried with its nearest neighbours, near
+    and far. Examples outside, and new ones, join the cluster of the nearest example inside. `predict` numbers the
+    clusters from 0, largest first. A larger gamma gives more of them. Labels are ignored.
     """
 
     needs_labels = False

@@ -67,7 +67,7 @@ class _Entries:
 
 
 def class_tails(X: Matrix, codes: Array, classes: int) -> Array:
-    """Each column's tail; 0 where the table can be trusted. For more classes, the best against the rest (Bonferroni)."""
+    """Each column's tail; 0 where the table can be trusted. For more classes, Bonferroni's over them."""
     entries = _Entries(X)
     members = [codes == k for k in range(classes)]
     sizes = np.array([entries.known_sum(member.astype(float)) for member in members]).astype(np.int64)

@@ -67,7 +67,7 @@ class RowProducts:
 
 
 def tiled_gram(X: Array, finish: Callable[[Array, slice, slice], Array]) -> Array:
-    """finish(products, rows, columns) over the symmetric half of X X', on our own threads while each tile is in cache."""
+    """finish(products, rows, columns) over the symmetric half of X X', on our own threads."""
     count, width = X.shape
     if count <= 256:
         halves = list(blocks(width, 1, width // 2 + 1))

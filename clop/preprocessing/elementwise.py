@@ -54,7 +54,7 @@ class binarize(Elementwise):
 
 
 class tfidf(Transform):
-    """Weights each word's counts by 1 + log((1 + m) / (1 + training examples that have it)); follow it with normalize."""
+    """Weights each word's counts by 1 + log((1 + m) / (1 + examples that have it)); follow it with normalize."""
 
     def fit(self, d: data) -> Mapping[str, Any]:
         having = np.bincount(d.X.indices, minlength=d.columns.width) if sparse.issparse(d.X) else (d.X != 0).sum(axis=0)

@@ -80,8 +80,8 @@ class standardize(Transform):
 class shift_n_scale(Transform):
     """(X - offset) / factor, with one offset and one factor for the whole matrix.
 
-    By default the training data ends in [0, 1]; the values used are `chosen_offset` and `chosen_factor`. `take_log` then
-    takes log(1 + x), and -log(1 - x) below 0. Sparse data stays sparse when the offset is 0.
+    By default the training data ends in [0, 1]; the values used are `chosen_offset` and `chosen_factor`. `take_log`
+    then takes log(1 + x), and -log(1 - x) below 0. Sparse data stays sparse when the offset is 0.
     """
 
     offset: float | None = number(None, "subtracted; [] is the training minimum")

@@ -18,7 +18,7 @@ _FEW = 20  # so few features may all deserve to be kept
 
 
 class stability_selection(Around):
-    """Keeps the features that a selector chooses on most random halves of the examples (Meinshausen and Buehlmann 2010).
+    """Keeps the features that a selector chooses on most random halves (Meinshausen and Buehlmann 2010).
 
     The score is the share of subsamples that chose the feature, so `w_min` is the threshold.
     """

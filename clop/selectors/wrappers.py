@@ -23,8 +23,10 @@ _USUAL_SIZE = 20
 
 
 class Wrapper(Picker, Around, Folded, abstract=True):
-    """A feature's score is minus the cross-validated loss of the subset up to it. That loss chose the features, so it is
-    optimistic: judge a wrapper inside `cv`."""
+    """A feature's score is minus the cross-validated loss of the subset up to it.
+
+    That loss chose the features, so it is optimistic: judge a wrapper inside `cv`.
+    """
 
     child: Model = member(kridge("shrinkage=1"), "the model")
     loss: str | None = loss_field()
