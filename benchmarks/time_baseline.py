@@ -77,10 +77,14 @@ def moment_filters():
         def peer():
             return (selector := SelectKBest(k=100)).fit_transform(X, y), selector.scores_
 
-        def ranks_alike(a, b):
-            return np.corrcoef(np.minimum(a[0], 1e3), np.sqrt(np.minimum(F, 1e6)))[0, 1] > (0.7 if two else 0.5)
+        def is_signal_to_noise(ours, _):
+            """The peer's score is another, so ours is checked against its definition."""
+            full, codes = dense(d)[:, :3000], d.rows.codes
+            sides = [(full[codes == k], full[codes != k]) for k in set(codes)]
+            each = [2 * abs(a.mean(axis=0) - b.mean(axis=0)) / (a.std(axis=0) + b.std(axis=0)) for a, b in sides]
+            return close()(ours[0][:3000], np.nan_to_num(np.max(each, axis=0)))
 
-        race("s2n", name, "SelectKBest", lambda: ours(s2n()), peer, ranks_alike, 2)
+        race("s2n", name, "SelectKBest", lambda: ours(s2n()), peer, is_signal_to_noise, 2)
         if two:
             race("Ttest", name, "SelectKBest", lambda: ours(Ttest()), peer, lambda a, b: close()(a[0] ** 2, F), 2)
         if name in ("Dexter", "Arcene", "Dorothea", "Golub"):

@@ -124,8 +124,8 @@ def others():
                 0.99,
             ),
             (
-                calibrated(svc(shrinkage=0.5, tol=1e-3)),
-                CalibratedClassifierCV(svm.LinearSVC(), cv=calibrated().splits(d), ensemble=False),
+                calibrated(logistic(tol=1e-3)),
+                CalibratedClassifierCV(linear_model.LogisticRegression(), cv=calibrated().splits(d), ensemble=False),
                 0.95,
             ),
             *([] if is_sparse else [(naive(), GaussianNB(), 0.8)]),

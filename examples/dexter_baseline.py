@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -40,10 +41,8 @@ def main():
     parser.add_argument("--data", metavar="FOLDER", help="Dexter's folder; with it there is no stand-in")
     folder = parser.parse_args().data
     try:
-        D = load_challenge(folder or "dexter")
+        D = load_challenge(Path(folder) if folder else "dexter")
     except ChallengeUnavailable as error:
-        if folder:
-            raise
         print(f"{error}.\nUntil then, here is the same model on SYNTHETIC data of Dexter's size.\n")
         show("synthetic", COLUMNS)
         show("synthetic", results(stand_in(0), stand_in(1))[0])

@@ -2,8 +2,11 @@
 
 import http.server
 import io
+import runpy
+import sys
 import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -141,3 +144,16 @@ def test_a_challenge_entry(tmp_path):
         sign, size, features = (np.loadtxt(entry.open(f"toy{end}")) for end in ("_test.resu", "_test.conf", ".feat"))
     np.testing.assert_allclose(sign * size, outputs.X[:, 0], rtol=1e-5)
     assert features.tolist() == (get_fidx(trained) + 1).tolist()
+
+
+def test_the_example_falls_back_only_without_a_folder(server, tmp_path, monkeypatch, capsys):
+    example = str(Path(__file__).parents[1] / "examples" / "dexter_baseline.py")
+    monkeypatch.setattr(challenge_module, "UCI", f"{server}/absent")
+    monkeypatch.setattr(sys, "argv", [example])
+    runpy.run_path(example, run_name="__main__")
+    lines = capsys.readouterr().out.splitlines()
+    assert "CLOP_DATA" in lines[0] and all(line.startswith("synthetic") for line in lines[3:])
+    assert len(lines) == 5 and "lecture" not in "".join(lines)
+    monkeypatch.setattr(sys, "argv", [example, "--data", str(tmp_path)])
+    with pytest.raises(SystemExit, match="no .param file"):
+        runpy.run_path(example, run_name="__main__")

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: dexter test lint bench reference
+
+dexter: $(VENV)/.base
+	$(VENV)/bin/python examples/dexter_baseline.py
+
+test: $(VENV)/.test
+	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4
+
+lint: $(VENV)/.test
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+bench: $(VENV)/.bench
+	$(VENV)/bin/python benchmarks/run.py $(GROUPS)
+
+reference: $(VENV)/.base
+	$(VENV)/bin/python docs/make_reference.py
+
+$(VENV)/bin/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: setup.cfg | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install -q -e .
+	touch $@
+
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: setup.cfg | $(VENV)/bin/python
+	$(VENV)/bin/python -m pip install -q -e ".[$*]"
+	touch $@
