@@ -50,7 +50,15 @@ def race(job, name, peer_name, ours, peer, agree, target, slow_peer=False):
         raise AssertionError(f"{job} on {name}: the answers differ")
     ratio = peer_time / our_time
     verdict = "" if target is None else f"{target:.2g}x".replace("1e+02", "100") + " **missed**" * (ratio < target)
-    row(job, name, peer_name, seconds(peer_time), seconds(our_time), f"{ratio:.3g}x", verdict)
+    row(
+        job,
+        name,
+        peer_name,
+        seconds(peer_time),
+        seconds(our_time),
+        f"{ratio:,.0f}x" if ratio > 99 else f"{ratio:.3g}x",
+        verdict,
+    )
     return ratio
 
 

@@ -26,6 +26,7 @@ EXAMPLES = {
     "gauss_ker": convolve(gauss_ker),
     "exp_ker": convolve(exp_ker),
     "bagging": bagging(units=5),
+    "l1_arom": chain([s2n("f_max=100"), l1_arom]),
     "forward": forward(f_max=3),
     "floating": floating(f_max=3),
     "backward": chain([s2n("f_max=15"), backward]),

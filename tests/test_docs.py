@@ -33,7 +33,9 @@ def run(real_data, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if code(page, "python")], ids=lambda p: f"{p.parent.name}/{p.name}")
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if code(page, "python")], ids=lambda p: f"{p.parent.name}/{p.name}"
+)
 def test_python_in_the_docs(page, run):
     run(sys.executable, "-c", code(page, "python"))
 

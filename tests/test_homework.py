@@ -123,3 +123,8 @@ def test_the_homework_command_points_at_the_line(code, words, tmp_path, capsys):
     (tmp_path / "mine.py").write_text(code)
     assert main(["homework", str(tmp_path / "mine.py"), "--data", str(tmp_path), "--out", str(tmp_path / "h.zip")]) == 1
     assert words in capsys.readouterr().err and not (tmp_path / "h.zip").exists()
+
+
+def test_a_score_is_never_ignored_in_silence():
+    with pytest.raises(ClopError, match="inherit from Filter"):
+        type("mine", (s2n,), {"score": lambda self, X, y: t(X, y)})()

@@ -255,3 +255,12 @@ def test_subsample():
         np.bincount(outputs.Y).tolist() == [18, 12] and len(test(trained, d)) == 60 and len(train(trained, d)[0]) == 30
     )
     assert np.array_equal(train(subsample([4, 2]), d)[0].X, d.X[[4, 2]])
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("shape", [(320, 500), (500, 320)])
+def test_a_few_components_of_a_large_matrix(form, shape):
+    X = thinned(planted(*shape)[0] + 1, 0.1)
+    trained = fitted(pc_extract("f_max=3"), form(X))
+    np.testing.assert_allclose(trained.W, np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3])
+    np.testing.assert_allclose(np.linalg.norm(test(trained, data(X)).X, axis=0), 1)

@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
+from clop.core import catalogue
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError
+from clop.core.errors import ClopTypeError, ClopValueError
 from clop.core.fields import column_list, count, number
 from clop.core.learned import Later, Learned
 from clop.core.model import Model
@@ -87,6 +88,12 @@ class Filter(Model, abstract=True):
         return (*cls.targets, "many") if "two" in cls.targets and "many" not in cls.targets else cls.targets
 
     def validate(self) -> None:
+        own = {name for cls in type(self).__mro__ if not catalogue.is_built_in(cls) for name in vars(cls)}
+        if own & {"score", "pvalue"} and "measure" not in own and type(self).measure is not Filter.measure:
+            raise ClopTypeError(
+                f"{self.name} inherits from a filter with a faster route, which would never call its score or pvalue; "
+                "inherit from Filter instead"
+            )
         if not self.gives_pvalues() and (self.pval_max < 1 or self.fdr_max < np.inf):
             raise self._no_pvalues()
 

@@ -38,28 +38,17 @@ class BinaryFilter(TableFilter, abstract=True):
 
     def two_by_two(self, t: Tables, values: Array) -> list[Array]:
         """For each class against the rest, the counts (tn, fn, fp, tp)."""
-        halves = (two.n if len(two.n) == 2 else _at_best_threshold(two, values) for two in t.against_rest())
+        from clop.numerics.run_loops import split_at_best_threshold
+
+        halves = (
+            two.n if len(two.n) == 2 else split_at_best_threshold(np.ascontiguousarray(two.n), values)
+            for two in t.against_rest()
+        )
         return [n.reshape(4, *n.shape[2:]) for n in halves]
 
     def score_tables(self, t: Tables, values: Array, categorical: Array) -> Array:
         t.halves = self.two_by_two(t, values)
         return np.max([self.of_counts(*n) * (n[0] + n[2] > 0) * (n[1] + n[3] > 0) for n in t.halves], axis=0)
-
-
-def _at_best_threshold(t: Tables, values: Array) -> Array:
-    """The original's rule: the median of the thresholds with the least BER, in the direction of the class means."""
-    n, values = t.n, values[:, None, :]
-    occurs, negatives, positives = t.by_value[:, 0] > 0, t.by_class[0, 0], t.by_class[0, 1]
-    values = np.where(occurs, values - values[0], 0.0)
-    excess = n[:, 0] * positives - n[:, 1] * negatives  # whole numbers, so that ties are exact
-    rising = (values * excess).sum(axis=0) <= 0
-    gain = np.where(occurs[1:], np.cumsum(excess, axis=0)[:-1] * np.where(rising, 1, -1), -np.inf)
-    seen = np.cumsum(gain == gain.max(axis=0), axis=0, dtype=np.int32)
-    middle = [np.argmax(seen > rank, axis=0)[None] for rank in ((seen[-1] - 1) // 2, seen[-1] // 2)]
-    threshold = sum(np.take_along_axis(values, at + step, axis=0) for at in middle for step in (0, 1)) / 4
-    on = (values > threshold) | ((values == threshold) & ~rising)
-    above = (n * on[:, None]).sum(axis=0)
-    return np.array([t.by_class[0] - above, above])
 
 
 class bns(BinaryFilter):

@@ -25,7 +25,7 @@ class Counting(Filter, abstract=True):
     takes_categories = True
 
     def bins_of(self, runs: Runs, categorical: Array) -> Array:
-        """By default every distinct value is its own."""
+        """The runs that begin a bin; by default all do."""
         return np.arange(len(runs.size))
 
     def classes_of(self, d: data) -> tuple[Array, int]:

@@ -95,10 +95,8 @@ class Tables:
 class Cells:
     """Runs merged into bins, ready to be counted against any labels."""
 
-    def __init__(self, runs: Runs, bins: Array) -> None:
-        begins = np.append(True, bins[1:] != bins[:-1])
-        begins[runs.first[:-1]] = True
-        run = np.flatnonzero(begins)
+    def __init__(self, runs: Runs, run: Array) -> None:
+        """`run` lists the runs that begin a bin."""
         self.height, self.width, self.row = runs.height, runs.width, runs.row
         self.first = np.searchsorted(run, runs.first)
         self.start = np.append(runs.start[run], len(runs.row))
@@ -113,17 +111,15 @@ class Cells:
     def _members(self) -> sparse.csr_array:
         return sparse.csr_array((np.ones(len(self.row)), self.row, self.start), (len(self.value), self.height + 1))
 
-    @cached_property
-    def _cell_of_entry(self) -> Array:
-        return np.repeat(np.arange(len(self.value)), np.diff(self.start))
-
     def counts(self, codes: Array, classes: int) -> Array:
         """[class, labelling, cell], and one last empty cell; `codes` has one labelling per row."""
         cells = len(self.value)
         if len(codes) == 1:
-            key = np.append(codes[0], classes).astype(np.intp) * (cells + 1)
-            flat = np.bincount(key[self.row] + self._cell_of_entry, minlength=(classes + 1) * (cells + 1))
-            n = flat.reshape(classes + 1, 1, -1)[:classes].astype(np.float64)
+            from clop.numerics.run_loops import count_cells
+
+            n = np.zeros((classes + 1, 1, cells + 1))  # the last class takes the stand-ins for zeros
+            count_cells(self.start, self.row, np.append(codes[0], classes).astype(np.intp), n[:, 0])
+            n = n[:classes]
         else:
             members = np.zeros((self.height + 1, classes, len(codes)))
             members[:-1] = codes.T[:, None, :] == np.arange(classes)[:, None]
@@ -156,8 +152,8 @@ class Cells:
     def codes(self, column: int) -> Array:
         """Each row's bin in one column, missing values having their own."""
         first, last = self.first[column], self.first[column + 1]
-        entries = slice(self.start[first], self.start[last])
-        rows, cell = self.row[entries], self._cell_of_entry[entries] - first
+        rows = self.row[self.start[first] : self.start[last]]
+        cell = np.repeat(np.arange(last - first), np.diff(self.start[first : last + 1]))
         codes = np.full(self.height + 1, cell[np.argmax(rows == self.height)])
         codes[rows] = cell
         return codes[:-1]

@@ -12,7 +12,7 @@ from clop.numerics.threads import spread
 
 Result = TypeVar("Result")
 FEW_VALUES = 10
-_BLOCK_ENTRIES = 1 << 16
+_BLOCK_ENTRIES = 1 << 17
 
 
 class Runs:
@@ -29,26 +29,13 @@ class Runs:
         else:
             self.row, values = _sorted_dense(np.ascontiguousarray(X.T, dtype=np.float64))
             self.column_start = np.arange(self.width + 1) * self.height
-        begins = np.empty(len(values), dtype=bool)
-        np.not_equal(values[1:], values[:-1], out=begins[1:])
-        self.has_missing = bool(np.isnan(values[self.column_start[1:] - 1]).any())
-        if self.has_missing:
-            begins[1:] &= ~np.isnan(values[:-1])
-        begins[self.column_start[:-1]] = True
-        self.start = np.flatnonzero(begins)
-        self.value = values[self.start]
-        self.first = np.searchsorted(self.start, self.column_start)  # each column's first run, and the end
-        self.entries = np.diff(self.start, append=len(values))
-        self.size = self.entries
-        if self.is_sparse:
-            stand_in = self.row[self.start] == self.height
-            self.size = self.entries + stand_in * self.spread(self.height - np.diff(self.column_start))
+        from clop.numerics.run_loops import find_runs
 
-    def spread(self, per_column: Array) -> Array:
-        return np.repeat(per_column, np.diff(self.first))
-
-    def total(self, per_run: Array) -> Array:
-        return np.add.reduceat(per_run, self.first[:-1], dtype=np.result_type(per_run, np.intp))
+        self.row = self.row.astype(np.intp, copy=False)
+        # `start` ends with the number of entries, and `first`, each column's first run, with the number of runs.
+        self.start, self.value, self.size, self.midrank, self.first = find_runs(
+            values, self.row, self.column_start.astype(np.intp, copy=False), self.height
+        )
 
     @cached_property
     def known(self) -> Array:
@@ -56,44 +43,32 @@ class Runs:
         last = self.first[1:] - 1
         return self.height - self.size[last] * np.isnan(self.value[last])
 
-    @cached_property
-    def midrank(self) -> Array:
-        """Each run's mean rank, from 1."""
-        end = np.cumsum(self.size) - self.spread(np.arange(self.width) * self.height)
-        return end - 0.5 * (self.size - 1)
-
     def bins(self, most: float | None, equal_width: bool, as_they_are: Array) -> Array:
-        """A number for each run that rises within a column and is equal for runs that share a bin."""
+        """The runs that begin a bin."""
+        from clop.numerics.run_loops import bin_runs
+
         distinct = np.diff(self.first) - (self.known < self.height)
         count = most or min(FEW_VALUES, max(3, round(self.height ** (1 / 3))))
         as_they_are = as_they_are | (distinct <= count)
         if most is None and (few := ~as_they_are & (distinct <= FEW_VALUES)).any():
-            as_they_are |= few & (2 * self.total(self.size == 1) <= distinct)  # a few values that repeat are levels
-        if as_they_are.all():
-            return np.arange(len(self.size))
-        if equal_width:
-            low, high = self.value[self.first[:-1]], self.value[self.first[:-1] + np.maximum(distinct, 1) - 1]
-            place = (self.value - self.spread(low)) / self.spread(np.where(high > low, high - low, 1.0))
-            bins = np.minimum(np.floor(place * count + 1e-9), count - 1)
-        else:
-            bins = np.floor((self.midrank - 0.5) * count / self.spread(np.maximum(self.known, 1)))
-        if self.has_missing:
-            bins[np.isnan(self.value)] = -1
-        return np.where(self.spread(as_they_are), np.arange(len(bins)), bins) if as_they_are.any() else bins
+            singles = self.size[np.minimum(self.first[:-1][few, None] + np.arange(FEW_VALUES), len(self.size) - 1)] == 1
+            singles &= np.arange(FEW_VALUES) < distinct[few, None]
+            as_they_are[few] = 2 * singles.sum(axis=1) <= distinct[few]  # a few values that repeat are levels
+        return bin_runs(self.value, self.midrank, self.first, self.known, as_they_are, float(count), equal_width)
 
     def ranks(self) -> Matrix:
         """Mean ranks; for sparse columns less the rank of zero, so that they stay sparse."""
-        rank = np.where(np.isnan(self.value), np.nan, self.midrank) if self.has_missing else self.midrank
-        if self.is_sparse:
-            rank = rank - self.spread(self.total(np.where(self.value == 0, rank, 0.0)))
-            full = sparse.csc_array(
-                (np.repeat(rank, self.entries), self.row, self.column_start), (self.height + 1, self.width)
-            )
-            return full[: self.height]
-        ranks = np.empty((self.width, self.height))
-        ranks.ravel()[(self.row.reshape(ranks.shape) + self.column_start[:-1, None]).ravel()] = np.repeat(
-            rank, self.entries
+        from clop.numerics.run_loops import scatter_ranks
+
+        rank = (
+            self.midrank if (self.known == self.height).all() else np.where(np.isnan(self.value), np.nan, self.midrank)
         )
+        if self.is_sparse:
+            of_zero = np.add.reduceat(np.where(self.value == 0, rank, 0.0), self.first[:-1])
+            values = np.repeat(rank - np.repeat(of_zero, np.diff(self.first)), np.diff(self.start))
+            return sparse.csc_array((values, self.row, self.column_start), (self.height + 1, self.width))[: self.height]
+        ranks = np.empty((self.width, self.height))
+        scatter_ranks(self.start, self.first, self.row, rank, ranks)
         return ranks.T
 
 
