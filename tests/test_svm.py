@@ -171,3 +171,12 @@ def test_ctrl_c_stops_the_solver():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         train(model, d)
+
+
+@pytest.mark.parametrize(("rows", "width", "degree"), [(40, 100, 1), (200, 300, 2), (120, 4, 1)])
+def test_a_ridge_lost_in_a_huge_kernel_leaves_the_hard_margin(rows, width, degree):
+    X, y = planted(rows, width, shift=4)
+    model = svc(degree=degree, coef0=0)
+    np.testing.assert_allclose(
+        train(model, data(X * 1e7, y))[0].X, train(model.replace(shrinkage=0), data(X, y))[0].X, atol=1e-4
+    )

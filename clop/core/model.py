@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from clop.core import catalogue
+from clop.core import admission, catalogue
 from clop.core.columns import Columns
 from clop.core.dataset import data, require_data
 from clop.core.display import model_html
@@ -14,9 +14,8 @@ from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, 
 from clop.core.fields import Field
 from clop.core.learned import Learned
 from clop.core.option_text import split_options
-from clop.core.rows import TARGET_WORDS
 from clop.core.settings import Path, Settings
-from clop.numerics.arrays import Array, NumericalError, column_blocks, dense, stored
+from clop.numerics.arrays import Array, NumericalError
 
 ALL_TARGETS = ("two", "many", "real")
 
@@ -85,7 +84,7 @@ class Model(Settings, abstract=True):
         """The outputs of this trained object on new data."""
         _ = self.learned
         with self.reporting():
-            return self.apply(self._readable(require_data(d, self.name).like(self.inputs, self.name)))
+            return self.apply(admission.readable(self, require_data(d, self.name).like(self.inputs, self.name)))
 
     def train_repeated(self, d: data, times: Array) -> Self:
         """Trained on each example that many times. Override it if weights do the same more quickly."""
@@ -220,49 +219,7 @@ class Model(Settings, abstract=True):
 
     def admit(self, d: data) -> data:
         """The training data, or an error that says why this object cannot learn from it."""
-        d = require_data(d, self.name)
-        if not len(d) or not (d.columns.width or self.takes_no_columns):
-            cause = "no features; if a filter came before, loosen its cut" if len(d) else "no examples"
-            raise ClopValueError(f"{self.name}: the training data is empty: it has {cause}")
-        if self.needs_labels:
-            d = self._with_usable_labels(d)
-        if d.columns.levels and not self.takes_categories:
-            for columns, block in column_blocks(d.X, np.flatnonzero(d.columns.categorical)):
-                for name, values in zip(d.columns.labels(columns), block.T, strict=True):
-                    if len(np.unique(values[~np.isnan(values)])) > 2:
-                        raise ClopValueError(
-                            f"{self.name} needs numbers, but {name!r} holds unordered categories; "
-                            "put one_hot before it, or rank with mutual_information or chi2"
-                        )
-        return self._readable(d)
-
-    def _with_usable_labels(self, d: data) -> data:
-        if d.Y is None:
-            raise ClopValueError(f"{self.name} needs labels, and the data has none; give them as data(X, Y)")
-        kind, accepted = d.target.kind, self.accepted_targets()
-        if accepted == ("real",) and d.Y.dtype.kind != "U":  # for a regressor, whole numbers are numbers
-            return d if kind == "real" else d.with_rows(d.rows.relabelled(d.Y, "regression"))
-        if kind == "one" or (kind == "real" and d.y.min() == d.y.max()):
-            raise ClopValueError(f"{self.name}: every example has the label {d.Y[0].item()!r}; one class is not enough")
-        if kind not in accepted:
-            mend = (
-                "Rank with Pearson or predict with kridge; if the numbers are classes, say task='classification'."
-                if kind == "real"
-                else "Rank with Ftest or mutual_information, or predict with svc."
-            )
-            words = " or ".join(TARGET_WORDS[k] for k in accepted)
-            raise ClopValueError(f"{self.name} needs {words}, but the data has {TARGET_WORDS[kind]}. {mend}")
-        return d
-
-    def _readable(self, d: data) -> data:
-        if not self.takes_missing and d.has_missing:
-            raise ClopValueError(
-                f"{self.name} cannot use missing values, and X is NaN at {d.locate(np.isnan)} (a category unseen in "
-                "training counts as missing); put impute before it, as in chain([impute, ...])"
-            )
-        if not self.streams and stored(d.X).dtype != np.float64:
-            return d.derive(dense(d.X), decides=d.decides)
-        return d
+        return admission.trainable(self, d)
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

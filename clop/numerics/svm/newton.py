@@ -4,6 +4,7 @@ With a positive ridge, beta = clip((target - f) / ridge, low, high) at the outpu
 quadratic and each piece is one linear system. Without one, proximal steps add a ridge that shrinks away.
 """
 
+import contextlib
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -173,22 +174,17 @@ def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -
         at = space.point(beta, start.bias)
     else:
         at = Point(start.weights, start.values, start.bias)
-    width = dual.width
+    # A ridge that is lost in the kernel's rounding cannot tell which examples are support vectors.
+    is_faint = dual.ridge.min() < 1e-10 * space.scale
     try:
-        if np.isinf(width) and dual.ridge.all():
-            if isinstance(space, GramSpace) and len(beta) > _ROUGH_ABOVE:
-                at = space.head_start(dual, at)
-            at, beta, gap = _descend(space, dual, dual.target, dual.ridge, at, tol, _BOLD_STEPS)
-        else:
-            extra = 1e-2 * space.scale if np.isinf(width) else (float(dual.target.std()) or space.scale * width) / width
-            least = min(1e-12 * space.scale, 1e-3 * extra)
-            for _ in range(_MOST_ROUNDS):
-                previous = beta
-                at, beta, gap = _descend(space, dual, dual.target + extra * beta, dual.ridge + extra, at, tol, 0)
-                gap = max(gap, 2 * extra * float(np.abs(beta - previous).max()))
-                if gap <= tol:
-                    break
-                extra = max(extra / (20 if np.isinf(width) else 4), least)
+        found = None
+        if np.isinf(dual.width) and dual.ridge.all() and not (is_faint and isinstance(space, GramSpace)):
+            first = space.head_start(dual, at) if isinstance(space, GramSpace) and len(beta) > _ROUGH_ABOVE else at
+            with contextlib.suppress(*[np.linalg.LinAlgError] * bool(is_faint)):
+                found = _descend(space, dual, dual.target, dual.ridge, first, tol, _BOLD_STEPS)
+        if found is None or (is_faint and (found[2] > tol or _fits_exactly(dual, found[0]))):
+            found = _proximal(space, dual, at, beta, tol)
+        at, beta, gap = found
     except np.linalg.LinAlgError:
         raise (NotSeparable if dual.is_hard_margin else BadlyScaled)() from None
     if dual.is_hard_margin and gap > 0.1:
@@ -199,6 +195,25 @@ def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -
         return dual.solution(beta, dual.target - values - dual.ridge * beta)
     bias = dual.solution(beta, dual.target - at.values - dual.ridge * beta).bias
     return Solution(beta, bias, gap, at.values, at.coef)
+
+
+def _fits_exactly(dual: Dual, at: Point) -> bool:
+    """Whether no example is left with a real loss, so that the problem is a hard margin in all but name."""
+    return bool(np.abs(np.clip(dual.target - at.values - at.bias, dual.low, dual.high)).max() < 1e-6)
+
+
+def _proximal(space: Space, dual: Dual, at: Point, beta: Array, tol: float) -> tuple[Point, Array, float]:
+    width = dual.width
+    extra = 1e-2 * space.scale if np.isinf(width) else (float(dual.target.std()) or space.scale * width) / width
+    least = min(1e-12 * space.scale, 1e-3 * extra)
+    for _ in range(_MOST_ROUNDS):
+        previous = beta
+        at, beta, gap = _descend(space, dual, dual.target + extra * beta, dual.ridge + extra, at, tol, 0)
+        gap = max(gap, 2 * extra * float(np.abs(beta - previous).max()))
+        if gap <= tol:
+            break
+        extra = max(extra / (20 if np.isinf(width) else 4), least)
+    return at, beta, gap
 
 
 def _descend(
