@@ -71,6 +71,12 @@ def test_shuffled_labels_keep_nothing(challenge, name):
     assert len(get_fidx(train(Ttest("fdr_max=0.1"), d)[1])) > 10
 
 
+def test_relief_probes_keep_nothing_on_shuffled_dexter(challenge):
+    d, model = challenge("dexter").train, probe(relief, "fdr_max=0.1")
+    shuffled = (data(d.X, np.random.default_rng(seed).permutation(d.Y)) for seed in range(10))
+    assert sum(len(get_fidx(train(model, one)[1])) == 0 for one in shuffled) >= 8
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
 def test_dorothea_is_never_dense(real_data):
     script = f"""

@@ -91,10 +91,10 @@ class NeighbourFilter(Filter, abstract=True):
         return {"W": self._scores(d, features, self._distances(features))}
 
     def nulls(self, d: data) -> list[Null]:
-        """Probes are scored against the neighbours of the real data.
+        """Probes are scored against the neighbours of the real data, and the features must also beat shuffled labels.
 
-        With unequal classes the real features' own pull on those neighbours biases their scores upwards, which no
-        probe shows; so there the features must also beat reruns with shuffled labels.
+        The real features helped to choose those neighbours, which no probe did. With rare features or unequal classes
+        that pull raises their scores; shuffled labels show it.
         """
         features = self._features(d)
         held = list(self._distances(features)) if len(d) ** 2 <= _HELD_DISTANCES else None
@@ -109,9 +109,7 @@ class NeighbourFilter(Filter, abstract=True):
             shuffled = d.with_rows(d.rows.shuffled(shuffles(1, len(d), seed)[0]))
             return self._scores(shuffled, features, held or self._distances(features))
 
-        sizes = np.ones(1) if d.target.kind == "real" else np.bincount(d.rows.codes)
-        equal_classes = len(sizes) == 2 and sizes.min() >= 0.9 * sizes.max()
-        return [ShuffledColumns(d, against_real_neighbours)] + ([] if equal_classes else [Reruns(rerun)])
+        return [ShuffledColumns(d, against_real_neighbours), Reruns(rerun)]
 
 
 def _pairs(rows: Array, found: Array, weight: Any) -> Pairs:
