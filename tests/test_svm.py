@@ -1,5 +1,9 @@
 """Every route of the solver, against cvxopt, LIBSVM and the optimality conditions."""
 
+import _thread
+import signal
+import threading
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -162,11 +166,16 @@ def test_nonlinear_weights_are_the_change_in_the_objective():
     np.testing.assert_allclose(get_w(trained), c.max() - c, atol=1e-9)
 
 
-def test_ctrl_c_stops_the_solver():
-    import _thread
-    import threading
+@pytest.fixture
+def interruptible():
+    """A process started in the background inherits an ignored SIGINT."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
-    d, model = data(*planted(30_000, 10, shift=0.1)), svc("degree=0;gamma=0.3;shrinkage=0;C=1e5")
+
+def test_ctrl_c_stops_the_solver(interruptible):
+    d, model = data(*planted(20_000, 10, shift=0.1)), svc("degree=0;gamma=0.3;shrinkage=0;C=1000")
     train(model.replace(C=1), d[:1500])
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
