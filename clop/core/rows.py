@@ -84,6 +84,15 @@ class Rows:
             return read_only(self.labels.astype(np.float64))
         return read_only(2.0 * self.codes - 1 if self.target.kind == "two" else self.codes.astype(np.float64))
 
+    def against_rest(self) -> Array:
+        """[class, example]: +1 where the example is of that class, else -1."""
+        return np.where(self.codes == np.arange(len(self.target.classes))[:, None], 1.0, -1.0)
+
+
+def with_many_classes(targets: tuple[str, ...]) -> tuple[str, ...]:
+    """What an object accepts if it can set each class against the rest."""
+    return (*targets, "many") if "two" in targets and "many" not in targets else targets
+
 
 def read_only(array: Array) -> Array:
     array.flags.writeable = False

@@ -14,6 +14,7 @@ from clop.core.fields import column_list, count, number
 from clop.core.learned import Later, Learned
 from clop.core.model import Model
 from clop.core.protocol import by_groups
+from clop.core.rows import with_many_classes
 from clop.filters import column_scoring
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, default_nulls
@@ -85,7 +86,7 @@ class Filter(Model, abstract=True):
 
     @classmethod
     def accepted_targets(cls) -> tuple[str, ...]:
-        return (*cls.targets, "many") if "two" in cls.targets and "many" not in cls.targets else cls.targets
+        return with_many_classes(cls.targets)
 
     def validate(self) -> None:
         own = {name for cls in type(self).__mro__ if not catalogue.is_built_in(cls) for name in vars(cls)}

@@ -22,7 +22,7 @@ def label_vectors(ranker: "Filter", d: data) -> list[Any]:
     if not ranker.needs_labels:
         return [None]
     if d.target.kind == "many" and "many" not in ranker.targets:
-        return [np.where(d.rows.codes == k, 1.0, -1.0) for k in range(len(d.target.classes))]
+        return list(d.rows.against_rest())
     return [d.y]
 
 

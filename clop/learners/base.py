@@ -10,7 +10,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import flag, number
 from clop.core.model import Model
-from clop.core.rows import Target
+from clop.core.rows import Target, with_many_classes
 from clop.numerics.arrays import EPS, Array, Matrix
 
 
@@ -30,7 +30,7 @@ class Learner(Model, abstract=True):
 
     @classmethod
     def accepted_targets(cls) -> tuple[str, ...]:
-        return (*cls.targets, "many") if "two" in cls.targets and "many" not in cls.targets else cls.targets
+        return with_many_classes(cls.targets)
 
     def splits_classes(self, d: data) -> bool:
         return self.needs_labels and d.target.kind == "many" and "many" not in self.targets
@@ -83,7 +83,7 @@ class Learner(Model, abstract=True):
 
 
 def each_against_rest(d: data) -> list[data]:
-    return [d.with_rows(d.rows.relabelled(np.where(d.rows.codes == k, 1, -1))) for k in range(len(d.target.classes))]
+    return [d.with_rows(d.rows.relabelled(y)) for y in d.rows.against_rest().astype(np.intp)]
 
 
 def logistic_function(log_odds: Array) -> Array:

@@ -78,7 +78,7 @@ class knn(KernelMachine):
         if self.k > len(d):
             raise ClopValueError(f"knn: k={self.k} exceeds the {len(d)} training examples")
         kernel, many = self.kernel_for(d), d.target.kind == "many"
-        labels = np.where(d.rows.codes[:, None] == np.arange(len(d.target.classes)), 1.0, -1.0) if many else d.y
+        labels = d.rows.against_rest().T.copy() if many else d.y
         examples = (
             {"diagonal": dense(d.X).diagonal().copy()} if kernel.precomputed else {"Xsv": d.later(lambda X: X.copy())}
         )

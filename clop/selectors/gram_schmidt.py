@@ -24,11 +24,7 @@ class gs(Picker):
 
     def picks(self, d: data) -> Iterator[tuple[int, float]]:
         X, columns, many = d.X, by_column(d.X), d.target.kind == "many"
-        left = (
-            np.where(d.rows.codes[:, None] == np.arange(len(d.target.classes)), 1.0, -1.0)
-            if many
-            else d.y[:, None].copy()
-        )
+        left = d.rows.against_rest().T.copy() if many else d.y[:, None].copy()
         whole, own = (left**2).sum(), squared_row_norms(X.T)
         # X is never changed, so it stays sparse: only each residual's norm and its product with the target are kept.
         norms, products, available = own.copy(), X.T @ left, ~d.constant
