@@ -72,6 +72,20 @@ def test_damage_is_named(file, old, new, words, tmp_path):
         load_challenge(written(tmp_path, texts | {file: texts[file].replace(old, new)}))
 
 
+def test_is_probe(tmp_path):
+    assert load_challenge(written(tmp_path, files())).is_probe is None
+    is_probe = load_challenge(written(tmp_path, {"toy_feat.labels": "1\n-1\n1\n-1\n-1\n"})).is_probe
+    assert is_probe.tolist() == [False, True, False, True, True] and is_probe.dtype == bool
+    assert not is_probe.flags.writeable
+
+
+@pytest.mark.parametrize(("text", "words"), [("1 -1", "2 labels for 5 features"), ("1 0 1 1 1", "1 or -1, not '0'")])
+def test_wrong_feature_labels_spoil_only_is_probe(text, words, tmp_path):
+    D = load_challenge(written(tmp_path, files() | {"toy_feat.labels": text}))
+    with pytest.raises(ClopError, match=f"toy_feat.labels.*{words}"):
+        _ = D.is_probe
+
+
 @settings(max_examples=300)
 @given(
     st.sampled_from(list(WRITERS)),

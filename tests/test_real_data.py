@@ -24,6 +24,13 @@ def test_dexter_baseline(challenge, optimizer):
     )
 
 
+def test_the_baseline_keeps_the_lectures_share_of_probes(challenge):
+    D = challenge("dexter")
+    kept = get_fidx(train(BASELINE, D.train)[1])
+    assert D.is_probe.sum() == 10_054
+    assert (D.is_probe[kept].sum(), len(kept)) == (49, 300)  # 16.33%
+
+
 def test_dexter_against_the_original(challenge, real_data):
     path = real_data.parent / "reference" / "dexter.npz"
     if not path.exists():

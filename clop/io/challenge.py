@@ -8,8 +8,9 @@ from typing import Any
 
 from clop.core.dataset import data
 from clop.core.errors import ClopError, ClopValueError, suggestion
-from clop.io.challenge_format import PARTS, read_description, read_part
+from clop.io.challenge_format import PARTS, read_description, read_is_probe, read_part
 from clop.io.files import as_path, check_unpacked_size
+from clop.numerics.arrays import Array
 
 UCI = "https://archive.ics.uci.edu/static/public"
 # The archive's number, and the sum of the training matrix: a download is judged by its content.
@@ -39,6 +40,12 @@ class Challenge:
     def test(self) -> data | None:
         """Read on first use, since it is the largest part and has no labels."""
         return self._optional("test")
+
+    @cached_property
+    def is_probe(self) -> Array | None:
+        """Which features the organisers planted, as read-only booleans; None if that is unknown."""
+        path = Path(f"{self._stem}_feat.labels")
+        return read_is_probe(path, self._description.width) if path.exists() else None
 
     def _optional(self, part: str) -> Any:
         if not Path(f"{self._stem}_{part}.data").exists():

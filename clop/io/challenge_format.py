@@ -80,13 +80,29 @@ def read_part(stem: Path, part: str, description: Description) -> data:
     return data(X, _labels(path.with_suffix(".labels"), expected))
 
 
-def _labels(path: Path, expected: Expected) -> Array | None:
-    if not path.exists():
-        return None
+def read_is_probe(path: Path, width: int) -> Array:
+    """Which features are probes, from a file with one label per feature: 1 if it is real, -1 for a probe."""
+    labels = _signs(path)
+    if len(labels) != width:
+        raise ClopValueError(
+            f"{path} has {len(labels)} labels for {width} features; it must have one each, 1 (real) or -1 (probe)"
+        )
+    is_probe = labels < 0
+    is_probe.flags.writeable = False
+    return is_probe
+
+
+def _signs(path: Path) -> Array:
     words = read_text(path, None).split()
     if wrong := [word for word in words if word not in ("1", "+1", "-1")]:
         raise ClopValueError(f"{path}: a label must be 1 or -1, not {brief(wrong[0])}")
-    labels = np.array([int(word) for word in words])
+    return np.array([int(word) for word in words])
+
+
+def _labels(path: Path, expected: Expected) -> Array | None:
+    if not path.exists():
+        return None
+    labels = _signs(path)
     found = int((labels > 0).sum()), int((labels < 0).sum())
     if found != expected[:2] or len(labels) != expected.total:
         raise ClopValueError(
