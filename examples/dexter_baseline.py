@@ -25,11 +25,13 @@ def stand_in(seed):
     return data(sparse.csr_array(counts), y)
 
 
-def results(training, validation):
+def results(training, validation, is_probe=None):
     outputs, trained = train(my_model, training)
-    valid, share = test(trained, validation), len(get_fidx(trained)) / training.shape[1]
+    valid, kept = test(trained, validation), get_fidx(trained)
+    features = f"{100 * len(kept) / training.shape[1]:.1f}"
+    probes = "-" if is_probe is None else f"{100 * is_probe[kept].mean():.2f}"
     errors, areas = (f"{100 * ber(o):.2f}" for o in (outputs, valid)), (f"{auc(o):.3f}" for o in (outputs, valid))
-    return (f"{100 * share:.1f}", "-", *errors, "-", *areas, "-"), valid
+    return (features, probes, *errors, "-", *areas, "-"), valid
 
 
 def show(label, cells):
@@ -38,23 +40,29 @@ def show(label, cells):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", metavar="FOLDER", help="Dexter's folder; with it there is no stand-in")
-    folder = parser.parse_args().data
+    parser.add_argument("--data", metavar="PATH", help="Dexter's folder or zip file; with it there is no stand-in")
+    path = parser.parse_args().data
     try:
-        D = load_challenge(Path(folder) if folder else "dexter")
+        D = load_challenge(Path(path) if path else "dexter")
     except ChallengeUnavailable as error:
         print(f"{error}.\nUntil then, here is the same model on SYNTHETIC data of Dexter's size.\n")
         show("synthetic", COLUMNS)
         show("synthetic", results(stand_in(0), stand_in(1))[0])
         return
-    cells, valid = results(D.train, D.valid)
+    if D.valid is None or D.valid.Y is None:
+        sys.exit(f"The validation part is incomplete: put {D.name}_valid.data and .labels beside the .param file.")
+    cells, valid = results(D.train, D.valid, D.is_probe)
     print(f"{my_model} on {D.name}\n")
     show("", COLUMNS)
     if D.name == "dexter":
         show("lecture", LECTURE)
     show("clop", cells)
     print(f"\nThe validation BER has an error bar of {error_bar(valid):.2%}.")
-    print("- cannot be recomputed: the test labels and the identity of the organisers' probes are not public.")
+    print("The test columns cannot be recomputed: the test labels are not public.")
+    if D.is_probe is None:
+        print(f"%probe needs {D.name}_feat.labels, which is not beside the data and could not be downloaded.")
+    else:
+        print("%probe is the share of the selected features that the organisers planted as decoys.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """The text files of the NIPS 2003 challenge: .param, .data and .labels."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,11 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief
-from clop.io.files import check_width, read_text
+from clop.io.challenge_layout import PARTS, ChallengeFile, Files
+from clop.io.files import check_width
 from clop.io.number_lines import dense_rows, sparse_rows
 from clop.numerics.arrays import Array, stored
 
-PARTS = ("train", "valid", "test")
 _FORMATS = ("non-sparse", "sparse-integer", "sparse-binary")
 
 
@@ -30,8 +29,8 @@ class Description(NamedTuple):
     parts: dict[str, Expected]
 
 
-def read_description(path: Path) -> Description:
-    text = read_text(path, None).lower()
+def read_description(file: ChallengeFile) -> Description:
+    path, text = file.path, file.text().lower()
     kind = re.search(r"data type[ \t]*:[ \t]*(\S+)", text)
     width = re.search(r"number of features[ \t]*:[ \t]*([0-9]{1,30})\s", text)
     if not kind or kind[1] not in _FORMATS:
@@ -52,10 +51,15 @@ def read_description(path: Path) -> Description:
     return Description(kind[1], int(width[1]), parts)
 
 
-def read_part(stem: Path, part: str, description: Description) -> data:
+def read_part(files: Files, part: str, description: Description) -> data:
     """One part, checked against the sizes, class counts and checksum that the description gives."""
-    path, expected = stem.with_name(f"{stem.name}_{part}.data"), description.parts[part]
-    lines = read_text(path, None).split("\n")
+    param, file = files[".param"].path, files.get(f"_{part}.data")
+    if file is None:
+        raise ClopValueError(f"{param} needs the file {param.stem}_{part}.data beside it")
+    if part not in description.parts:
+        raise ClopValueError(f"{param} has no row for the {part} part; is it cut short?")
+    path, expected = file.path, description.parts[part]
+    lines = file.text().split("\n")
     if description.format == "non-sparse":
         lines = [line for line in lines if line and not line.isspace()]
     else:  # an empty line is a zero row, so only those past the declared end are padding
@@ -77,12 +81,13 @@ def read_part(stem: Path, part: str, description: Description) -> data:
         )
     if not sparse.issparse(X) and np.count_nonzero(X) < 0.35 * X.size:
         X = sparse.csr_array(X)
-    return data(X, _labels(path.with_suffix(".labels"), expected))
+    labels_file = files.get(f"_{part}.labels")
+    return data(X, _labels(labels_file, expected) if labels_file else None)
 
 
-def read_is_probe(path: Path, width: int) -> Array:
+def read_is_probe(file: ChallengeFile, width: int) -> Array:
     """Which features are probes, from a file with one label per feature: 1 if it is real, -1 for a probe."""
-    labels = _signs(path)
+    path, labels = file.path, _signs(file)
     if len(labels) != width:
         raise ClopValueError(
             f"{path} has {len(labels)} labels for {width} features; it must have one each, 1 (real) or -1 (probe)"
@@ -92,17 +97,15 @@ def read_is_probe(path: Path, width: int) -> Array:
     return is_probe
 
 
-def _signs(path: Path) -> Array:
-    words = read_text(path, None).split()
+def _signs(file: ChallengeFile) -> Array:
+    path, words = file.path, file.text().split()
     if wrong := [word for word in words if word not in ("1", "+1", "-1")]:
         raise ClopValueError(f"{path}: a label must be 1 or -1, not {brief(wrong[0])}")
     return np.array([int(word) for word in words])
 
 
-def _labels(path: Path, expected: Expected) -> Array | None:
-    if not path.exists():
-        return None
-    labels = _signs(path)
+def _labels(file: ChallengeFile, expected: Expected) -> Array:
+    path, labels = file.path, _signs(file)
     found = int((labels > 0).sum()), int((labels < 0).sum())
     if found != expected[:2] or len(labels) != expected.total:
         raise ClopValueError(

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from clop.core.errors import ClopTypeError, ClopValueError, brief
@@ -20,7 +20,7 @@ _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile"}
 def as_path(path: Any) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ClopTypeError(f"expected the path of a file, not {brief(path)}")
-    return Path(path).expanduser()
+    return Path(os.path.expanduser(path))  # unlike Path's, it leaves a name such as ~draft.csv alone
 
 
 @contextmanager
@@ -75,8 +75,27 @@ def format_suffix(path: Path) -> str:
     return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
 
 
-def read_text(path: Path, encoding: str | None) -> str:
-    """A file's text, unpacked if it is compressed, with every kind of line end as a newline."""
+def zip_members(path: Path) -> list[str]:
+    """The files in a zip archive, without those that macOS adds."""
+    import zipfile
+
+    try:
+        with reading(path), zipfile.ZipFile(path) as archive:
+            names = archive.namelist()
+    except (zipfile.BadZipFile, NotImplementedError):
+        raise ClopValueError(f"cannot read {path}: it is not a whole zip file; replace it with a new copy") from None
+    return [name for name in names if not name.endswith("/") and not _is_macos_extra(PurePosixPath(name))]
+
+
+def _is_macos_extra(member: PurePosixPath) -> bool:
+    return "__MACOSX" in member.parts or member.name == ".DS_Store" or member.name.startswith("._")
+
+
+def read_text(path: Path, encoding: str | None, member: str | None = None) -> str:
+    """A file's text, unpacked if it is compressed, with every kind of line end as a newline.
+
+    `member` names the file to read in a zip archive that holds several.
+    """
     import lzma
     import zipfile
     import zlib
@@ -87,9 +106,9 @@ def read_text(path: Path, encoding: str | None) -> str:
         limit = min(MAX_UNPACKED_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING_RATIO * path.stat().st_size))
         try:
             if suffix == ".zip":
+                names = [member] if member else zip_members(path)
                 with zipfile.ZipFile(path) as archive:
                     check_unpacked_size(archive, path)
-                    names = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX")]
                     if len(names) != 1:
                         raise ClopValueError(f"{path} holds {len(names)} files; unpack it and name one")
                     raw = archive.read(names[0])

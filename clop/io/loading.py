@@ -10,8 +10,8 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief, suggestion
 from clop.io import formats
-from clop.io.challenge import load_challenge
-from clop.io.challenge_format import PARTS
+from clop.io.challenge import Challenge, load_challenge
+from clop.io.challenge_layout import PARTS, files_beside, is_challenge_zip
 from clop.io.files import as_path, format_suffix, read_text, reading
 from clop.io.grids import Grid, SheetGrid, TextGrid
 from clop.io.table_layout import plain
@@ -56,8 +56,8 @@ def load_data(
     header, sep, decimal, encoding, sheet   only where the file leaves them open; text is UTF-8 by default
     width        the number of features of a LIBSVM file, if its last ones are all zero
 
-    Text files may be compressed (.gz, .bz2, .xz, .zip). A challenge folder gives its training part, and one of its
-    .data files that part.
+    Text files may be compressed (.gz, .bz2, .xz, .zip). A challenge's folder or zip gives its training part, and one
+    of its .data files that part.
     """
     path, drop, categorical = as_path(path), _listed(drop), _listed(categorical)
     if features_in not in ("columns", "rows"):
@@ -113,11 +113,11 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _challenge_part(path: Path) -> data | None:
-    if path.is_dir() or path.suffix == ".param":
+    if path.is_dir() or path.suffix.lower() == ".param" or is_challenge_zip(path):
         return load_challenge(path).train
-    name, _, part = path.stem.rpartition("_")
-    if path.suffix == ".data" and part in PARTS and path.with_name(f"{name}.param").is_file():
-        return getattr(load_challenge(path.with_name(f"{name}.param")), part)
+    name, _, part = path.stem.lower().rpartition("_")
+    if path.suffix.lower() == ".data" and part in PARTS and (files := files_beside(name, path.parent)):
+        return getattr(Challenge(files), part)
     return None
 
 
