@@ -54,9 +54,9 @@ def files_at(path: Path, known_names: Collection[str] = ()) -> Files | None:
 
 def files_named(name: str, root: Path, depth: int = _MAX_DEPTH) -> Files | None:
     """The data set of that name in `root`, or in a folder or zip there that is called after it."""
-    for files in _data_sets(root):
-        if files[".param"].path.stem.lower() == name and "_train.data" in files:
-            return files
+    for here in _data_sets(root):
+        if here[".param"].path.stem.lower() == name and "_train.data" in here:
+            return here
     damage = None
     for copy in _copies(name, root) if depth else []:
         try:
