@@ -9,8 +9,8 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.fields import flag, number, several
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import EPS, Array, Matrix, blocks, dense, take_columns
-from clop.numerics.linear_systems import conjugate_gradients, solve_positive
+from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
+from clop.numerics.ridge_regression import DualRidge, PrimalRidge, Ridge, best_shrinkage, by_iterating
 
 _RELATIVE_CANDIDATES = 10.0 ** -np.arange(11)
 
@@ -20,6 +20,7 @@ class kridge(KernelMachine):
 
     There is no separate intercept; coef0 supplies a penalised one. Given several shrinkages it keeps the one with the
     least exact leave-one-out squared error, at the cost of about one fit: see `chosen_shrinkage`, `mse_loo`, `err_loo`.
+    `lssvm` has a free intercept, and leaves out whole groups.
 
     >>> from clop import data, train
     >>> train(kridge("coef0=0;shrinkage=1"), data([[1.0], [2.0]], [1.5, 3.0]))[1].W.round(4).tolist()
@@ -44,59 +45,27 @@ class kridge(KernelMachine):
         if kernel.is_linear and d.columns.width + 1 < len(d):
             constant = np.full((len(d), 1), self.coef0**0.5)
             Z = sparse.hstack([d.X, constant], format="csr") if sparse.issparse(d.X) else np.hstack([d.X, constant])
-            weights, report = self._solve(dense(Z.T @ Z), y, Z)
+            weights, report = self._solve(PrimalRidge(Z, y))
             W, b0 = weights[:-1], float(weights[-1] * self.coef0**0.5)
             return {"W": W, "b0": b0, "chosen_gamma": 0.0} | report
-        alpha, report = self._solve(
-            kernel.matrix(d.X, d.gram() if d.offers_gram and not kernel.gamma else None), y, None
-        )
+        K = kernel.matrix(d.X, d.gram() if d.offers_gram and not kernel.gamma else None)
+        alpha, report = self._solve(DualRidge(K, y))
         return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear) | report
 
     def _iterate(self, X: Matrix, y: Array) -> Array | None:
-        """For one shrinkage on large sparse data: alpha by conjugate gradients, unless a factorisation is cheaper."""
-        if not sparse.issparse(X) or self.shrinkage is None or len(self.shrinkage) > 1 or not self.shrinkage[0]:
-            return None
-        most, columns, ridge = min(min(X.shape) ** 3 / 30 / (4e4 + 2 * X.nnz), 20_000), X.T, self.shrinkage[0]
-        if most < 30:
-            return None
-        alpha, converged = conjugate_gradients(
-            lambda v: X @ (columns @ v) + self.coef0 * v.sum() + ridge * v, y, 1.0, 1e-10, int(most)
-        )
-        return alpha if converged else None
+        columns = X.T
+        return by_iterating(X, lambda v: X @ (columns @ v) + self.coef0 * v.sum(), y, self.shrinkage)
 
-    def _solve(self, A: Array, y: Array, Z: Any) -> tuple[Array, dict[str, Any]]:
-        """(A + s I)^-1 y for A = K, or (A + s I)^-1 Z'y for A = Z'Z."""
-        side = y if Z is None else Z.T @ y
-        if self.shrinkage is not None and len(self.shrinkage) == 1 and self.shrinkage[0] > 1e-11 * A.trace():
-            ridged = A.copy()
-            ridged.flat[:: len(A) + 1] += self.shrinkage[0]
-            try:
-                return solve_positive(ridged, side)[0], {"chosen_shrinkage": self.shrinkage[0]}
-            except np.linalg.LinAlgError:  # a precomputed kernel with negative eigenvalues, which are set to 0 below
-                pass
-        values, vectors = np.linalg.eigh(A)
-        top = max(values[-1], np.finfo(float).tiny)
-        values = np.where(values > 4 * EPS * top, values, 0.0)
-        candidates = np.array(self.shrinkage) if self.shrinkage else top * _RELATIVE_CANDIDATES
-        floor = np.maximum(candidates, 1e-14 * top)
-        inverse, along = 1 / (values[:, None] + floor), vectors.T @ side
-        if Z is None:
-            residuals = (vectors @ (inverse * along[:, None])) / (vectors**2 @ inverse)
-        else:
-            projected = Z @ vectors
-            residuals = (y[:, None] - projected @ (inverse * along[:, None])) / np.maximum(
-                1 - projected**2 @ inverse, EPS
-            )
-        errors = (residuals**2).mean(axis=0)
-        best = int(np.argmin(errors))
-        report = {"chosen_shrinkage": float(candidates[best]), "mse_loo": float(errors[best])}
-        if len(np.unique(y)) == 2:
-            report["err_loo"] = float(((y - residuals[:, best]) * y <= 0).mean())
-        return vectors @ (inverse[:, best] * along * (values > 0)), report
+    def _solve(self, ridge: Ridge) -> tuple[Array, dict[str, Any]]:
+        if len(self.shrinkage or ()) == 1 and (found := ridge.by_factorising(self.shrinkage[0])) is not None:
+            return found, {"chosen_shrinkage": self.shrinkage[0]}
+        candidates = np.array(self.shrinkage) if self.shrinkage else ridge.largest_eigenvalue * _RELATIVE_CANDIDATES
+        report = best_shrinkage(ridge, candidates, ridge.y)
+        return ridge.by_spectrum(report["chosen_shrinkage"]), report
 
     def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]]:
         y = self._targets(d)
-        return lambda K: (self._solve(K, y, None)[0], 0.0)
+        return lambda K: (self._solve(DualRidge(K, y))[0], 0.0)
 
     def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
