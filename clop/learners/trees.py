@@ -1,4 +1,4 @@
-"""Trees and forests. scikit-learn grows them; what they learn is kept, and read, as plain arrays."""
+"""Trees, forests and boosted trees. scikit-learn grows them; what they learn is kept, and read, as plain arrays."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
@@ -8,9 +8,9 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, optional_module
-from clop.core.fields import count, jobs_field, seed_field
+from clop.core.fields import count, jobs_field, number, seed_field
 from clop.core.learned import Learned
-from clop.learners.base import Learner, balance_field, example_weights
+from clop.learners.base import Learner, balance_field, example_weights, logistic_function
 from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
 from clop.numerics.threads import spread
 
@@ -20,11 +20,11 @@ _EVERY_TREE = np.zeros((0, 0), dtype=bool)
 class Trees(Learner, abstract=True):
     """The output is the share of votes for a class less the share against; `W` is the mean decrease in impurity."""
 
-    targets = ("two", "many", "real")
+    targets: ClassVar[tuple[str, ...]] = ("two", "many", "real")
     grower: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
     depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
     leaf_size: int = count(1, "least number of examples in a leaf")
-    mtry: int | None = count(None, "features tried at each split; [] is all for a tree, their root for a forest")
+    mtry: int | None = count(None, "features tried at each split; [] is their root for a forest, else all")
     balance: bool = balance_field()
     seed: int = seed_field()
 
@@ -33,13 +33,14 @@ class Trees(Learner, abstract=True):
         kind = "Regressor" if d.target.kind == "real" else "Classifier"
         depth = None if np.isinf(self.depth) else self.depth
         grower = getattr(optional_module(module, "sklearn"), stem + kind)
-        estimator = grower(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed, **more)
+        estimator = grower(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed or 0, **more)
         # Dense and sparse splitters draw differently, so the layout goes by the values, never by how they came.
         rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
         X = sparse.csc_array(d.X) if rare else dense(d.X)
         return estimator.fit(X, d.y, sample_weight=example_weights(d, True) if self.balance else times)
 
     def arrays(self, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
+        """`kind` is that of the target which the trees themselves were fitted to."""
         roots = np.cumsum([0] + [one.node_count for one in trees])[:-1]
         links = np.vstack(
             [
@@ -79,6 +80,11 @@ class Trees(Learner, abstract=True):
 
     def probabilities(self, decisions: Array) -> Array:
         return np.clip((decisions + 1) / 2, 0, 1)
+
+
+def _as_shares(importances: list[Array]) -> Array:
+    total = np.sum(importances, axis=0)
+    return total / (total.sum() or 1.0)
 
 
 def _mean_leaves(learned: Mapping[str, Any], X: Matrix, allowed: Array) -> Array:
@@ -123,8 +129,7 @@ class Forest(Trees, abstract=True):
         mtry = min(self.mtry or round(d.columns.width**0.5), d.columns.width)
         grown = self.grow(d, n_estimators=self.units, max_features=mtry, n_jobs=self.n_jobs)
         trees = [one.tree_ for one in grown.estimators_]
-        importances = np.sum([one.compute_feature_importances() for one in trees], axis=0)
-        learned = self.arrays(trees, importances / (importances.sum() or 1.0), d.target.kind)
+        learned = self.arrays(trees, _as_shares([one.compute_feature_importances() for one in trees]), d.target.kind)
         if not grown.bootstrap:
             return self.conclude(d, learned)
         unseen = np.array([np.bincount(rows, minlength=len(d)) == 0 for rows in grown.estimators_samples_])
@@ -147,3 +152,37 @@ class extra_trees(Forest):
     """Extremely randomised trees (Geurts et al. 2006): random thresholds, and every example in every tree."""
 
     grower = ("sklearn.ensemble", "ExtraTrees")
+
+
+class logitboost(Trees):
+    """Boosted trees for the logistic loss (Friedman et al. 2000); its decision values are log odds.
+
+    It is scikit-learn's gradient boosting: each tree is grown on the gradient, and its leaves take a Newton step. With
+    more than two classes each round grows a tree per class, and the probabilities are the softmax of the outputs.
+    """
+
+    grower = ("sklearn.ensemble", "GradientBoosting")
+    targets = ("two", "many")
+    depth = 1
+    units: int = count(50, "rounds of boosting", 1, 1_000_000)
+    shrinkage: float = number(0.3, "the share of each tree's step that is taken", 0, above=True)
+
+    def fit(self, d: data) -> Mapping[str, Any]:
+        mtry = self.mtry and min(self.mtry, d.columns.width)
+        grown = self.grow(d, n_estimators=self.units, learning_rate=self.shrinkage, max_features=mtry)
+        trees, outputs = [one.tree_ for one in grown.estimators_.ravel()], grown.estimators_.shape[1]
+        importances = _as_shares([one.compute_feature_importances(normalize=False) for one in trees])
+        learned = self.arrays(trees, importances, "real")
+        # The trees of a round take the classes in turn, and each adds to its own class alone.
+        output_of_node = np.repeat(np.arange(len(trees)) % outputs, [one.node_count for one in trees])
+        steps = self.shrinkage * learned["leaf"] * np.eye(outputs)[output_of_node]
+        log_prior = np.log(grown.init_.class_prior_)
+        return learned | {"leaf": steps, "b0": np.diff(log_prior) if outputs == 1 else log_prior - log_prior.mean()}
+
+    def decide(self, X: Matrix) -> Array:
+        return self.learned.b0 + len(self.learned.roots) * super().decide(X)
+
+    def probabilities(self, decisions: Array) -> Array:
+        if decisions.shape[1] == 1:
+            return logistic_function(decisions)
+        return np.exp(decisions - np.logaddexp.reduce(decisions, axis=1, keepdims=True))
