@@ -13,6 +13,7 @@ from clop.compose.base import Composite
 from clop.core.accessors import get_fidx, get_pval, get_w, input_weights, last_selector
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief
+from clop.core.matrix_input import is_frame
 from clop.core.model import Model, as_model
 from clop.core.protocol import predict
 from clop.core.rows import TASKS
@@ -80,6 +81,9 @@ class _Adapter(BaseEstimator):
         return tags
 
     def _validated(self, *arrays: Any, **more: Any) -> Any:
+        if _holds_categories(arrays[0]) and any(step.takes_categories for step in _steps(self.model)):
+            # scikit-learn would make numbers of them, or refuse; `data` reads and checks the frame instead.
+            return validate_data(self, *arrays, skip_check_array=True, reset=more.get("reset", True))
         finite = "allow-nan" if self.model.tolerates_missing() else True
         return validate_data(self, *arrays, accept_sparse="csr", ensure_all_finite=finite, **more)
 
@@ -100,8 +104,12 @@ class _Adapter(BaseEstimator):
         return self
 
 
+def _holds_categories(X: Any) -> bool:
+    return is_frame(X) and any(getattr(dtype, "kind", "O") not in "biuf" for dtype in getattr(X, "dtypes", ()))
+
+
 def _require_known_kind(y: Array) -> None:
-    if y.dtype.kind == "O":
+    if np.asarray(y).dtype.kind == "O":
         type_of_target(y, raise_unknown=True)
 
 
@@ -132,10 +140,17 @@ class ClopTransformer(TransformerMixin, _Adapter):
         return outputs
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """The training outputs, which are cross-fitted or out of bag where a step learns from the labels."""
+        differing = [step for step in _steps(self.model) if step.training_outputs_differ]
+        drops_rows = [step.name for step in differing if not step.needs_labels]
+        cross_fits = [step.name for step in differing if step.needs_labels and not step.predicts]
+        if drops_rows and cross_fits:
+            raise ClopValueError(
+                f"as_sklearn: fit_transform must return every row, but {cross_fits[0]} cross-fits only those that "
+                f"{drops_rows[0]} keeps; take {drops_rows[0]} out of the chain and choose the rows beforehand"
+            )
         outputs = self._fit(X, y)
-        return (
-            self.transform(X) if any(step.training_outputs_differ for step in _steps(self.model)) else outputs.X.copy()
-        )
+        return self.transform(X) if drops_rows else outputs.X.copy()
 
     def transform(self, X: Any) -> Any:
         d = self._test_data(X)
@@ -153,7 +168,7 @@ class ClopTransformer(TransformerMixin, _Adapter):
             raise ClopValueError("input_features is not equal to feature_names_in_")
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise ClopValueError(f"input_features should have length equal to the {self.n_features_in_} features")
-        mixer = next((step for step in _steps(self.model) if not step.keeps_columns), None)
+        mixer = next((step for step in self.trained_.stages() if not step.keeps_columns), None)
         if mixer is not None and self.outputs_.names is None:
             return np.array([f"{mixer.name}{j}" for j in range(self.outputs_.width)], dtype=object)
         if mixer is None and input_features is not None:
