@@ -82,6 +82,30 @@ def kernel_machines():
         race("one_class_svm", name, "OneClassSVM", ours, peer, close(0.01), 2)
 
 
+def least_squares():
+    shrinkages = list(10.0 ** np.arange(-3, 5))
+    for rows, width in ((200, 2000), (20_000, 100)):
+        d = regression(rows, width)
+        X, y = arrays(d)
+        ours = lambda: test(fit(lssvm(shrinkage=shrinkages), d), d[:100]).X
+        peer = lambda: linear_model.RidgeCV(shrinkages).fit(X, y).predict(X[:100])
+        race("lssvm, 8 shrinkages", f"synthetic {rows:,} x {width:,}", "RidgeCV", ours, peer, close(), 0.9)
+
+
+def target_coding():
+    random = np.random.default_rng(0)
+    X = random.integers(200, size=(50_000, 20)).astype(float)
+    y = np.sin(X[:, 0]) + random.normal(size=len(X))
+    d, encoder = data(X, y, categorical=True), preprocessing.TargetEncoder(target_type="continuous", smooth=0.0)
+
+    def peer():
+        encoder.fit_transform(X, y)  # cross-fitted, as `train` is; the folds differ, so the test outputs are compared
+        return encoder.transform(X[:100])
+
+    ours = lambda: test(fit(code_categorical, d), d[:100]).X
+    race("code_categorical", "synthetic 50,000 x 20", "TargetEncoder", ours, peer, close(), 0.9)
+
+
 def others():
     """Training, then the outputs on the training data, which `train` always gives."""
     sets = {
@@ -89,6 +113,7 @@ def others():
         "synthetic 5,000 x 100": synthetic(5000, 100),
         "PCMAC": train(normalize, dataset("PCMAC"))[0],
     }
+    fifty_stumps = {"n_estimators": 50, "learning_rate": 0.3, "max_depth": 1, "random_state": 0}
     for name, d in sets.items():
         (X, y), is_sparse = arrays(d), sparse.issparse(d.X)
         penalty, mtry = fit(lasso, d).chosen_shrinkage, round(d.shape[1] ** 0.5)
@@ -110,6 +135,7 @@ def others():
             (tree(), DecisionTreeClassifier(random_state=0), 0.99),
             (rf(units=30), forests.RandomForestClassifier(30, max_features=mtry, random_state=0), 0.6),
             (extra_trees(units=30), forests.ExtraTreesClassifier(30, max_features=mtry, random_state=0), 0.99),
+            (logitboost(), forests.GradientBoostingClassifier(**fifty_stumps), 0.99),
             (bagging(units=5), forests.BaggingClassifier(n_estimators=5), 0.85),
             (
                 neural(),
@@ -170,4 +196,6 @@ def main():
     heading("Learners and selectors")
     selectors()
     kernel_machines()
+    least_squares()
+    target_coding()
     others()

@@ -53,6 +53,7 @@ from clop.io.loading import load_data
 from clop.io.models import load_model, save_model
 from clop.io.results import save_challenge_results, save_table
 from clop.learners.base import Learner
+from clop.learners.least_squares_svm import lssvm
 from clop.learners.logistic_models import klogistic, logistic
 from clop.learners.neural_network import neural
 from clop.learners.perceptrons import kernel_perceptron, margin_perceptron, perceptron
@@ -61,7 +62,7 @@ from clop.learners.ridge import kridge
 from clop.learners.simple import bias, knn, naive, zarbi
 from clop.learners.sparse_linear import l1svm, lasso
 from clop.learners.support_vector import svc, svr
-from clop.learners.trees import extra_trees, rf, tree
+from clop.learners.trees import extra_trees, logitboost, rf, tree
 from clop.learners.unsupervised import one_class_svm, svm_clustering, svm_density
 from clop.plots.decisions import plot_decision
 from clop.plots.selection import plot_curve, plot_grid, plot_roc, plot_stability
@@ -71,6 +72,7 @@ from clop.preprocessing.cleaning import impute, one_hot, subsample
 from clop.preprocessing.elementwise import binarize, take_log, take_sqrt, tfidf
 from clop.preprocessing.projections import convolve, exp_ker, gauss_ker, pc_extract
 from clop.preprocessing.scaling import normalize, shift_n_scale, standardize
+from clop.preprocessing.target_coding import code_categorical
 from clop.selectors.by_weights import embedded, l0, l1_arom, l2_arom, rfe, rffs, svcrfe, xrfe
 from clop.selectors.consensus import rank_aggregate, stability_selection
 from clop.selectors.gram_schmidt import gs
@@ -80,18 +82,18 @@ __all__ = [
     "ClopError", "ClopWarning", "Filter", "Ftest", "Learner", "Model", "Pearson", "Spearman", "TP", "Transform",
     "Ttest", "Zfilter", "annealing", "as_sklearn", "auc", "aucfs", "backward", "bagging", "balanced_accuracy",
     "bayesian_accuracy", "bayesian_measure", "ber", "bias", "binarize", "bns", "calibrated", "cfs", "chain", "check",
-    "chi2", "cmim", "compare", "concat", "convolve", "cv", "data", "default", "embedded", "ensemble", "error_bar",
-    "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher", "floating", "forward", "from_sklearn", "gain_ratio",
-    "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx", "get_mean", "get_names", "get_pval", "get_scores",
-    "get_table", "get_w", "gridsel", "group", "group_correlation", "gs", "impute", "j_measure", "jeffreys_matusita",
-    "jmi", "kernel_perceptron", "klogistic", "knn", "kolmogorov", "kridge", "kullback_leibler", "l0", "l1_arom",
-    "l1svm", "l2_arom", "lasso", "load_challenge", "load_data", "load_model", "logistic", "loss", "margin_perceptron",
-    "mdl", "moderated_t", "mrmr", "multisurf", "mutinf", "mutual_information", "naive", "neural", "normalize",
-    "odds_ratio", "one_class_svm", "one_hot", "one_vs_one", "one_vs_rest", "option", "param", "parse", "pc_extract",
-    "perceptron", "permutation_test", "plot_curve", "plot_decision", "plot_fdr", "plot_grid", "plot_roc",
-    "plot_stability", "predict", "predict_proba", "probe", "rank_aggregate", "relief", "relieff", "rf", "rfe", "rffs",
-    "rmconst", "s2n", "save_challenge_results", "save_model", "save_table", "shift_n_scale", "ssv", "stability",
-    "stability_selection", "standardize", "subsample", "svc", "svcrfe", "svm_clustering", "svm_density", "svr",
-    "symmetrical_uncertainty", "take_log", "take_sqrt", "test", "tfidf", "train", "tree", "value_difference",
-    "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
+    "chi2", "cmim", "code_categorical", "compare", "concat", "convolve", "cv", "data", "default", "embedded",
+    "ensemble", "error_bar", "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher", "floating", "forward",
+    "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx", "get_mean", "get_names",
+    "get_pval", "get_scores", "get_table", "get_w", "gridsel", "group", "group_correlation", "gs", "impute",
+    "j_measure", "jeffreys_matusita", "jmi", "kernel_perceptron", "klogistic", "knn", "kolmogorov", "kridge",
+    "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso", "load_challenge", "load_data", "load_model",
+    "logistic", "logitboost", "loss", "lssvm", "margin_perceptron", "mdl", "moderated_t", "mrmr", "multisurf", "mutinf",
+    "mutual_information", "naive", "neural", "normalize", "odds_ratio", "one_class_svm", "one_hot", "one_vs_one",
+    "one_vs_rest", "option", "param", "parse", "pc_extract", "perceptron", "permutation_test", "plot_curve",
+    "plot_decision", "plot_fdr", "plot_grid", "plot_roc", "plot_stability", "predict", "predict_proba", "probe",
+    "rank_aggregate", "relief", "relieff", "rf", "rfe", "rffs", "rmconst", "s2n", "save_challenge_results",
+    "save_model", "save_table", "shift_n_scale", "ssv", "stability", "stability_selection", "standardize", "subsample",
+    "svc", "svcrfe", "svm_clustering", "svm_density", "svr", "symmetrical_uncertainty", "take_log", "take_sqrt", "test",
+    "tfidf", "train", "tree", "value_difference", "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
 ]  # fmt: skip
