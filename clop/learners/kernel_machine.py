@@ -9,12 +9,23 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count, number
+from clop.core.option_text import unquote
 from clop.learners.base import Learner
 from clop.numerics.arrays import Array, Matrix, blocks, dense, squared_row_norms, take_columns
 from clop.numerics.kernels import Kernel, squared_distances
 from clop.numerics.products import gram
 
 _SMALL_ROWS = 2000
+# Kernels that other libraries name, and that are members of the one family here.
+_GAUSSIAN = "'degree=0;gamma=[]', which chooses gamma from the data, or give the gamma of exp(-gamma |x - z|^2)"
+_POLYNOMIAL = "'coef0=1;degree=2;gamma=0', with the coef0 and degree that you want in (coef0 + x.z)^degree"
+_SPELLINGS = {
+    "rbf": _GAUSSIAN,
+    "gaussian": _GAUSSIAN,
+    "poly": _POLYNOMIAL,
+    "polynomial": _POLYNOMIAL,
+    "linear": "'degree=1;gamma=0'",
+}
 
 
 class KernelMachine(Learner, abstract=True):
@@ -31,12 +42,19 @@ class KernelMachine(Learner, abstract=True):
 
     has_free_bias: ClassVar[bool] = False  # so a linear machine is the same about any centre
 
-    def validate(self) -> None:
+    def read_value(self, name: str, value: Any) -> Any:
+        if name == "kernel" and isinstance(value, str) and (spelling := _SPELLINGS.get(unquote(value).lower())):
+            raise ClopValueError(f"{self.name}: in place of kernel={unquote(value)}, write {spelling}")
+        return super().read_value(name, value)
+
+    def admit(self, d: data) -> data:
+        # Checked at training rather than construction, because a grid or `replace` may yet set gamma.
         if self.gamma == 0 and self.kernel != "precomputed" and (self.degree == 0 or self.kernel == "exponential"):
             cause = "degree=0" if self.degree == 0 else "kernel=exponential"
             raise ClopValueError(
                 f"{self.name}: {cause} needs a positive gamma, or gamma=[] to choose one from the data"
             )
+        return super().admit(d)
 
     @property
     def reads_kernel_values(self) -> bool:
