@@ -116,7 +116,7 @@ class param(Branching):
             keywords["grid"], rest = dict(zip(rest[0], rest[1], strict=True)), rest[2:]
         elif rest:
             keywords["grid"], rest = rest[0], rest[1:]
-        super().__init__(*rest, **({"child": child[0]} if child else {}), **keywords)
+        super().__init__(*rest, {"child": child[0]} if child else {}, **keywords)
 
     def validate(self) -> None:
         _within_limit(self, self.count_variants())

@@ -1,73 +1,74 @@
 """Models from their expressions, in Python's or Matlab's spelling. The text is walked, never evaluated."""
 
-import ast
-import re
-import warnings
 from typing import Any
 
 from clop.core import catalogue
-from clop.core.errors import ClopError, ClopTypeError, ClopValueError, brief
+from clop.core.arithmetic import is_number
+from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.model import Model, as_model
-from clop.core.option_text import MAX_TEXT_LENGTH, parse_number
-from clop.core.settings import MAX_NESTING
-
-_WORDS = {"Inf": float("inf"), "inf": float("inf"), "true": True, "false": False}
+from clop.core.option_text import MAX_TEXT_LENGTH
+from clop.core.syntax import MAX_NESTING, Call, read
+from clop.core.translations import own_grid_entry, translated
 
 
 def parse(text: str) -> Model:
-    """The model that an expression describes. Matlab's braces keep their order.
+    """The model that an expression describes, in Python's spelling or Matlab's.
+
+    Matlab's braces keep their order, and its lists, ranges, comments and continuations are read. What CLOP and Spider
+    spell otherwise, such as `svm(kernel('rbf', 2))`, is translated.
 
     >>> parse("chain({s2n('f_max=300'), normalize, svc({'shrinkage=0.5'})})")
     chain([s2n(f_max=300), normalize(), svc(shrinkage=0.5)])
+    >>> parse("param(knn, 'k', 1:2:5)")
+    param(knn(), {'k': [1, 3, 5]})
     """
     if not isinstance(text, str):
         raise ClopTypeError(f"parse: expected text, not {brief(text)}")
     if len(text) > MAX_TEXT_LENGTH:
         raise ClopValueError(f"parse: the expression has {len(text):,} characters; the limit is {MAX_TEXT_LENGTH:,}")
-    source = re.sub(r"\.\.\.[ \t]*\r?\n", " ", text).strip().rstrip(";")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            tree = ast.parse(source, mode="eval")
-        return as_model(_build(tree.body, source, 0))
-    except ClopError:
-        raise
-    except SyntaxError as error:
-        where = f" at line {error.lineno}, column {error.offset}" if error.offset else ""
-        raise ClopValueError(f"parse: cannot read {brief(text)}{where}: {error.msg}") from None
-    except (RecursionError, MemoryError):
-        raise _too_deep() from None
-    except ValueError as error:
-        raise ClopValueError(f"parse: cannot read {brief(text)}: {error}") from None
+        return as_model(_build(_read(text)))
+    except RecursionError:
+        raise ClopValueError(
+            f"parse: the expression is nested too deeply; the limit is {MAX_NESTING} objects"
+        ) from None
 
 
-def _too_deep() -> ClopValueError:
-    return ClopValueError(f"parse: the expression is nested too deeply; the limit is {MAX_NESTING} objects")
+def _read(text: str) -> Any:
+    try:
+        return read(text, with_comments=True)
+    except ClopValueError as error:
+        raise ClopValueError(f"parse: {error}") from None
 
 
-def _build(node: ast.expr | None, source: str, depth: int) -> Any:
-    if depth > 2 * MAX_NESTING + 4:  # each object adds a call and a list
-        raise _too_deep()
+def _build(value: Any) -> Any:
+    """The value with each call in it made."""
+    if isinstance(value, list):
+        return [_build(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _build(item) for key, item in value.items()}
+    if not isinstance(value, Call):
+        return value
+    call = translated(value)
+    arguments = _build(call.arguments)
+    if call.name == "param" and len(arguments) > 1:
+        arguments = _with_own_grid(as_model(arguments[0]), *arguments[1:])
+    return catalogue.lookup(call.name)(*arguments, **_build(call.keywords))
 
-    def inner(child: ast.expr | None) -> Any:
-        return _build(child, source, depth + 1)
 
-    match node:
-        case ast.Constant(value=str() | int() | float() | None):
-            return node.value
-        case ast.Name(id=name):
-            return _WORDS[name] if name in _WORDS else catalogue.lookup(name)
-        case ast.List(elts=items) | ast.Tuple(elts=items) | ast.Set(elts=items):
-            return [inner(item) for item in items]
-        case ast.Dict(keys=keys, values=values) if all(isinstance(key, ast.Constant) for key in keys):
-            return {inner(key): inner(value) for key, value in zip(keys, values, strict=True)}
-        case ast.Call(func=ast.Name(id=name)) if all(keyword.arg not in (None, "self") for keyword in node.keywords):
-            keywords = {str(keyword.arg): inner(keyword.value) for keyword in node.keywords}
-            return catalogue.lookup(name)(*map(inner, node.args), **keywords)
-        case ast.UnaryOp() | ast.BinOp():
-            try:
-                return parse_number(ast.unparse(node))
-            except ValueError:
-                pass
-    shown = ast.get_source_segment(source, node) if node else source
-    raise ClopValueError(f"parse: {brief(shown)} is not allowed; write objects, lists, numbers and quoted options")
+def _with_own_grid(model: Model, names: Any, *rest: Any) -> list[Any]:
+    """The arguments of a `param`, with Spider's names in its grid translated. It refuses a misshapen grid itself."""
+    if isinstance(names, dict):
+        grid = list(names.items())
+    elif isinstance(names, str) and rest:
+        grid, rest = [(names, rest[0])], rest[1:]
+    elif _is_name_list(names) and rest and isinstance(rest[0], list) and len(rest[0]) == len(names):
+        grid, rest = list(zip(names, rest[0], strict=True)), rest[1:]
+    else:
+        return [model, names, *rest]
+    # To Matlab, one number is a list of one.
+    return [model, dict(own_grid_entry(model, name, [v] if is_number(v) else v) for name, v in grid), *rest]
+
+
+def _is_name_list(names: Any) -> bool:
+    return isinstance(names, list) and all(isinstance(name, str) for name in names)

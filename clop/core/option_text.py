@@ -1,15 +1,13 @@
 """Hyperparameter strings such as 'degree=2;shrinkage=10^-3', read without evaluating anything."""
 
-import math
 import re
-import sys
 
+from clop.core.arithmetic import as_list, is_numeric
 from clop.core.errors import ClopValueError, brief
+from clop.core.syntax import UnreadableError, read
 
 MAX_TEXT_LENGTH = 1_000_000
-_CONSTANTS = {"inf": math.inf, "infinity": math.inf, "eps": sys.float_info.epsilon, "pi": math.pi}
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|.""", re.DOTALL)
-_NUMERAL = re.compile(r"(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
 
 def split_options(text: str) -> list[tuple[str, str | None]]:
@@ -34,36 +32,20 @@ def unquote(text: str) -> str:
 
 
 def parse_number(text: str) -> float:
-    """A numeral, Inf, eps or pi, or a product or quotient of their powers. Raises ValueError otherwise."""
-    parts = re.split(r"([*/])", text.lower().replace("**", "^"))
-    try:
-        value = _power(parts[0])
-        for operator, part in zip(parts[1::2], parts[2::2], strict=True):
-            value = value * _power(part) if operator == "*" else value / _power(part)
-    except ArithmeticError as error:
-        raise ValueError(text) from error
-    return value
-
-
-def _power(text: str) -> float:
-    base, caret, exponent = text.partition("^")
-    sign, magnitude = _signed(base)
-    if caret:
-        exponent = exponent.strip()
-        exponent = exponent[1:-1] if exponent[:1] + exponent[-1:] == "()" else exponent
-        magnitude **= math.prod(_signed(exponent))
-    return sign * magnitude
-
-
-def _signed(text: str) -> tuple[float, float]:
-    text = text.strip()
-    sign = -1.0 if text.startswith("-") else 1.0
-    text = text[1:].strip() if text.startswith(("+", "-")) else text
-    if text in _CONSTANTS:
-        return sign, _CONSTANTS[text]
-    if not _NUMERAL.fullmatch(text):
+    """A numeral, Inf, eps or pi, or arithmetic on them. Raises ValueError otherwise."""
+    numbers = parse_numbers(text)
+    if numbers is None or len(numbers) != 1:
         raise ValueError(text)
-    return sign, float(text)
+    return numbers[0]
+
+
+def parse_numbers(text: str) -> list[float] | None:
+    """The numbers that a text such as '10.^[-2:2]' stands for, or None if it stands for something else."""
+    try:
+        value = read(text)
+        return [float(number) for number in as_list(value)] if is_numeric(value) else None
+    except (UnreadableError, OverflowError):
+        return None
 
 
 def _split(text: str, separators: str) -> list[str]:

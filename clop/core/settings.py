@@ -2,16 +2,16 @@
 
 import inspect
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 from clop.core import catalogue
 from clop.core.errors import ClopAttributeError, ClopTypeError, ClopValueError, brief, suggestion
 from clop.core.fields import Field, implied_field, spell
-from clop.core.option_text import split_options
+from clop.core.option_text import parse_numbers, split_options
+from clop.core.syntax import MAX_NESTING
 
 Path = tuple[str | int, ...]
-MAX_NESTING = 50
 
 
 class _Signature:
@@ -66,7 +66,7 @@ class Settings:
         for name, value in (*self._named(options), *keywords.items()):
             if name not in fields:
                 raise self._no_such_field(name)
-            value = fields[name].read(value, self.name, name)
+            value = self.read_value(name, value)
             if given.setdefault(name, value) != value:
                 raise ClopValueError(f"{self.name}: {name} is given twice, as {spell(given[name])} and {spell(value)}")
         for name, field in fields.items():
@@ -82,7 +82,15 @@ class Settings:
         self.validate()
 
     def read_value(self, name: str, value: Any) -> Any:
-        return self.fields()[name].read(value, self.name, name)
+        """The value in its canonical form. A text is a range only if unfit as it stands: '1:500' may name a feature."""
+        field = self.fields()[name]
+        try:
+            return field.read(value, self.name, name)
+        except ClopValueError:
+            numbers = parse_numbers(value) if isinstance(value, str) and not field.positional else None
+            if numbers is None or len(numbers) < 2:
+                raise
+        return field.read(numbers, self.name, name)
 
     def validate(self) -> None:
         """Refuse combinations of values that are each allowed."""
@@ -95,7 +103,7 @@ class Settings:
             if takes_list and not isinstance(argument, str):
                 yield slots.pop(0), argument
                 continue
-            for item in argument if is_list else [argument]:
+            for item in self._with_models_grouped(argument, len(slots)) if is_list else [argument]:
                 if isinstance(item, str):
                     yield from (
                         self._flag(name) if text is None else (name, text) for name, text in split_options(item)
@@ -106,6 +114,16 @@ class Settings:
                     yield slots.pop(0), item
                 else:
                     raise ClopTypeError(f"{self.name}: {brief(item)} is not an option; write it as 'name=value'")
+
+    def _with_models_grouped(self, items: Collection[Any], free_slots: int) -> Collection[Any]:
+        """Several models where one is wanted become one list, which stands for their group: cv([a, b])."""
+        options = [item for item in items if isinstance(item, str | Mapping)]
+        models = [item for item in items if not isinstance(item, str | Mapping)]
+        if free_slots != 1 or len(models) < 2:
+            return items
+        if isinstance(items, set | frozenset):
+            raise ClopTypeError(f"{self.name}: braces make a Python set, which has no order; use a list: [a, b]")
+        return [models, *options]
 
     def _flag(self, name: str) -> tuple[str, Any]:
         field = self.fields().get(name)
