@@ -11,6 +11,7 @@ from joblib import Parallel, delayed
 from scipy import sparse
 
 from clop import *
+from clop.core.seeds import reseeded
 
 LEVELS = (0.05, 0.1, 0.2)
 ROWS, WIDTH, PLANTED = 120, 600, 30
@@ -45,7 +46,7 @@ def planted(kind, share, seed):
 
 def one_run(model, kind, share, seed):
     d, useful = planted(kind, share, seed)
-    fdr = get_fdr(train(model.reseeded(seed), d)[1])
+    fdr = get_fdr(train(reseeded(model, seed), d)[1])
     return [
         ((kept & ~useful).sum() / max(kept.sum(), 1), kept[useful].mean())
         for kept in (fdr <= level for level in LEVELS)
@@ -122,7 +123,7 @@ def families(runs):
 def kept_when_shuffled(model, d, seed):
     with warnings.catch_warnings(action="ignore"):
         shuffled = data(d.X, np.random.default_rng(seed).permutation(d.Y))
-        return len(get_fidx(train(model.reseeded(seed), shuffled)[1]))
+        return len(get_fidx(train(reseeded(model, seed), shuffled)[1]))
 
 
 def shuffles(runs):

@@ -10,7 +10,8 @@ def ranked(model, name):
 
 
 left, right = panels(1, 2, (10, 3.9))
-plot_fdr({"analytic": ranked(Ttest, "dexter"), "probes": ranked(probe(Ttest), "dexter")}, left, top=5000)
+tests = {"analytic": ranked(Ttest, "dexter"), "probes": ranked(probe(Ttest), "dexter")}
+plot_fdr(tests, left, top=5000, is_probe=load_challenge("dexter").is_probe)
 left.set_title("Ttest on Dexter: analytic against probe")
 plot_fdr({"Madelon": ranked(probe(relief), "madelon"), "Dexter": ranked(probe(relief), "dexter")}, right, top=5000)
 right.set_title("Relief with probes: Madelon has 20 real features")

@@ -1,11 +1,10 @@
-import numpy as np
-
 from clop import Filter
 
 
 class my_filter(Filter):
-    """The gap between the class medians. Replace the name, this line and the formula with your own."""
+    """How much more often a word occurs in one class. Replace the name, this line and the formula with your own."""
 
     def score(self, X, y):
         # X: examples in rows, some of the features in columns. y: +1 or -1. Return one number per column; high is good.
-        return abs(np.median(X[y > 0], axis=0) - np.median(X[y < 0], axis=0))
+        present = X > 0
+        return abs(present[y > 0].mean(axis=0) - present[y < 0].mean(axis=0))

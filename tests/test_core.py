@@ -49,7 +49,7 @@ def test_flags_lists_and_automatic_values():
         (lambda: svc("degree=__import__('os').getpid()"), "not allowed"),
         (lambda: svc("degree=2", degree=3), "twice"),
         (lambda: svc("degree"), "needs a value"),
-        (lambda: svc(degree=0), "positive gamma"),
+        (lambda: train(svc(degree=0), data(X, y)), "positive gamma"),
         (lambda: svc(optimizer="cvxop"), "Did you mean 'cvxopt'"),
         (lambda: s2n("fdr_max=0.1"), "probe"),
         (lambda: chain({s2n(), svc()}), "no order; use a list"),
@@ -206,3 +206,21 @@ def test_notebook_display_escapes_names():
     d = data(X[:, :2], y, ["<script>", "$a$"])
     for shown in (d._repr_html_(), train(chain([Ttest, svc]), d)[1]._repr_html_()):
         assert "&lt;script&gt;" in shown and "<script>" not in shown and "$a$" not in shown
+
+
+def test_new_examples_may_be_a_bare_frame_or_array():
+    X, y = planted(40, 3)
+    frame = pd.DataFrame(X, columns=list("abc")).assign(site=np.array(["north", "south", "east"])[np.arange(40) % 3])
+    trained = train(chain([one_hot, logistic]), data(frame, y))[1]
+    expected = test(trained, data(frame)).X
+    for bare in (frame, frame.iloc[:, ::-1].assign(label=y), frame.to_numpy(), frame.to_numpy().tolist()):
+        np.testing.assert_array_equal(test(trained, bare).X, expected)
+    for row in (frame.iloc[7], frame.iloc[7].tolist()):
+        np.testing.assert_allclose(test(trained, row).X, expected[7:8])
+    assert np.array_equal(predict_proba(trained, frame), predict_proba(trained, data(frame)))
+    plain = train(svc, data(X, y))[1]
+    assert all(np.array_equal(predict(plain, bare), predict(plain, data(X))) for bare in (X, sparse.csr_matrix(X)))
+    assert predict(train(svc, data(X[:, :1], y))[1], X[:, 0]).shape == (40,)
+    for bad, words in ((frame[["a", "b"]], "lacks the columns"), ("file.csv", "expected a data"), ([], "empty")):
+        with pytest.raises(ClopError, match=words):
+            predict(trained, bad)

@@ -71,3 +71,10 @@ def test_the_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_handout_prints_what_it_says(run):
+    source = code(ROOT / "homework" / "README.md", "python")
+    words, error = re.findall(r"print\(.*  # ([0-9.]+)", source)
+    printed = run(sys.executable, "-c", source).split()
+    assert printed[-2] == words and f"{float(printed[-1]):.4f}" == error

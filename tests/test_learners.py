@@ -264,3 +264,29 @@ def test_a_few_components_of_a_large_matrix(form, shape):
     trained = fitted(pc_extract("f_max=3"), form(X))
     np.testing.assert_allclose(trained.W, np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:3])
     np.testing.assert_allclose(np.linalg.norm(test(trained, data(X)).X, axis=0), 1)
+
+
+def test_members_draw_independently_unless_their_seeds_are_given():
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    X, y = planted()
+
+    def draws(model):
+        def subsets(trained):
+            own = [tuple(trained.idx)] if isinstance(trained, subsample) else []
+            return own + [rows for member in trained.members() for rows in subsets(member)]
+
+        return subsets(fitted(model, X, y))
+
+    drawn, given = chain([subsample("p_max=30"), svc]), chain([subsample("p_max=30;seed=0"), svc])
+    assert len(set(draws(ensemble([drawn] * 4)))) == len(set(draws(ensemble([ensemble([drawn] * 2)] * 2)))) == 4
+    assert set(draws(ensemble([given] * 3))) == set(draws(drawn)) and len(set(draws(ensemble([drawn, given])))) == 2
+    assert len({tuple(one.W) for one in fitted(ensemble([from_sklearn(ExtraTreesClassifier(3))] * 3), X, y)}) == 3
+    (inner,) = fitted(bagging(ensemble([drawn] * 2), units=1), X, y)
+    assert inner[0][0].idx.tolist() != inner[1][0].idx.tolist()
+
+
+def test_clops_bagging_idiom_on_dexter(challenge):
+    D, member = challenge("dexter"), chain([subsample("p_max=150"), s2n("f_max=300"), normalize, svc("shrinkage=0.5")])
+    alone, together = (ber(test(train(model, D.train)[1], D.valid)) for model in (member, ensemble([member] * 15)))
+    assert together < 0.08 < alone

@@ -58,3 +58,12 @@ def test_stability(ax):
 def test_decisions_ring_the_support_vectors(ax, model, d):
     trained = train(model, d)[1]
     np.testing.assert_allclose(plot_decision(trained, d, ax).collections[-1].get_offsets()[:, 0], trained.Xsv[:, 0])
+
+
+def test_the_fdr_plot_shows_the_planted_share():
+    X, y = planted(60, 8, shift=3)
+    trained, is_probe = train(Ttest, data(X, y))[1], np.arange(8) >= 3
+    (truth,) = [line for line in plot_fdr(trained, is_probe=is_probe).lines if "planted" in line.get_label()]
+    np.testing.assert_allclose(truth.get_ydata(), [0, 0, 0, 1 / 4, 2 / 5, 3 / 6, 4 / 7, 5 / 8])
+    with pytest.raises(ClopError, match="True or False for each of the 8"):
+        plot_fdr(trained, is_probe=is_probe[1:])

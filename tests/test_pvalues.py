@@ -78,7 +78,8 @@ def test_probe_pvalues_match_the_t_table_and_leave_the_scores():
 
 def test_one_probe_and_ties():
     X, y = planted()
-    assert set(pvalues(probe(s2n, "p_num=1"), X, y)) == {0.5, 1}
+    with pytest.warns(ClopWarning, match="out of reach"):
+        assert set(pvalues(probe(s2n, "p_num=1"), X, y)) == {0.5, 1}
     separator = np.array([[0.1], [0.1], [0.7], [0.7]])  # two of the six labellings separate as well
     assert pvalues(probe(s2n, p_num=20_000), separator, [0, 0, 1, 1])[0] == pytest.approx(1 / 3, abs=0.03)
 
@@ -136,3 +137,21 @@ def test_realised_fdr_is_at_most_nominal(model, kind, share):
     runs = np.array([calibration.one_run(model, kind, share, seed)[2] for seed in range(12)])
     assert runs[:, 0].mean() <= 0.2 + 2 * runs[:, 0].std(ddof=1) / np.sqrt(len(runs))
     assert runs[:, 1].mean() > 0.2
+
+
+def test_a_scarce_p_num_is_spent_on_the_best_words_and_says_so(challenge):
+    d = challenge("dexter").train
+    with pytest.warns(ClopWarning, match="an FDR of 0.05 is out of reach.*leave it out"):
+        trained = [train(probe(Ttest, p_num=20_000, seed=seed), d)[1] for seed in range(5)]
+    assert all(get_fdr(one).min() < 0.15 for one in trained)
+    assert np.median([(get_fdr(one) <= 0.1).sum() for one in trained]) >= 20
+
+
+@pytest.mark.filterwarnings("ignore::clop.core.errors.ClopWarning")
+@pytest.mark.parametrize("p_num", [None, 3000])
+def test_correlated_features_get_probes_from_many_shuffles(p_num):
+    random, y = np.random.default_rng(0), np.arange(40) % 2
+    X = random.normal(size=(40, 1)) + 0.1 * random.normal(size=(40, 3000))
+    truth = np.median(pvalues(Ttest, X, y))
+    found = [np.median(pvalues(probe(Ttest, p_num=p_num, seed=seed), X, y)) for seed in range(10)]
+    assert np.abs(np.array(found) - truth).max() < 3 * 0.5 / np.sqrt(16)  # one shuffle would give 0 or 1

@@ -230,6 +230,7 @@ def test_moderated_t_recovers_its_prior_and_beats_t_on_six_examples():
 
 
 @pytest.mark.parametrize("model", [s2n(), Ttest(), aucfs(), Spearman(), chi2(), variance(), probe(Ttest, p_num=5000)])
+@pytest.mark.filterwarnings("ignore:probe.*out of reach")
 def test_a_memory_mapped_matrix_is_not_copied(model, tmp_path):
     import tracemalloc
 

@@ -10,6 +10,8 @@ from scipy import sparse
 
 import clop
 from clop.cli import user_code
+from clop.cli.grading import grade
+from clop.cli.homework import homework
 from clop.cli.output import check_outputs, deliver, new_axes, note, printable, save_plot
 from clop.compose.base import Results
 from clop.core import catalogue, overview
@@ -26,12 +28,17 @@ _MEANINGS = {"ber": "balanced error rate", "quadratic_loss": "mean squared error
 
 
 def run(arguments: Namespace) -> None:
-    from clop.cli.homework import homework
-
-    check_outputs(arguments)
-    commands = {"rank": rank, "cv": validate, "train": train, "predict": predict, "list": listing, "homework": homework}
+    if arguments.code:
+        user_code.require_source(arguments.code)
+    if arguments.command == "homework":
+        arguments.out = arguments.out or (None if arguments.grade else "homework7.zip")
+        check_outputs(arguments, writes_table=bool(arguments.grade))
+        (grade if arguments.grade else homework)(arguments)
+        return
+    check_outputs(arguments, writes_table=arguments.command != "train")
+    commands = {"rank": rank, "cv": validate, "train": train, "predict": predict, "list": listing}
     with user_code.blaming(arguments.code):
-        if arguments.code and arguments.command != "homework":
+        if arguments.code:
             user_code.run_file(arguments.code)
         commands[arguments.command](arguments)
 

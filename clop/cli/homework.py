@@ -1,84 +1,86 @@
 """Homework 7 in one command. It writes a zip and sends nothing."""
 
 import io
+import textwrap
 import zipfile
 from argparse import Namespace
-from typing import Any
+from collections.abc import Sequence
 
 import clop
-from clop.cli import user_code
+from clop.cli.assessment import FEATURES, Assessment, Homework, validated_challenge
 from clop.cli.output import new_axes
 from clop.core.errors import ClopValueError
 from clop.io.files import as_path, atomically
 
-_FEATURES = 300
+MODEL_ENTRY = "filter.txt"  # the filter's expression, so that grading runs the same one
 _LEVELS = (0.01, 0.05, 0.1, 0.2)
+_RANKS_SHOWN = 5000
 
 
 def homework(arguments: Namespace) -> None:
-    ranker = _chosen(arguments)
-    checked = clop.check(ranker)
-    print(checked)
-    D = clop.load_challenge(arguments.data)
-    if D.valid is None:
-        raise ClopValueError(f"{arguments.data} has no validation part")
-    tested = ranker if ranker.gives_pvalues() else clop.probe(ranker)
-    ranked, reference = (model.train(D.train)[1] for model in (tested, clop.Ttest()))
-    method = "its own pvalue method" if ranker.gives_pvalues() else f"up to {ranked.probes.max():,} probes per feature"
-    report = "\n".join(
-        [
-            f"# Homework 7: {ranker.name}\n",
-            f"`{ranker!r}` on {D.name} ({len(D.train)} training examples, {D.train.shape[1]:,} features). The "
-            f"p-values come from {method}.\n",
-            f"`{checked!r}`\n",
-            f"## The best {_FEATURES} features, then normalize and svc(shrinkage=0.5)\n",
-            "| filter | training BER | validation BER | validation AUC |\n|---|---|---|---|",
-            _row(ranker.name, ranker, D),
-            _row("s2n (the baseline)", clop.s2n(), D),
-            "\n## Features kept at each false discovery rate\n",
-            f"| filter | {' | '.join(map(str, _LEVELS))} |\n|---|{'---|' * len(_LEVELS)}",
-            *(
-                f"| {name} | {' | '.join(str((clop.get_fdr(one) <= level).sum()) for level in _LEVELS)} |"
-                for name, one in ((ranker.name, ranked), ("Ttest", reference))
-            ),
-            "\n![FDR against rank](fdr.png)\n",
-        ]
-    )
-    axes, picture = clop.plot_fdr([ranked, reference], new_axes()), io.BytesIO()
-    axes.set_title(f"{ranker.name} on {D.name}", parse_math=False)
-    axes.figure.savefig(picture, format="png", dpi=130)
-    source = as_path(arguments.code)
+    work = Homework(arguments.code, arguments.model)
+    own = work.assess(validated_challenge(arguments.data))
+    tables, source = _tables(own), as_path(arguments.code)
     with atomically(arguments.out) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(source.name, source.read_bytes())
-        archive.writestr("fdr.png", picture.getvalue())
-        archive.writestr("report.md", report)
-    print(
-        f"\n{report[report.index('## ') : report.index('![')]}Wrote {arguments.out}: {source.name}, fdr.png, "
-        "report.md. Nothing was sent."
-    )
+        archive.writestr("fdr.png", _picture(own))
+        archive.writestr("report.md", _report(work, own, tables))
+        archive.writestr(MODEL_ENTRY, arguments.model or work.ranker.name)
+    print(f"{work.verdict}\n\n{tables}\nWrote {arguments.out}: {source.name}, fdr.png, report.md. Nothing was sent.")
+    if work.complaints:
+        raise ClopValueError("the zip is written, with this complaint in its report:\n" + "\n".join(work.complaints))
 
 
-def _chosen(arguments: Namespace) -> Any:
-    defined = user_code.run_file(arguments.code).values()
-    own = [
-        cls
-        for cls in defined
-        if isinstance(cls, type) and issubclass(cls, clop.Filter) and cls.__module__ == user_code.MODULE
+def _report(work: Homework, own: Assessment, tables: str) -> str:
+    rows, width = own.D.train.shape
+    probes = own.tested.learned.get("probes")
+    method = "its own pvalue method" if probes is None else f"up to {probes.max():,} probes per feature"
+    parts = [
+        f"# Homework 7: {work.ranker.name}\n",
+        f"On {own.D.name} ({rows} training examples, {width:,} features), with p-values from {method}:\n",
+        _verbatim([repr(work.ranker), work.verdict]),
+        *(["## Complaints\n", _verbatim(work.complaints)] if work.complaints else []),
+        tables,
+        "![FDR against rank](fdr.png)\n",
     ]
-    if arguments.model:
-        return clop.parse(arguments.model).as_ranker()
-    if len(own) != 1:
-        names = ", ".join(cls.__name__ for cls in own)
-        mend = f"choose one of {names} with --model" if own else "it needs a class such as `class my_filter(Filter):`"
-        raise ClopValueError(f"{arguments.code} defines {len(own)} filters; {mend}")
-    return own[0]()
+    return "\n".join(parts)
 
 
-def _row(name: str, ranker: Any, D: Any) -> str:
-    model = clop.chain([ranker.replace(f_max=_FEATURES), clop.normalize, clop.svc(shrinkage=0.5)])
-    outputs, trained = model.train(D.train)
-    valid = trained.test(D.valid)
-    return (
-        f"| {name} | {clop.ber(outputs):.2%} | {clop.ber(valid):.2%} +- {clop.error_bar(valid):.2%} | "
-        f"{clop.auc(valid):.3f} |"
+def _verbatim(texts: Sequence[str]) -> str:
+    return textwrap.indent("\n".join(texts), "    ") + "\n"
+
+
+def _tables(own: Assessment) -> str:
+    D, errors, kept = own.D, [], []
+    for name, one in ((own.ranker.name, own), ("s2n (the baseline)", Assessment.of(clop.s2n(), D))):
+        train_ber, valid_ber, error_bar, valid_auc, planted = one.performance
+        share = "unknown" if planted is None else f"{planted:.2%}"
+        errors.append([name, f"{train_ber:.2%}", f"{valid_ber:.2%} +- {error_bar:.2%}", f"{valid_auc:.3f}", share])
+        kept.append([name, *(_discoveries(*one.discoveries(level)) for level in _LEVELS)])
+    truth = (
+        "The organisers planted random probes among the features. Useless real features are false discoveries too, so\n"
+        "the planted share should stay below the estimated rate.\n\n"
     )
+    return (
+        f"## The best {FEATURES} features, then normalize and svc\n\n"
+        + _table(["filter", "training BER", "validation BER", "validation AUC", "planted probes"], errors)
+        + "\n## Features kept at each estimated false discovery rate\n\n"
+        + truth * (D.is_probe is not None)
+        + _table(["filter", *map(str, _LEVELS)], kept)
+    )
+
+
+def _discoveries(kept: int, planted: int | None) -> str:
+    return f"{kept} ({planted / kept:.1%} planted)" if kept and planted is not None else str(kept)
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (head, ["---"] * len(head), *rows))
+
+
+def _picture(own: Assessment) -> bytes:
+    axes, picture = new_axes(), io.BytesIO()
+    clop.plot_fdr({own.ranker.name: own.tested}, axes, top=_RANKS_SHOWN, is_probe=own.D.is_probe)
+    axes.set_title(f"{own.ranker.name} on {own.D.name}", parse_math=False)
+    axes.figure.savefig(picture, format="png", dpi=130)
+    return picture.getvalue()

@@ -34,8 +34,16 @@ def _column(text: str) -> str | int:
     return int(text) if re.fullmatch(r"-?[0-9]{1,9}", text) else text.removeprefix("name:")
 
 
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number of seconds")
+    return float(text)
+
+
 def _data_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", help="a CSV, TSV, Excel, ARFF, LIBSVM, .mat or .npz file, or a challenge folder")
+    parser.add_argument(
+        "data", help="a CSV, TSV, Excel, ARFF, LIBSVM, .mat or .npz file, or a challenge's folder or zip"
+    )
     group = parser.add_argument_group(
         "reading the data", "A COLUMN is a name, or a position from 0 (-1 is the last; name:7 is the name 7)."
     )
@@ -60,7 +68,9 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
 def _command(commands: Any, name: str, summary: str, prints_table: bool = True) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
     if name != "homework":
-        parser.add_argument("--code", metavar="FILE", help="run this Python file first, for a class of your own")
+        parser.add_argument(
+            "--code", metavar="FILE", help="run this Python file or notebook first, for a class of your own"
+        )
     if prints_table:
         parser.add_argument("--format", choices=("table", "csv", "json"), default="table", help="of what is printed")
     return parser
@@ -111,13 +121,25 @@ def build_parser() -> argparse.ArgumentParser:
         "name", nargs="?", help="such as svc"
     )
 
-    homework = _command(commands, "homework", "check your filter, run it on Dexter and write the zip to hand in", False)
-    homework.add_argument("code", metavar="FILE", help="the Python file with your filter; it is run")
+    homework = _command(commands, "homework", "check your filter, run it on Dexter and write the zip to hand in")
+    what = homework.add_mutually_exclusive_group(required=True)
+    what.add_argument("code", nargs="?", metavar="FILE", help="the Python file or notebook with your filter; it is run")
+    what.add_argument(
+        "--grade",
+        metavar="FOLDER",
+        help="for instructors: one table for the zips, Python files and notebooks in this folder. It RUNS THE "
+        "STUDENTS' CODE with your rights, each in a process of its own; that is no sandbox",
+    )
     homework.add_argument("--model", help="which filter, with any options, if the file defines several")
     homework.add_argument(
-        "--data", default="dexter", metavar="FOLDER", help="Dexter's folder; by default it is found or downloaded"
+        "--data", default="dexter", metavar="FOLDER", help="Dexter's folder or zip; by default found or downloaded"
     )
-    homework.add_argument("--out", default="homework7.zip", metavar="FILE", help="the zip; homework7.zip by default")
+    homework.add_argument(
+        "--time-limit", type=_seconds, default=300, metavar="SECONDS", help="for each graded submission; 300 by default"
+    )
+    homework.add_argument(
+        "--out", metavar="FILE", help="the zip, homework7.zip by default; with --grade, the table as .csv or .json"
+    )
     return parser
 
 

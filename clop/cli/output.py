@@ -11,6 +11,7 @@ from clop.io.files import as_path, atomically
 from clop.io.results import csv_text
 
 _PICTURES = (".png", ".svg", ".pdf")
+_CHALLENGE_FILES = (".param", ".data", ".labels")
 
 
 def note(message: str) -> None:
@@ -18,15 +19,15 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def check_outputs(arguments: Namespace) -> None:
+def check_outputs(arguments: Namespace, writes_table: bool) -> None:
     """Before any work: no output may be an input, lie in an input folder's data, or lack its folder."""
     given = vars(arguments)
     read = ["data", "labels", "code", *["model"] * (arguments.command == "predict")]
     inputs = [as_path(given[name]) for name in read if given.get(name)]
-    folders = [
-        path if path.is_dir() else path.parent for path in inputs if path.is_dir() or path.suffix in (".param", ".data")
-    ]
-    inputs += [file for folder in folders for file in folder.glob("*") if file.suffix in (".param", ".data", ".labels")]
+    for folder in [path.parent if path.suffix.lower() in _CHALLENGE_FILES else path for path in inputs]:
+        # A challenge's files lie side by side, in a folder below, or one level up.
+        nearby = (file for pattern in ("*", "*/*", "*/*/*", "../*") for file in folder.glob(pattern) if folder.is_dir())
+        inputs += [file for file in nearby if file.suffix.lower() in _CHALLENGE_FILES]
     outputs = [as_path(given[name]) for name in ("out", "plot") if given.get(name)]
     for path in outputs:
         if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
@@ -37,7 +38,7 @@ def check_outputs(arguments: Namespace) -> None:
         raise ClopValueError("--out and --plot name the same file")
     if given.get("plot") and Path(arguments.plot).suffix.lower() not in _PICTURES:
         raise ClopValueError(f"--plot must end in one of {', '.join(_PICTURES)}")
-    if given.get("out") and "format" in given and Path(arguments.out).suffix.lower() not in (".csv", ".json"):
+    if given.get("out") and writes_table and Path(arguments.out).suffix.lower() not in (".csv", ".json"):
         raise ClopValueError("--out must end in .csv or .json")
 
 

@@ -10,6 +10,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count, flag, number, seed_field
 from clop.core.model import Model, member
+from clop.core.seeds import reseeded
 from clop.learners.neural_network import neural
 from clop.numerics.arrays import Array
 
@@ -26,10 +27,10 @@ class gentleboost(Committee):
     balance: bool = flag(True, "draw distinct examples, half from each class; 0 draws with replacement")
     subratio: float = number(0.9, "examples drawn per round, over twice the smaller class", 0, 1, above=True)
     rejNum: int = count(3, "members in a row worse than chance that end training")
-    seed: int = seed_field()
+    seed: int | None = seed_field()
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        random, positive = np.random.default_rng(self.seed), d.y > 0
+        random, positive = np.random.default_rng(self.seed or 0), d.y > 0
         cost = np.where(positive, 1 - positive.mean(), positive.mean())
         per_class = max(1, round(self.subratio * min(positive.sum(), (~positive).sum())))
         log_weight, members, rejected = np.log(cost), list[Model](), 0
@@ -47,7 +48,7 @@ class gentleboost(Committee):
                     for side, size in sides
                 ]
             )
-            trained = self.child.reseeded(int(random.integers(2**32))).train(d[np.sort(rows)])[1]
+            trained = reseeded(self.child, int(random.integers(2**32))).train(d[np.sort(rows)])[1]
             margins = d.y * trained.test(d).X[:, 0]
             if np.average(margins[rows] <= 0, weights=(cost * weight)[rows]) > 0.5:
                 rejected += 1

@@ -15,6 +15,7 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import count, flag, jobs_field, number, seed_field, several
 from clop.core.model import Model, member, member_list
 from clop.core.protocol import decided_codes, test_all
+from clop.core.seeds import drawing_independently, reseeded
 from clop.core.workers import run
 from clop.evaluation.splits import strata
 from clop.learners.base import Learner, each_against_rest
@@ -53,7 +54,8 @@ def signs(decisions: Array) -> Array:
 class ensemble(Committee):
     """The weighted sum of several learners' decision values; for a real target and no weights, their mean.
 
-    With `out_model`, that learner is trained on the members' training outputs and decides instead.
+    Members draw at random independently unless their seeds are given, so equal chains that begin with `subsample` are
+    CLOP's bagging. With `out_model`, that learner is trained on the members' training outputs and decides instead.
     """
 
     children: tuple[Model, ...] = member_list("the learners")
@@ -64,7 +66,7 @@ class ensemble(Committee):
     n_jobs: int | None = jobs_field()
 
     def fit_apply(self, d: data) -> tuple[data, Self]:
-        models = [variant for child in self.children for variant in child.variants()]
+        models = drawing_independently([variant for child in self.children for variant in child.variants()])
         if self.W is not None and len(self.W) != len(models):
             raise ClopValueError(f"ensemble: W has {len(self.W)} weights for {len(models)} members")
         if self.signed_output and d.target.kind == "real":
@@ -142,7 +144,7 @@ class bagging(Committee):
 
     child: Model = member(tree, "the learner")
     units: int = count(50, "copies", 1, 100_000)
-    seed: int = seed_field()
+    seed: int | None = seed_field()
     n_jobs: int | None = jobs_field()
 
     def fit(self, d: data) -> Mapping[str, Any]:
@@ -150,9 +152,9 @@ class bagging(Committee):
         classes = [np.flatnonzero(stratum == k) for k in range(stratum.max() + 1)]
 
         def one(number: int) -> Model:
-            random = np.random.default_rng((self.seed, number))
+            random = np.random.default_rng((self.seed or 0, number))
             rows = np.concatenate([random.choice(members, len(members)) for members in classes])
-            return self.child.reseeded(int(random.integers(2**32))).train_repeated(
+            return reseeded(self.child, int(random.integers(2**32))).train_repeated(
                 d, np.bincount(rows, minlength=len(d))
             )
 

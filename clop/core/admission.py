@@ -1,11 +1,14 @@
 """Holding data against what an object says that it takes. Each refusal names an object that would do."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 
+from clop.core.columns import Columns
 from clop.core.dataset import data, require_data
-from clop.core.errors import ClopValueError
+from clop.core.errors import ClopTypeError, ClopValueError
+from clop.core.matrix_input import is_frame
 from clop.core.rows import TARGET_WORDS
 from clop.numerics.arrays import column_blocks, dense, stored
 
@@ -48,6 +51,26 @@ def _with_usable_labels(model: "Model", d: data) -> data:
         words = " or ".join(TARGET_WORDS[k] for k in accepted)
         raise ClopValueError(f"{model.name} needs {words}, but the data has {TARGET_WORDS[kind]}. {mend}")
     return d
+
+
+def as_examples(given: Any, expected: Columns, who: str) -> data:
+    """New examples for a trained model: data, a bare frame or matrix, or a single row of one."""
+    if isinstance(given, data):
+        return given
+    if hasattr(given, "to_frame") and not is_frame(given):  # a pandas Series
+        given = given.to_frame() if expected.width == 1 else given.to_frame().T.infer_objects()
+    if is_frame(given):
+        wanted = set(expected.labels())
+        known = [name for name in given.columns if str(name) in wanted]
+        has_others = len(given.columns) > len(known) == expected.width  # such as the labels
+        return data(given[known] if has_others else given)
+    if not (sparse.issparse(given) or isinstance(given, np.ndarray | list | tuple)):
+        return require_data(given, who)
+    if isinstance(given, list | tuple) and any(isinstance(item, data) for item in given):
+        raise ClopTypeError(f"{who}: give one data object at a time, or join them with concat")
+    if not sparse.issparse(given) and np.iterable(given) and len(given) and np.isscalar(given[0]):
+        given = np.array(given, dtype=object).reshape((-1, 1) if expected.width == 1 else (1, -1))
+    return data(given, categorical=False if expected.levels else None)
 
 
 def readable(model: "Model", d: data) -> data:

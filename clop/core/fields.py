@@ -153,7 +153,7 @@ def column_list(help: str, *, retrain: bool = True) -> Any:
 
 
 def seed_field() -> Any:
-    return count(0, "seed of the random draws", 0, 2**32 - 1)
+    return count(None, "seed of the random draws; [] is 0, or in a committee another for each member", 0, 2**32 - 1)
 
 
 def jobs_field() -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from clop.core import admission, catalogue
 from clop.core.columns import Columns
-from clop.core.dataset import data, require_data
+from clop.core.dataset import data
 from clop.core.display import model_html
 from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief, suggestion
 from clop.core.fields import Field
@@ -80,11 +80,12 @@ class Model(Settings, abstract=True):
             return self.fit_apply(self.admit(d))
 
     @_on_class_too
-    def test(self, d: data) -> Any:
+    def test(self, d: Any) -> Any:
         """The outputs of this trained object on new data."""
         _ = self.learned
         with self.reporting():
-            return self.apply(admission.readable(self, require_data(d, self.name).like(self.inputs, self.name)))
+            examples = admission.as_examples(d, self.inputs, self.name)
+            return self.apply(admission.readable(self, examples.like(self.inputs, self.name)))
 
     def train_repeated(self, d: data, times: Array) -> Self:
         """Trained on each example that many times. Override it if weights do the same more quickly."""
@@ -130,10 +131,6 @@ class Model(Settings, abstract=True):
         return self.takes_missing and all(
             part.tolerates_missing() for _, part in self._parts() if isinstance(part, Model)
         )
-
-    def reseeded(self, seed: int) -> Self:
-        """A copy in which every member that draws at random has this seed."""
-        return self.changed({path: seed for path, _ in self.leaves() if path[-1] == "seed"})
 
     @property
     def reads_kernel_values(self) -> bool:

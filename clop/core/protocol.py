@@ -18,15 +18,18 @@ def train(model: Any, d: data) -> tuple[Any, Any]:
     return as_model(model).train(d)
 
 
-def test(trained: Any, d: data) -> Any:
-    """The outputs of a trained object on new data: features, or decision values as a column."""
+def test(trained: Any, d: Any) -> Any:
+    """The outputs of a trained object on new data: features, or decision values as a column.
+
+    `d` may also be a bare array, or a frame, whose columns are matched by name; others are ignored.
+    """
     return as_model(trained).test(d)
 
 
 test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it wherever it is imported
 
 
-def predict(trained: Any, d: data) -> Array:
+def predict(trained: Any, d: Any) -> Array:
     """The predicted labels, in the vocabulary of the training data; numbers for a real target."""
     return decided_labels(test(trained, d), as_model(trained).name)
 

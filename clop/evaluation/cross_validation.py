@@ -25,11 +25,11 @@ class Folded(Model, abstract=True):
     folds: float = count(5, "folds; Inf leaves out one example, or one group, at a time", 2, infinite=True)
     repeats: int = count(1, "times that the examples are dealt into folds afresh", 1, 100_000)
     balanced: bool = flag(True, "give every fold the same mix of classes")
-    seed: int = seed_field()
+    seed: int | None = seed_field()
     n_jobs: int | None = jobs_field()
 
     def splits(self, d: data) -> list[tuple[Array, Array]]:
-        found = splits(d, self.folds, self.repeats, self.balanced, self.seed, self.name)
+        found = splits(d, self.folds, self.repeats, self.balanced, self.seed or 0, self.name)
         for training, _ in found:
             require_every_class(d, training, self.name)
         return found

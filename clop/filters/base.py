@@ -9,13 +9,14 @@ from scipy import sparse
 
 from clop.core import catalogue
 from clop.core.dataset import data
-from clop.core.errors import ClopTypeError, ClopValueError
+from clop.core.errors import ClopAttributeError, ClopTypeError, ClopValueError
 from clop.core.fields import column_list, count, number
 from clop.core.learned import Later, Learned
 from clop.core.model import Model
 from clop.core.protocol import by_groups
 from clop.core.rows import with_many_classes
 from clop.filters import column_scoring
+from clop.filters.mistakes import require_pvalue_spelling
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, default_nulls
 from clop.numerics.arrays import Array, best_first, take_columns, without_empty_columns, without_rounding_noise
@@ -95,8 +96,19 @@ class Filter(Model, abstract=True):
                 f"{self.name} inherits from a filter with a faster route, which would never call its score or pvalue; "
                 "inherit from Filter instead"
             )
+        if not self.gives_pvalues():
+            require_pvalue_spelling(self.name, (name for name in own if callable(getattr(type(self), name, None))))
         if not self.gives_pvalues() and (self.pval_max < 1 or self.fdr_max < np.inf):
             raise self._no_pvalues()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.fields():
+            super().__setattr__(name, value)
+        raise ClopAttributeError(
+            f"{self.name} cannot assign to self.{name}, since a filter never changes. In score, use a local variable "
+            "and return the scores; pvalue gets them, and y. For a hyperparameter, write it in the class, as in "
+            f"`{name} = 1`, and leave out __init__"
+        )
 
     def _no_pvalues(self) -> ClopValueError:
         return ClopValueError(

@@ -1,20 +1,22 @@
 """Runs a plain `score(X, y)` on any data: in dense blocks, class by class, leaving out what is missing."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from clop.core import catalogue
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, brief
+from clop.core.errors import ClopValueError
+from clop.filters.mistakes import one_per_column, require_signed_labels, require_univariate
 from clop.numerics.arrays import Array, blocks, column_blocks, constant_columns, dense, shuffled_copies, take_columns
 
 if TYPE_CHECKING:
     from clop.filters.base import Filter
 
 _BLOCK_CELLS = 1 << 18
-HUGE = 1e300  # stands for an infinite score
+_GLANCE = 16  # columns on which a user's handling of the labels is tried
 
 
 def label_vectors(ranker: "Filter", d: data) -> list[Any]:
@@ -26,43 +28,15 @@ def label_vectors(ranker: "Filter", d: data) -> list[Any]:
     return [d.y]
 
 
-def one_per_column(ranker: "Filter", method: str, result: Any, width: int) -> Array:
-    """What a user's method returned, if it is one real number per column."""
-    who = f"{ranker.name}.{method}"
-    try:
-        values = np.asarray(result)
-        if values.dtype.kind not in "biuf":
-            raise TypeError
-    except (TypeError, ValueError):
-        mend = "; is a `return` missing?" if result is None else ""
-        raise ClopValueError(f"{who} must return an array of real numbers, not {brief(result)}{mend}") from None
-    if values.shape not in ((width,), (1, width)):
-        found = (
-            "one number"
-            if values.ndim == 0
-            else f"{len(values)} values"
-            if values.ndim == 1
-            else f"shape {values.shape}"
-        )
-        raise ClopValueError(f"{who} returned {found} for {width} columns; it must give one per column (use axis=0)")
-    values = values.reshape(width).astype(np.float64)
-    if (undefined := np.isnan(values)).any():
-        raise ClopValueError(
-            f"{who} returned NaN for {undefined.sum()} of {width} columns; the usual cause is 0 / 0 on a rare "
-            "feature, mended by adding a small number to the denominator"
-        )
-    return np.clip(values, -HUGE, HUGE)
-
-
 def checked_score(ranker: "Filter", block: Array, y: Any) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         result = ranker.score(block.copy(), None if y is None else y.copy())
-    return one_per_column(ranker, "score", result, block.shape[1])
+    return one_per_column(f"{ranker.name}.score", result, block.shape[1])
 
 
 def _checked_pvalue(ranker: "Filter", scores: Array, y: Any) -> Array:
     result = ranker.pvalue(scores.copy(), None if y is None else y.copy())
-    pvalues = one_per_column(ranker, "pvalue", result, len(scores))
+    pvalues = one_per_column(f"{ranker.name}.pvalue", result, len(scores))
     if (outside := (pvalues < 0) | (pvalues > 1 + 1e-9)).any():
         raise ClopValueError(f"{ranker.name}.pvalue returned {pvalues[outside][0]:g}; a p-value lies in [0, 1]")
     return np.minimum(pvalues, 1.0)
@@ -97,7 +71,12 @@ def measure(ranker: "Filter", d: data) -> dict[str, Array]:
     labellings = label_vectors(ranker, d)
     scores = np.zeros((len(labellings), d.columns.width))
     pvalues, complete = np.ones_like(scores), np.zeros(d.columns.width, dtype=bool)
-    unchecked = not ranker.multivariate and not catalogue.is_built_in(type(ranker))
+    is_users = not catalogue.is_built_in(type(ranker))
+    unchecked = is_users and not ranker.multivariate
+    has_signs = is_users and labellings[0] is not None and (np.abs(labellings[0]) == 1).all()
+    if has_signs and not d.constant.all():
+        glance = dense(take_columns(d.X, np.flatnonzero(~d.constant)[:_GLANCE]))
+        require_signed_labels(f"{ranker.name}.score", ranker.score, np.nan_to_num(glance), labellings[0])
     for columns, block, rows in _pieces(ranker, d):
         complete[columns] = rows is None
         for k, labels in enumerate(labellings):
@@ -107,11 +86,13 @@ def measure(ranker: "Filter", d: data) -> dict[str, Array]:
                 if rows is not None and ranker.pvalue:
                     pvalues[k, columns] = _checked_pvalue(ranker, scores[k, columns], y)
         if unchecked and len(columns) > 1:
-            _require_univariate(ranker, block, labellings[0], scores[0, columns])
+            require_univariate(ranker.name, partial(checked_score, ranker, y=labellings[0]), block, scores[0, columns])
             unchecked = False
     if not ranker.pvalue:
         return {"W": scores.max(axis=0)}
     if complete.any():
+        if has_signs:
+            require_signed_labels(f"{ranker.name}.pvalue", ranker.pvalue, scores[0, complete], labellings[0])
         for k, y in enumerate(labellings):
             pvalues[k, complete] = _checked_pvalue(ranker, scores[k, complete], y)
     return {"W": scores.max(axis=0), "pval": best_of(pvalues)}
@@ -120,19 +101,6 @@ def measure(ranker: "Filter", d: data) -> dict[str, Array]:
 def best_of(pvalues: Any) -> Array:
     """The p-value of the best of several tests (rows), by Bonferroni's bound."""
     return np.minimum(len(pvalues) * np.min(pvalues, axis=0), 1.0)
-
-
-def _require_univariate(ranker: "Filter", block: Array, y: Any, scores: Array) -> None:
-    """Score a few columns again on their own. The best is left out, in case scores are divided by it."""
-    order = np.argsort(-scores, kind="stable")
-    few = np.unique(order[[1, min(2, len(order) - 1), len(order) // 2, -1]])
-    again = checked_score(ranker, block[:, few], y)
-    if not np.allclose(again, scores[few], rtol=1e-6, atol=1e-9 * np.median(np.abs(scores)) + 1e-14):
-        raise ClopValueError(
-            f"{ranker.name} gives a column another score when its neighbours change. If it looks at several columns "
-            "together, declare `multivariate = True` in the class; if not, look for a missing axis=0 or an unseeded "
-            "random draw"
-        )
 
 
 def shuffled_scores(ranker: "Filter", d: data, orders: Array) -> Array:

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.workers import run
-from clop.filters.column_scoring import label_vectors, one_per_column
+from clop.filters.column_scoring import label_vectors
+from clop.filters.mistakes import one_per_column
 from clop.numerics.arrays import Array, by_column, dense, take_columns
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def _declared_scores(ranker: "Filter", d: data) -> Callable[[data, Array], Array
     def scores(part: data, orders: Array) -> Array:
         probes = np.hstack(list(dense(part.X)[orders]))
         each = [
-            one_per_column(ranker, "score_probes", ranker.score_probes(X, y, probes), probes.shape[1])
+            one_per_column(f"{ranker.name}.score_probes", ranker.score_probes(X, y, probes), probes.shape[1])
             for y in labellings
         ]
         return np.max(each, axis=0).reshape(len(orders), -1)

@@ -16,6 +16,7 @@ from clop.filters.base import Filter
 from clop.filters.mean_difference import s2n
 from clop.filters.nulls import Null
 from clop.numerics.arrays import Array, best_first, blocks, stored
+from clop.numerics.fdr import benjamini_hochberg
 from clop.numerics.kinds import Shapes, column_shapes, sort_into_kinds
 from clop.numerics.threads import spread
 
@@ -25,6 +26,12 @@ _REACHABLE_FDR = 0.01
 _ALWAYS_REACHABLE_FDR = 0.04  # for a ranker that would take long to reach the other
 _CHEAP_VALUES = 3e7  # that a kind's probes may hold and still be scored in about a second
 _PROBES_PER_KIND = 1000  # the least that a given p_num leaves to a kind, on average
+_PLENTY = 5  # probes per kind and feature, at which 20 unbeaten features show an FDR of 0.01
+_FIRST_LOOK = 0.2  # the share of a scarce p_num that is spread over all kinds
+_LEAST_SHUFFLES = 16  # correlated features rise and fall together under one shuffle, so their probes need several
+_AMPLE_SHUFFLES = 200  # with 16, Arcene's count at an FDR of 0.1 still varies twofold with the seed
+_QUICK_PROBES = 2_000_000  # scored by matrix products in some hundredths of a second
+_USUAL_FDR = 0.05  # what a given p_num should be able to show when no cut says otherwise
 _TASK_SCORES = 1 << 18
 _ROUNDING = 1e-9  # a probe that ties in theory must count, though its arithmetic differs
 
@@ -48,7 +55,7 @@ class probe(Filter):
 
     child: Filter = member(s2n, "the ranker")
     p_num: int | None = count(None, "probes in all; [] draws as many as the data needs", 1, 1e12)
-    seed: int = seed_field()
+    seed: int | None = seed_field()
     n_jobs: int | None = jobs_field()
 
     multivariate = True
@@ -87,6 +94,9 @@ class probe(Filter):
                     contest.defeats[worse] == 0,
                 )
                 unbeaten &= contest.thresholds > contest.best_probe
+        if self.p_num and self.pval_max == 1 and self.fdr_max >= 1:
+            fdr = benjamini_hochberg(pval, width + d.rejected)
+            self._warn_if_too_few(at_limit & (fdr > _USUAL_FDR), probes, fdr, f"an FDR of {_USUAL_FDR}")
         return learned | {
             "strength": scores,
             "pval": pval,
@@ -112,15 +122,19 @@ class probe(Filter):
         short = self.learned.at_limit & (
             (self.fdr > self.fdr_max) | ((self.pvalues() > self.pval_max) & (self.pval_max > 0))
         )
+        self._warn_if_too_few(short, self.learned.probes, self.fdr, "the cut")
+        return passes
+
+    def _warn_if_too_few(self, short: Array, probes: Array, fdr: Array, aim: str) -> None:
         if short.any():
             warnings.warn(
-                f"probe: {short.sum()} features beat all their probes and still miss the cut, which is out of reach of "
-                f"{self.learned.probes[short].min():,} probes (p = {self.pvalues()[short].max():.2g}, FDR = "
-                f"{self.fdr[short].max():.2g}); raise p_num",
+                f"probe: {short.sum()} features beat all their probes, but {aim} is out of reach of so few "
+                f"({probes[short].min():,} probes of their kind show an FDR of {fdr[short].max():.2g}); raise p_num"
+                + ", or leave it out to draw as many as the data needs"
+                * bool(self.p_num),
                 ClopWarning,
                 stacklevel=2,
             )
-        return passes
 
 
 class _Task(NamedTuple):
@@ -148,25 +162,47 @@ class _Contest:
         self.kinds = sort_into_kinds(shapes, varying, power is None, most, scarce=null.most_rounds < np.inf)
         self.defeats, self.probes = np.zeros((2, len(scores)), dtype=np.int64)
         self.best_probe, self.rounds = -np.inf, [0] * len(self.kinds)
+        self.least_rounds = _LEAST_SHUFFLES if np.isinf(null.most_rounds) else 1
         if model.p_num:
-            self._draw_exactly(model.p_num)
+            self._spend(model.p_num, d.columns.width + d.rejected)
         else:
             self._draw_as_needed(d.columns.width + d.rejected)
 
-    def _draw_exactly(self, p_num: int) -> None:
-        weights = np.cumsum(np.sqrt([len(kind) for kind in self.kinds]))
-        shares = np.diff(np.round(p_num * weights / weights[-1]), prepend=0).astype(np.int64)
-        random, tasks = np.random.default_rng(self.model.seed), list[_Task]()
-        for k, (kind, share) in enumerate(zip(self.kinds, shares, strict=True)):
-            rounds, rest = divmod(int(share), len(kind))
-            tasks += self._tasks(k, kind, rounds)
-            tasks += self._tasks(k, np.sort(random.choice(kind, rest, replace=False)), 1)
+    def _spend(self, p_num: int, tested: int) -> None:
+        """Scarce probes go, after a first look, to the kinds whose best features few probes have beaten."""
+        random = np.random.default_rng(self.model.seed or 0)
+        sizes = np.array([len(kind) for kind in self.kinds])
+        if self.null.most_rounds < np.inf:  # a rerun gives a probe for every feature, so all are used
+            self._share_out(p_num, sizes, random)
+            return
+        is_scarce = len(sizes) > 1 and p_num < _PLENTY * tested * len(sizes)
+        first = round(_FIRST_LOOK * p_num) if is_scarce else p_num
+        self._share_out(first, np.sqrt(sizes), random)
+        if is_scarce:
+            # Unbeaten features count most: only more probes can lower their p-values.
+            doubt = [((1.0 + self.defeats[kind]) ** -2).sum() for kind in self.kinds]
+            self._share_out(p_num - first, np.array(doubt), random)
+
+    def _share_out(self, total: int, weights: Array, random: np.random.Generator) -> None:
+        shares = np.diff(np.round(total * np.cumsum(weights) / weights.sum()), prepend=0).astype(np.int64)
+        tasks = list[_Task]()
+        for k, (kind, share) in enumerate(zip(self.kinds, shares.tolist(), strict=True)):
+            rounds, rest = divmod(share, len(kind))
+            extra = random.choice(kind, rest, replace=False)
+            if rounds >= self.least_rounds:
+                tasks += [*self._tasks(k, kind, rounds), *self._tasks(k, np.sort(extra), 1)]
+                continue
+            in_turn = np.append(np.tile(random.permutation(kind), rounds), extra)
+            for columns in np.array_split(in_turn, self.least_rounds):
+                tasks += self._tasks(k, np.sort(columns), 1)
         self._play(tasks)
 
     def _draw_as_needed(self, tested: int) -> None:
         goal, open_kinds = _FIRST_DRAW, list(range(len(self.kinds)))
+        quick_rounds = min(_QUICK_PROBES // len(self.defeats), _AMPLE_SHUFFLES) * self.null.is_arithmetic
+        limits = max(self.least_rounds, quick_rounds), self.null.most_rounds
         while open_kinds:
-            wanted = {k: int(min(-(-goal // len(self.kinds[k])), self.null.most_rounds)) for k in open_kinds}
+            wanted = {k: int(np.clip(-(-goal // len(self.kinds[k])), *limits)) for k in open_kinds}
             self._play([task for k in open_kinds for task in self._tasks(k, self.kinds[k], wanted[k] - self.rounds[k])])
             leaders = sum(int((self.defeats[self.kinds[k]] == 0).sum()) for k in open_kinds)
             least, most = (tested / (fdr * max(leaders, 1)) for fdr in (_ALWAYS_REACHABLE_FDR, _REACHABLE_FDR))
@@ -190,7 +226,7 @@ class _Contest:
                 yield _Task(kind, some, range(first + down.start, first + down.stop))
 
     def _play(self, tasks: list[_Task]) -> None:
-        null, unit, seed = self.null, self.unit, self.model.seed
+        null, unit, seed = self.null, self.unit, self.model.seed or 0
         null.prepare(max(self.rounds), seed, self.model.n_jobs)
         orders = [kind[np.argsort(self.thresholds[kind])] for kind in self.kinds]
         thresholds = [self.thresholds[order] for order in orders]

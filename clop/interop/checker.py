@@ -3,6 +3,7 @@
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,12 @@ from clop.core.expressions import parse
 from clop.core.model import Model, as_model
 from clop.filters.base import Filter
 from clop.filters.column_scoring import label_vectors
+from clop.interop.check_samples import DOWN, FEATURE_KINDS, UP, WIDTH, synthetic_sample
 from clop.io.models import load_model, save_model
 from clop.numerics.arrays import Array, dense
 
-_ROWS, _WIDTH = 48, 9
-_UP, _DOWN = [1, 5], [3, 7]  # features that are higher, or lower, in the positive class
+Sample = Callable[..., data]
+_CHANGES_INPUT = "score changes its input; write X = X - m rather than X -= m, and np.sort(X) rather than X.sort()"
 
 
 class _Failed(Exception):
@@ -28,54 +30,61 @@ class _Failed(Exception):
 
 
 class Report(list[str]):
-    """What was checked."""
+    """What was checked. `remarks` holds what is allowed but worth knowing."""
 
-    name = ""
+    def __init__(self, name: str) -> None:
+        self.name, self.remarks, self.problems = name, list[str](), list[str]()
+        self.crash: Exception | None = None
 
     def __repr__(self) -> str:
-        return f"{self.name} passes: {'; '.join(self)}."
+        return f"{self.name} passes: {'; '.join(self)}." + "".join(f"\nNote: {remark}." for remark in self.remarks)
 
 
 def check(model: Any) -> Report:
     """Try a learning object, or its class, on synthetic data. A ClopError says what is wrong, if anything is.
 
-    For a filter it also checks that high scores mean useful features, and that p-values are uniform on noise.
+    For a filter it also checks that high scores mean useful features, and that p-values are uniform on noise. Your own
+    filter passes if it is right on one kind of feature: word counts, measurements, a few levels, or 0 / 1.
     """
     model = as_model(model)
-    report, problems = Report(), []
-    report.name = model.name
-    checks = [*_FOR_ALL, *(_FOR_FILTERS if isinstance(model, Filter) else ())]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ClopWarning)
-        for claim, run in checks:
-            try:
-                if run(model) is not False:
-                    report.append(claim)
-            except (_Failed, ClopError) as error:
-                problems.append(str(error))
-            except Exception as error:
-                raise ClopValueError(
-                    f"{model.name} fails its check: it raised {type(error).__name__}: {error}"
-                ) from error
-            if problems and run is _trains:
-                break
-    if problems:
-        raise ClopValueError(f"{model.name} fails its check:" + "".join(f"\n- {p}" for p in dict.fromkeys(problems)))
+    if catalogue.is_built_in(type(model)):
+        kinds = ["signed measurements"]
+    else:
+        kinds = list(FEATURE_KINDS) if isinstance(model, Filter) else ["measurements"]
+    failed: dict[str, Report] = {}
+    for kind in kinds:
+        report = _check_on(model, kind)
+        if not report.problems:
+            for first, other in list(failed.items())[:1]:
+                report.remarks.append(f"it is right on {kind}, but on {first} {other.problems[0]}")
+            return report
+        failed[kind] = report
+        if _CHANGES_INPUT in report.problems:  # a fault, though it may not show on 0 / 1 features
+            failed = {kind: report}
+            break
+    nearest = max(failed.values(), key=len)
+    problems = "".join(f"\n- {problem}" for problem in dict.fromkeys(nearest.problems))
+    raise ClopValueError(f"{model.name} fails its check:{problems}") from nearest.crash
+
+
+def _check_on(model: Model, kind: str) -> Report:
+    report, sample = Report(model.name), partial(synthetic_sample, kind)
+    target = "two" if "two" in model.accepted_targets() else model.accepted_targets()[0]
+    for claim, run in [*_FOR_ALL, *(_FOR_FILTERS if isinstance(model, Filter) else ())]:
+        try:
+            with warnings.catch_warnings(action="ignore", category=ClopWarning):
+                verdict = run(model, partial(sample, target=target))
+        except (_Failed, ClopError) as error:
+            report.problems.append(str(error))
+        except Exception as error:
+            report.problems.append(f"it raised {type(error).__name__}: {error}")
+            report.crash = error
+        else:
+            report += [claim] * (verdict is not False)
+            report.remarks += [verdict] * isinstance(verdict, str)
+        if report.crash or (report.problems and run is _trains):
+            break
     return report
-
-
-def _sample(model: Model, kind: str | None = None, rows: int = _ROWS) -> data:
-    """Synthetic: four features differ between the classes in mean and in spread, and five are noise."""
-    kind = kind or ("two" if "two" in model.accepted_targets() else model.accepted_targets()[0])
-    random = np.random.default_rng(7)
-    y = random.permutation(np.arange(rows) % (3 if kind == "many" else 2))
-    X = random.normal(size=(rows, _WIDTH))
-    for columns, high in ((_UP, y == 1), (_DOWN, y != 1)):
-        X[:, columns] = np.where(high[:, None], 1.5 + X[:, columns], -1 + 0.4 * X[:, columns])
-    if not catalogue.is_built_in(type(model)):
-        X += 6  # positive, like the counts that a filter for text may take logarithms of
-    X[:, 0] *= random.random(rows) < 0.6
-    return data(X, y + 0.3 * random.normal(size=rows) if kind == "real" else y)
 
 
 def _numbers(outputs: Any) -> Array:
@@ -98,9 +107,9 @@ def _same(a: Array, b: Array, tolerance: float = 1e-5) -> bool:
     )
 
 
-def _trains(model: Model) -> None:
+def _trains(model: Model, sample: Sample) -> None:
     for kind in model.accepted_targets()[: 1 if model.members() else None]:
-        d = _sample(model, kind)
+        d = sample(target=kind)
         outputs, trained = model.train(d)
         _require(np.isfinite(_numbers(outputs)).all(), "its outputs are NaN or infinite")
         _require(trained == model, "training changes its hyperparameters")
@@ -114,35 +123,37 @@ def _anywhere(model: Model, test: Callable[[Model], bool]) -> bool:
     return test(model) or any(_anywhere(part, test) for part in model.members())
 
 
-def _repeats(model: Model) -> None:
-    d = _sample(model)
+def _repeats(model: Model, sample: Sample) -> None:
+    d = sample()
     _require(
         _same(_behaviour(model, d, d), _behaviour(model, d, d), 1e-12),
         "it gives other results when trained again; draw random numbers from np.random.default_rng(0)",
     )
 
 
-def _sparse_equals_dense(model: Model) -> None:
-    d = _sample(model)
+def _sparse_equals_dense(model: Model, sample: Sample) -> None:
+    d = sample()
     thin = data(sparse.csr_array(d.X), d.Y)
     _require(
         _same(_behaviour(model, d, d), _behaviour(model, thin, thin)), "sparse data gives other results than dense"
     )
 
 
-def _ignores_row_order(model: Model) -> bool:
+def _ignores_row_order(model: Model, sample: Sample) -> bool:
     if _anywhere(model, lambda part: part.follows_row_order or "seed" in part.fields()):
         return False
-    d = _sample(model)
+    d = sample()
+    same = _same(_behaviour(model, d, d), _behaviour(model, d[np.random.default_rng(0).permutation(len(d))], d))
+    if not same and isinstance(model, Filter) and model.multivariate and not catalogue.is_built_in(type(model)):
+        return False  # as Relief may, by taking the first of equally near neighbours
     _require(
-        _same(_behaviour(model, d, d), _behaviour(model, d[np.random.default_rng(0).permutation(len(d))], d)),
-        "its result depends on the order of the rows; pick examples by their labels, as X[y > 0], not by position",
+        same, "its result depends on the order of the rows; pick examples by their labels, as X[y > 0], not by position"
     )
     return True
 
 
-def _tests_rows_apart(model: Model) -> bool:
-    d = _sample(model)
+def _tests_rows_apart(model: Model, sample: Sample) -> bool:
+    d = sample()
     trained = model.train(d)[1]
     whole = trained.test(d)
     if not isinstance(whole, data):
@@ -151,9 +162,9 @@ def _tests_rows_apart(model: Model) -> bool:
     return True
 
 
-def _survives_a_constant(model: Model) -> None:
-    d = _sample(model)
-    outputs, trained = model.train(data(np.where(np.arange(_WIDTH) == 2, 0.1, d.X), d.Y))
+def _survives_a_constant(model: Model, sample: Sample) -> None:
+    d = sample()
+    outputs, trained = model.train(data(np.where(np.arange(WIDTH) == 2, 0.1, d.X), d.Y))
     _require(np.isfinite(_numbers(outputs)).all(), "a constant feature makes its outputs NaN or infinite")
     if isinstance(trained, Filter):
         _require(
@@ -161,11 +172,11 @@ def _survives_a_constant(model: Model) -> None:
         )
 
 
-def _round_trips(model: Model) -> bool:
+def _round_trips(model: Model, sample: Sample) -> bool:
     if _anywhere(model, lambda part: (catalogue.built_in() | catalogue.USER_DEFINED).get(part.name) is not type(part)):
         return False
     _require(parse(repr(model)) == model, f"its repr, {model!r}, does not parse back to it")
-    d = _sample(model)
+    d = sample()
     trained = model.train(d)[1]
     with tempfile.TemporaryDirectory() as folder:
         save_model(trained, Path(folder, "model.clop"))
@@ -177,34 +188,37 @@ def _round_trips(model: Model) -> bool:
     return True
 
 
-def _leaves_input_alone(model: Any) -> bool:
+def _leaves_input_alone(model: Any, sample: Sample) -> bool:
     if type(model).measure is not Filter.measure:
         return False
-    d = _sample(model)
+    d = sample()
     labels = label_vectors(model, d)[0]
     X, y = d.X.copy(), None if labels is None else labels.copy()
-    model.score(X, y)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        model.score(X, y)
     _require(
         np.array_equal(X, d.X) and (y is None or np.array_equal(y, labels)),
-        "score changes its input; write X = X - m rather than X -= m, and np.sort(X) rather than X.sort()",
+        _CHANGES_INPUT,
     )
     return True
 
 
-def _points_the_right_way(model: Any) -> bool:
+def _points_the_right_way(model: Any, sample: Sample) -> bool | str:
     if not model.sees_labels:
         return False
-    trained = model.train(_sample(model, rows=200))[1]
+    trained = model.train(sample(rows=200))[1]
     merit = trained.merit
-    noise = np.delete(merit, _UP + _DOWN)
-    up, down = (merit[columns].max() > noise.max() for columns in (_UP, _DOWN))
-    backwards = merit[_UP + _DOWN].max() < np.median(noise)
+    noise = np.delete(merit, UP + DOWN)
+    up, down = (merit[columns].max() > noise.max() for columns in (UP, DOWN))
+    backwards = merit[UP + DOWN].max() < np.median(noise)
     _require(
         not backwards, "its score points the wrong way: useful features score lower than noise, and high must mean good"
     )
     _require(up or down, "its score does not tell clearly useful features from noise")
+    lopsided = not ((up and down) or model.one_sided or model.multivariate)
+    # A ratio such as the F-measure is one-sided by design; a difference that goes below 0 has lost its abs().
     _require(
-        (up and down) or model.one_sided or model.multivariate,
+        not lopsided or trained.weights().min() >= 0,
         "its score points the wrong way for features that are high in one of the classes; take the absolute value "
         "(or declare one_sided = True)",
     )
@@ -213,15 +227,14 @@ def _points_the_right_way(model: Any) -> bool:
             trained.pvalues()[trained.ranking[0]] < 0.05,
             "its best feature, clearly useful, has a large p-value; use the upper tail",
         )
-    return True
+    return f"it misses features that are high in the {'negative' if up else 'positive'} class" if lopsided else True
 
 
-def _uniform_on_noise(model: Any) -> bool:
+def _uniform_on_noise(model: Any, sample: Sample) -> bool:
     if not model.gives_pvalues():
         return False
-    random, width = np.random.default_rng(11), 300 if model.multivariate else 4000
-    y = _sample(model, rows=400).Y
-    pvalues = model.train(data(random.normal(size=(400, width)) + 6, y))[1].pvalues()
+    width = 300 if model.multivariate else 4000
+    pvalues = model.train(sample(rows=400, noise_width=width))[1].pvalues()
     for level in (0.01, 0.05, 0.5):
         share, error = (pvalues <= level).mean(), 4 * np.sqrt(level * (1 - level) / width)
         found = f"its p-values are not uniform on noise: {share:.1%} are at most {level}, where {level:.0%} should be"
@@ -233,7 +246,7 @@ def _uniform_on_noise(model: Any) -> bool:
     return True
 
 
-_FOR_ALL: list[tuple[str, Callable[[Any], Any]]] = [
+_FOR_ALL: list[tuple[str, Callable[[Any, Sample], Any]]] = [
     ("trains", _trains),
     ("repeats itself", _repeats),
     ("sparse equals dense", _sparse_equals_dense),
@@ -242,7 +255,7 @@ _FOR_ALL: list[tuple[str, Callable[[Any], Any]]] = [
     ("survives a constant feature", _survives_a_constant),
     ("prints, saves and loads", _round_trips),
 ]
-_FOR_FILTERS: list[tuple[str, Callable[[Any], Any]]] = [
+_FOR_FILTERS: list[tuple[str, Callable[[Any, Sample], Any]]] = [
     ("leaves its input alone", _leaves_input_alone),
     ("scores useful features highest", _points_the_right_way),
     ("has honest p-values on noise", _uniform_on_noise),

@@ -17,6 +17,7 @@ from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field
 from clop.core.model import Model
 from clop.core.option_text import parse_number, unquote
+from clop.core.seeds import seeds_of
 from clop.core.settings import Path
 from clop.filters.base import Filter
 from clop.learners.base import Learner
@@ -24,16 +25,10 @@ from clop.numerics.arrays import Array, Matrix, dense
 
 
 class Recipe:
-    """An unfitted estimator as a value. Unset seeds are fixed, so that results repeat."""
+    """An unfitted estimator as a value."""
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = clone(estimator)
-        unset = [
-            name
-            for name, value in self.estimator.get_params().items()
-            if name.endswith("random_state") and value is None
-        ]
-        self.estimator.set_params(**dict.fromkeys(unset, 0))
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
@@ -95,8 +90,9 @@ class Foreign(Model, abstract=True):
         return X.copy() if not sparse.issparse(X) or get_tags(self.recipe.estimator).input_tags.sparse else dense(X)
 
     def fitted(self, d: data, y: Any) -> Any:
+        unset = [str(path[0]) for path, seed in seeds_of(self).items() if seed is None]  # fixed, so that results repeat
         try:
-            return clone(self.recipe.estimator).fit(self.given(d.X), y)
+            return clone(self.recipe.estimator).set_params(**dict.fromkeys(unset, 0)).fit(self.given(d.X), y)
         except ValueError as error:
             raise ClopValueError(f"{self.name}: {error}") from error
 

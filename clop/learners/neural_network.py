@@ -24,7 +24,7 @@ class neural(Learner):
     shrinkage: float = number(1e-14, "weight decay", 0)
     maxiter: int = count(100, "iterations")
     balance: bool = balance_field()
-    seed: int = seed_field()
+    seed: int | None = seed_field()
 
     def fit(self, d: data) -> Mapping[str, Any]:
         network = optional_module("sklearn.neural_network", "sklearn").MLPRegressor(
@@ -33,7 +33,7 @@ class neural(Learner):
             solver="lbfgs",
             alpha=self.shrinkage,
             max_iter=self.maxiter,
-            random_state=self.seed,
+            random_state=self.seed or 0,
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", optional_module("sklearn.exceptions", "sklearn").ConvergenceWarning)

@@ -10,10 +10,10 @@ from clop.core.model import as_model
 from clop.numerics.arrays import Array
 
 
-def predict_proba(trained: Any, d: data) -> Array:
+def predict_proba(trained: Any, d: Any) -> Array:
     """Each example's probability of each class, in the order of `outputs.decides.classes`: sorted, the positive last.
 
-    `logistic`, `klogistic` and the trees have their own; wrap any other classifier in `calibrated`.
+    `logistic`, `klogistic`, `logitboost` and the trees have their own; wrap any other classifier in `calibrated`.
     """
     outputs = as_model(trained).test(d)
     if not isinstance(outputs, data) or outputs.decides is None or outputs.decides.kind == "real":

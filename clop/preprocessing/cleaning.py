@@ -80,7 +80,7 @@ class subsample(Transform):
     rows: Sequence[int] | None = several(count(0, "", 0), "the rows to take, from 0; [] draws them")
     p_max: float = count(np.inf, "the most rows to draw", infinite=True)
     balance: bool = flag(False, "draw the classes in equal numbers, as far as they have examples")
-    seed: int = seed_field()
+    seed: int | None = seed_field()
     takes_missing = True
     takes_categories = True
     training_outputs_differ = True
@@ -100,7 +100,7 @@ class subsample(Transform):
             if rows.max() >= len(d):
                 raise ClopValueError(f"subsample: row {rows.max()} is not among the {len(d)} given, counted from 0")
         else:
-            order = np.random.default_rng(self.seed).permutation(len(d))
+            order = np.random.default_rng(self.seed or 0).permutation(len(d))
             if self.balance:
                 if d.target.kind == "real":
                     raise ClopValueError("subsample: balance=1 needs classes, and this target is real")

@@ -9,6 +9,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count, jobs_field, number, seed_field
 from clop.core.model import Model, member, member_list
+from clop.core.seeds import drawing_independently
 from clop.evaluation.stability import frequencies, selections_on_subsamples
 from clop.filters.mean_difference import s2n
 from clop.numerics.value_runs import column_ranks
@@ -27,11 +28,11 @@ class stability_selection(Around):
     w_min = 0.6
     repeats: int = count(100, "subsamples", 2, 1_000_000)
     share: float = number(0.5, "of the examples in each", 0, 1, above=True)
-    seed: int = seed_field()
+    seed: int | None = seed_field()
     n_jobs: int | None = jobs_field()
 
     def measure(self, d: data) -> Mapping[str, Any]:
-        selections = selections_on_subsamples(self.child, d, self.repeats, self.share, self.seed, self.n_jobs)
+        selections = selections_on_subsamples(self.child, d, self.repeats, self.share, self.seed or 0, self.n_jobs)
         W = frequencies(selections, d.columns.width)
         if len(W) > _FEW and (W == 1).all():
             raise ClopValueError(f"{self.name}: {self.child.name} keeps every feature; give it a cut such as f_max")
@@ -52,6 +53,7 @@ class rank_aggregate(Around):
     method: str = choice("mean", "how a feature's ranks are combined", ("mean", "median", "min"))
 
     def measure(self, d: data) -> Mapping[str, Any]:
-        merits = np.column_stack([child.as_ranker().train(d)[1].merit for child in self.children])
+        rankers = drawing_independently(self.children)
+        merits = np.column_stack([ranker.as_ranker().train(d)[1].merit for ranker in rankers])
         ranks = column_ranks(np.minimum(-merits, np.finfo(np.float64).max))
         return {"W": 1 - (getattr(np, self.method)(ranks, axis=1) - 1) / d.columns.width}

@@ -156,7 +156,7 @@ class annealing(RandomSearch):
     )
 
     def search(self, scores: SubsetScores, features: Array) -> Picks:
-        random = np.random.default_rng(self.seed)
+        random = np.random.default_rng(self.seed or 0)
         subset = self.random_subset(features, random)
         loss = scores.of([subset])[0]
         for temperature in progress(
@@ -175,7 +175,7 @@ class genetic(RandomSearch):
     generations: int = count(15, "generations")
 
     def search(self, scores: SubsetScores, features: Array) -> Picks:
-        random = np.random.default_rng(self.seed)
+        random = np.random.default_rng(self.seed or 0)
         people = [self.random_subset(features, random) for _ in range(self.population)]
         for _ in progress(range(self.generations), self.generations, self.name):
             people = [people[i] for i in np.lexsort(np.array([list(map(len, people)), scores.of(people)]))]
