@@ -29,7 +29,7 @@ def defining_statements(path: Path) -> list[Statement]:
     everything = list(_statements(path))
     latest = {one.node.name: one for one in everything if isinstance(one.node, _DEFINITIONS)}
     current = [one for one in everything if not isinstance(one.node, _DEFINITIONS) or latest[one.node.name] is one]
-    needed = {"*"} | {name for name, one in latest.items() if _inherits(one.node, clop.__all__)}
+    needed = {"*"} | {name for name, one in latest.items() if _inherits(one.node, dir(clop))}
     while True:
         chosen = [one for one in current if one.binds & needed or _inherits(one.node, needed)]
         wanted = needed.union(*(one.reads | one.binds for one in chosen if not _is_import(one)))

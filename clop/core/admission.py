@@ -68,7 +68,7 @@ def as_examples(given: Any, expected: Columns, who: str) -> data:
         return require_data(given, who)
     if isinstance(given, list | tuple) and any(isinstance(item, data) for item in given):
         raise ClopTypeError(f"{who}: give one data object at a time, or join them with concat")
-    if not sparse.issparse(given) and np.iterable(given) and len(given) and np.isscalar(given[0]):
+    if not sparse.issparse(given) and np.iterable(given) and np.isscalar(next(iter(given), None)):
         given = np.array(given, dtype=object).reshape((-1, 1) if expected.width == 1 else (1, -1))
     return data(given, categorical=False if expected.levels else None)
 

@@ -1,7 +1,7 @@
 """A hyperparameter is declared once, here; parsing, validation, help and saving follow from the declaration."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -132,7 +132,7 @@ def several(item: Field, help: str, default: tuple[Any, ...] | None = None) -> A
     """One value or a list of values, each read as `item`; held as a tuple."""
 
     def convert(value: Any) -> tuple[Any, ...]:
-        values = split_list(value) if isinstance(value, str) else value if np.iterable(value) else [value]
+        values = split_list(value) if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
         return tuple(map(item.convert, values))
 
     return Field(default, help, f"{item.allowed}, or a list of them", convert, item.retrain)
