@@ -88,6 +88,10 @@ def fit(model, d):
     return clop.train(model, d[:])[1]
 
 
+def folds_of(model, d):
+    return [(split.training, split.held_out) for split in model._splits(d)]
+
+
 def files():
     return Path(os.environ["CLOP_DATA"], "files")
 

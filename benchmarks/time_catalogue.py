@@ -11,7 +11,7 @@ import numpy as np
 from harness import *
 
 from clop import *
-from clop.core.catalogue import BUILT_IN
+from clop.core.registry import BUILT_IN
 
 GRID = param(chain([s2n, svc("shrinkage=1")]), "f_max", [5, 20, 80])
 EXAMPLES = {

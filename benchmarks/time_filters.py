@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.feature_selection import f_classif, mutual_info_classif, r_regression
 
 from clop import *
-from clop.core.catalogue import BUILT_IN
+from clop.core.registry import BUILT_IN
 
 
 def finite(ours, theirs, tolerance=1e-6):
@@ -95,7 +95,7 @@ def against_s2n():
     sets = dataset("Dexter"), dataset("Arcene")
     units = [timed(lambda: fit(s2n(f_max=100), d))[0] for d in sets]
     for name, cls in sorted(BUILT_IN.items(), key=lambda item: item[0].lower()):
-        if issubclass(cls, Filter) and not cls.multivariate:
+        if issubclass(cls, Filter) and not cls.tags.multivariate:
             row(
                 name,
                 *(

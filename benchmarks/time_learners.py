@@ -41,7 +41,7 @@ def selectors():
         (svc(shrinkage=0, C=1, tol=1e-3), svm.SVC(kernel="linear"), "ber", "balanced_accuracy"),
     ):
         wrapper = forward(model, f_max=5, loss=loss_name)
-        peer = SequentialFeatureSelector(estimator, n_features_to_select=5, scoring=scoring, cv=wrapper.splits(d))
+        peer = SequentialFeatureSelector(estimator, n_features_to_select=5, scoring=scoring, cv=folds_of(wrapper, d))
         ours, theirs = lambda: get_fidx(fit(wrapper, d)), lambda: peer.fit(X, y).get_support(indices=True)
         race(
             f"forward({model.name}), 5 picks",
@@ -151,7 +151,7 @@ def others():
             ),
             (
                 calibrated(logistic(tol=1e-3)),
-                CalibratedClassifierCV(linear_model.LogisticRegression(), cv=calibrated().splits(d), ensemble=False),
+                CalibratedClassifierCV(linear_model.LogisticRegression(), cv=folds_of(calibrated(), d), ensemble=False),
                 0.95,
             ),
             *([] if is_sparse else [(naive(), GaussianNB(), 0.8)]),

@@ -3,10 +3,9 @@
 ``whoisclop()`` lists the objects, and ``help(svc)`` describes one.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from clop._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from clop._public import *  # noqa: F403
@@ -14,10 +13,11 @@ else:
     # Loaded on first use, so that `clop --help` does not wait for numpy.
     def __getattr__(name: str) -> Any:
         if name == "__all__" or not name.startswith("_"):
-            public = import_module("clop._public")
-            if name == "__all__" or name in public.__all__:
-                return getattr(public, name)
+            from clop import _public
+
+            if name == "__all__" or name in _public.__all__:
+                return getattr(_public, name)
         raise AttributeError(f"module 'clop' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return list(import_module("clop._public").__all__)
+        return list(__getattr__("__all__"))

@@ -1,16 +1,18 @@
 """Everything that `from clop import *` gives."""
 
+from clop.catalogue.expressions import parse
+from clop.catalogue.overview import default, whoisclop
 from clop.compose.boosting import gentleboost
 from clop.compose.calibration import calibrated
-from clop.compose.chains import chain, group, param
+from clop.compose.chains import chain, param
 from clop.compose.committees import bagging, ensemble, one_vs_one, one_vs_rest
 from clop.core.accessors import get_fdr, get_fidx, get_names, get_pval, get_w
-from clop.core.dataset import concat, data
+from clop.core.concatenation import concat
+from clop.core.dataset import data
 from clop.core.errors import ClopError, ClopWarning
-from clop.core.expressions import parse
 from clop.core.fields import option
+from clop.core.members import group
 from clop.core.model import Model
-from clop.core.overview import default, whoisclop
 from clop.core.protocol import predict, test, train
 from clop.evaluation.comparison import compare, permutation_test
 from clop.evaluation.cross_validation import cv, gridsel
@@ -20,6 +22,7 @@ from clop.evaluation.tables import get_scores, get_table
 from clop.filters.base import Filter
 from clop.filters.binary_tables import bns, f_measure, odds_ratio
 from clop.filters.correlation import Pearson, Spearman, aucfs
+from clop.filters.from_models import embedded
 from clop.filters.information import (
     gain_ratio,
     j_measure,
@@ -73,7 +76,7 @@ from clop.preprocessing.elementwise import binarize, take_log, take_sqrt, tfidf
 from clop.preprocessing.projections import convolve, exp_ker, gauss_ker, pc_extract
 from clop.preprocessing.scaling import normalize, shift_n_scale, standardize
 from clop.preprocessing.target_coding import code_categorical
-from clop.selectors.by_weights import embedded, l0, l1_arom, l2_arom, rfe, rffs, svcrfe, xrfe
+from clop.selectors.by_weights import l0, l1_arom, l2_arom, rfe, rffs, svcrfe, xrfe
 from clop.selectors.consensus import rank_aggregate, stability_selection
 from clop.selectors.gram_schmidt import gs
 from clop.selectors.wrappers import annealing, backward, floating, forward, genetic

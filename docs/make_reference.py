@@ -4,7 +4,7 @@ import inspect
 from pathlib import Path
 
 import clop
-from clop.core import overview
+from clop.catalogue import overview
 from clop.core.fields import spell
 
 LECTURE = {

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from clop import *
-from clop.io.challenge import ChallengeUnavailable
+from clop.io.challenge_sources import ChallengeUnavailable
 
 my_classif = svc(["coef0=1", "degree=1", "gamma=0", "shrinkage=0.5"])
 my_model = chain([s2n("f_max=300"), normalize, my_classif])

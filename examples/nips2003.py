@@ -85,5 +85,5 @@ if __name__ == "__main__":
     for name in sys.argv[1:] or PUBLISHED:
         D = load_challenge(name)
         d, sets = concat([D.train, D.valid]), (CANDIDATES[name], SECOND_CANDIDATES.get(name))
-        tuned = [f"{percent(gridsel(s), d)} ({s.count_variants()} candidates)" if s is not None else "-" for s in sets]
+        tuned = [f"{percent(gridsel(s), d)} ({s._count_variants()} candidates)" if s is not None else "-" for s in sets]
         print(f"| {' | '.join((name.title(), *PUBLISHED[name], percent(BASELINES[name], d), *tuned))} |", flush=True)

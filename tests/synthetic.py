@@ -48,3 +48,8 @@ def pvalues(model, X, y, **more):
 
 def values(outputs):
     return outputs.X.toarray() if sparse.issparse(outputs.X) else outputs.X
+
+
+def folds_of(model, d):
+    """The model's folds, as scikit-learn takes them."""
+    return [(split.training, split.held_out) for split in model._splits(d)]

@@ -12,7 +12,7 @@ from synthetic import levels, planted, regression, thinned, values
 
 import clop
 from clop import *
-from clop.core.catalogue import BUILT_IN
+from clop.core.registry import BUILT_IN
 
 GRID = param(chain([s2n, svc]), "f_max", [2, 4])
 NEED_ARGUMENTS = {
@@ -36,12 +36,12 @@ def example(name):
         return NEED_ARGUMENTS[name]
     model = BUILT_IN[name]()
     own = {} if "perceptron" in name or isinstance(model, l0) else QUICKER
-    return model.changed({path: own[path[-1]] for path, _ in model.leaves() if path[-1] in own})
+    return model._changed({path: own[path[-1]] for path, _ in model._leaves() if path[-1] in own})
 
 
 NAMES = sorted(BUILT_IN)
 FILTERS = [name for name in NAMES if issubclass(BUILT_IN[name], Filter)]
-UNIVARIATE = [name for name in FILTERS if not BUILT_IN[name].multivariate]
+UNIVARIATE = [name for name in FILTERS if not BUILT_IN[name].tags.multivariate]
 
 
 def test_the_catalogue_is_what_is_exported():
@@ -71,7 +71,7 @@ def test_stored_zeros_change_nothing(name, form):
     assert stored.nnz == X.size
     ours, dense = (train(example(name), data(matrix, y))[1] for matrix in (stored, X))
     np.testing.assert_allclose(get_w(ours), get_w(dense), rtol=1e-5, atol=1e-9)
-    if ours.gives_pvalues():
+    if ours.tags.gives_pvalues:
         np.testing.assert_allclose(get_pval(ours), get_pval(dense), rtol=1e-6)
 
 
@@ -80,8 +80,8 @@ def test_stored_zeros_change_nothing(name, form):
 @pytest.mark.parametrize("kind", ["two", "many", "real"])
 def test_missing_values_are_left_out_per_feature(name, form, kind):
     model = example(name)
-    if kind not in model.accepted_targets() or (
-        kind == "real" and hasattr(model, "bins_of")
+    if kind not in model.tags.accepted_targets or (
+        kind == "real" and hasattr(model, "_bins_of")
     ):  # y is binned once, on all rows
         return
     X, y = regression(70, 4) if kind == "real" else planted(70, 4, classes=2 if kind == "two" else 3)
@@ -92,11 +92,13 @@ def test_missing_values_are_left_out_per_feature(name, form, kind):
     for j, column in enumerate(X.T):
         alone = train(model, data(column[~np.isnan(column), None], y[~np.isnan(column)]))[1]
         assert get_w(whole)[j] == pytest.approx(get_w(alone)[0], abs=1e-10)
-        if model.gives_pvalues():
+        if model.tags.gives_pvalues:
             assert get_pval(whole)[j] == pytest.approx(get_pval(alone)[0])
 
 
-@pytest.mark.parametrize("name", [name for name in UNIVARIATE if BUILT_IN[name].needs_labels and name != "moderated_t"])
+@pytest.mark.parametrize(
+    "name", [name for name in UNIVARIATE if BUILT_IN[name].tags.needs_labels and name != "moderated_t"]
+)
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("missing", [0, 0.1])
 def test_probes_in_bulk_score_as_features_do(name, form, missing):
@@ -105,11 +107,11 @@ def test_probes_in_bulk_score_as_features_do(name, form, missing):
         X = thinned(X, 0.6)
         X[random.random(X.shape) < missing] = np.nan
         d, orders = data(form(X), y), np.array([random.permutation(30) for _ in range(3)])
-        if d.target.kind in model.accepted_targets() and not (
+        if d.target.kind in model.tags.accepted_targets and not (
             name == "Spearman" and missing and d.target.kind == "real"
         ):
             each = [get_w(train(model, data(X, y[order]))[1]) for order in orders]
-            np.testing.assert_allclose(model.shuffled_scores(d, orders), each, rtol=1e-9, atol=1e-12)
+            np.testing.assert_allclose(model._shuffled_evidence(d, orders), each, rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", [name for name in FILTERS if name not in ("stability_selection",)])
@@ -117,11 +119,11 @@ def test_all_constant_and_all_missing_columns(name):
     X, y = planted(20, 4)
     trained = train(example(name), data(np.full((20, 3), 0.1), y))[1]
     assert not get_w(trained).any()
-    if example(name).tolerates_missing():
+    if example(name).tags.tolerates_missing:
         X[:, 1], X[y == 1, 2] = np.nan, np.nan
         trained = train(example(name), data(X, y))[1]
         assert np.isfinite(get_w(trained)).all() and trained.ranking[-1] == 1
-        assert not trained.gives_pvalues() or get_pval(trained)[1] == 1
+        assert not trained.tags.gives_pvalues or get_pval(trained)[1] == 1
 
 
 @pytest.mark.parametrize("name", NAMES)

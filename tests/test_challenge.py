@@ -22,7 +22,7 @@ from synthetic import values
 
 from clop import *
 from clop.io import challenge_sources, downloads
-from clop.io.challenge import ChallengeUnavailable
+from clop.io.challenge_sources import ChallengeUnavailable
 
 X, Y = np.array([[0, 3, 0, 0, 0], [0, 0, 0, 0, 0], [2, 0, 11, 0, 0], [0, 0, 0, 0, 0]]), [1, -1, 1, -1]
 UCI_ZIP, PROBES = "/uci/168/dexter.zip", "/github/dexter_feat.labels"

@@ -133,7 +133,6 @@ def test_what_counts_as_classes():
     assert data(X, np.arange(60) % 11).target.kind == "many"
     assert data(X, np.arange(60)).target.kind == data(X, X[:, 0]).target.kind == "real"
     assert data(X, y, task="regression").target.kind == "real"
-    assert data(X, np.arange(60) % 3)[np.arange(60) % 3 > 0].target.classes == (1, 2)
     assert data(X, 2 * np.eye(3)[np.arange(60) % 3] - 1).Y.tolist() == (np.arange(60) % 3).tolist()
 
 

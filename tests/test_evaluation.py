@@ -91,7 +91,7 @@ def test_groups_stay_together_in_both_loops():
         def fit(self, d):
             return {"groups": d.groups}
 
-        def decisions(self, d):
+        def _decisions(self, d):
             seen.append(set(d.groups) - set(self.learned.groups) in (set(d.groups), set()))
             seen.append(set(d.groups) == set(self.learned.groups) or not set(d.groups) & set(self.learned.groups))
             return np.ones(len(d))
@@ -108,7 +108,7 @@ def test_a_grid_equals_training_each_candidate_afresh(form, rows):
     steps = [[take_sqrt, standardize("center=0")], [s2n, mrmr], normalize, [svc, svc("degree=2;C=3"), kridge]]
     grid = param(chain(steps), {"f_max": [20, 5, 40], "shrinkage": [0.01, 1]})
     outputs, trained = train(grid, d[10:])
-    assert len(outputs) == 72 and chain(steps).count_variants() == 12
+    assert len(outputs) == 72 and chain(steps)._count_variants() == 12
     for model, training, held_out in zip(grid.variants(), outputs, test(trained, d[:10]), strict=True):
         alone = train(model, d[10:])
         np.testing.assert_allclose(training.X, alone[0].X, atol=1e-5)
@@ -119,9 +119,9 @@ def test_a_grid_ranks_once_per_fold():
     calls = []
 
     class counted(s2n):
-        def fit(self, d):
+        def _measure(self, d):
             calls.append(len(d))
-            return super().fit(d)
+            return super()._measure(d)
 
     train(gridsel(param(chain([counted, svc]), {"f_max": [2, 5, 9], "shrinkage": [0.1, 1]})), D)
     assert calls == [48] * 5 + [60]

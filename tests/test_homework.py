@@ -62,6 +62,9 @@ def centring(X, y):
         (student(lambda X, y: np.ones(X.shape[1])), "does not tell"),
         (student(lambda X, y: X.std(axis=0) * 0 + 1 / (1 + t(X, y))), "points the wrong way"),
         (student(lambda X, y: gap(X > 0, y)), "absolute value"),
+        (student(lambda X, y: abs(X[y > 0].mean(axis=0) - X[y < 0].mean(axis=0) / X.std(axis=0))), "wrong way"),
+        (student(lambda X, y: X.var(axis=0)), "does not depend on the labels"),
+        (student(lambda X, y: (X > 0).mean(axis=0)), "does not depend on the labels"),
         (student(lambda X, y: abs(gap(np.sign(X, out=X), y))), "changes its input"),
         (student(lambda X, y: t(X > 0, y), lambda s, y: stats.norm.sf(s)), "too small"),
         (student(lambda X, y: abs(X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0))), "y == 0 selects nothing"),
@@ -159,12 +162,13 @@ def notebook(*cells):
 
 MOOD = (KIT / "mood_test.py").read_text()
 NOTEBOOK = notebook(
-    "%matplotlib inline\n!pip install nothing\nimport numpy as np\nimport not_installed\nfrom clop import *",
-    "X = not_installed.load()\nLEAST = 0\ndef share(X):\n    return np.mean(X > LEAST, axis=0)",
-    "class mine(Filter):\n    def score(self, X, y):\n        return first_try(X)",
+    "%matplotlib inline\npip install nothing\nimport numpy as np\nimport not_installed\nnp.mean?\nfrom clop import *",
+    "X = not_installed.load()\nSET = {}\ndef share(X):\n    return np.mean(X > SET.get('least', 100), axis=0)",
+    "class mine(Filter):\n    def score(self, X, y):\n        return first_try(X",
     "%%bash\nls -l | wc $HOME",
     "%%time\nclass mine(Filter):\n    def score(self, X, y):\n        return abs(share(X[y > 0]) - share(X[y < 0]))",
-    "raise RuntimeError('an experiment')",
+    "files = !ls\nSET.update(least=0)\nnp.save('/no/such/folder', 1)",
+    "with open('absent.txt') as mine:\n    raise RuntimeError('an experiment')",
 )
 
 
@@ -207,7 +211,7 @@ def test_grading_gives_every_submission_a_row(real_data, tmp_path):
     folder = tmp_path / "class"
     (folder / "b" / ".ipynb_checkpoints").mkdir(parents=True)
     with zipfile.ZipFile(folder / "a.zip", "w") as archive:
-        archive.writestr("work/mood.py", MOOD)
+        archive.writestr("work/mood.py", MOOD.replace("    def pvalue", "    w_min = 9.0\n\n    def pvalue"))
         archive.writestr("__MACOSX/work/._mood.py", "junk")
     (folder / "b" / "numpy.py").write_text("import os\nos._exit(7)")
     (folder / "b" / ".ipynb_checkpoints" / "old.ipynb").write_text(NOTEBOOK)
@@ -236,8 +240,8 @@ def test_grading_stops_an_endless_submission(real_data, tmp_path, capsys):
         ("mine.py", "x = (", "line 1"),
         ("mine.py", "x = 1", "defines 0 filters"),
         ("mine.py", "from clop import *\nclass f(Filter):\n def score(s, X, y):\n  return Z", "line 4: NameError"),
-        ("hw.ipynb", NOTEBOOK.replace("X > LEAST", "X > Z"), "hw.ipynb, code cell 2, line 4: NameError"),
-        ("hw.ipynb", NOTEBOOK.replace("first_try(X)", "first_try(X"), "code cell 3, line 3"),
+        ("hw.ipynb", NOTEBOOK.replace("X > SET", "X > Z"), "hw.ipynb, code cell 2, line 4: NameError"),
+        ("hw.ipynb", NOTEBOOK.replace("0]))", "0])"), "code cell 5, line 4"),
         ("hw.ipynb", NOTEBOOK[:-9], "not a Jupyter notebook"),
     ],
     ids=range(6),

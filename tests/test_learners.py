@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from synthetic import fitted, planted, regression, thinned, values
+from synthetic import fitted, folds_of, planted, regression, thinned, values
 
 from clop import *
 
@@ -89,7 +89,7 @@ def test_kridge_leave_one_out_is_exact(width):
 def test_kridge_on_large_sparse_data_and_with_balance():
     X, y = planted(700, 900, share=0.25)
     X = thinned(X, 0.01)
-    theirs = KernelRidge(alpha=3, kernel="poly", degree=1, gamma=1).fit(X, np.where(y, 525, -175)).predict(X)
+    theirs = KernelRidge(alpha=3, kernel="poly", degree=1, gamma=1).fit(X, 2 * y - 1, np.where(y, 2, 2 / 3)).predict(X)
     np.testing.assert_allclose(decisions(kridge("shrinkage=3;balance"), sparse.csr_array(X), y, X), theirs, atol=1e-6)
 
 
@@ -177,7 +177,7 @@ def test_more_classes():
 def test_calibration():
     X, y = planted(300, 5, shift=1)
     model = calibrated(svc("shrinkage=0;C=1"))
-    peer = CalibratedClassifierCV(svm.SVC(kernel="linear", tol=1e-8), cv=model.splits(data(X, y)), ensemble=False)
+    peer = CalibratedClassifierCV(svm.SVC(kernel="linear", tol=1e-8), cv=folds_of(model, data(X, y)), ensemble=False)
     np.testing.assert_allclose(predict_proba(fitted(model, X, y), data(X)), peer.fit(X, y).predict_proba(X), atol=1e-4)
     chance = predict_proba(fitted(model.replace(method="isotonic"), X, y), data(X))
     np.testing.assert_allclose(chance, peer.set_params(method="isotonic").fit(X, y).predict_proba(X), atol=0.01)
@@ -290,3 +290,10 @@ def test_clops_bagging_idiom_on_dexter(challenge):
     D, member = challenge("dexter"), chain([subsample("p_max=150"), s2n("f_max=300"), normalize, svc("shrinkage=0.5")])
     alone, together = (ber(test(train(model, D.train)[1], D.valid)) for model in (member, ensemble([member] * 15)))
     assert together < 0.08 < alone
+
+
+@pytest.mark.parametrize("out_model", [None, logistic])
+def test_an_ensemble_of_subsamples_outputs_every_training_row(out_model):
+    d = data(*planted())
+    outputs, trained = train(ensemble([chain([subsample("p_max=30"), svc])] * 2 + [naive], out_model=out_model), d)
+    np.testing.assert_allclose(outputs.X, test(trained, d).X)

@@ -135,9 +135,8 @@ def test_one_group_is_refused_with_advice_that_works():
     d = data(*levels(20), groups=np.zeros(20), categorical=[0])
     with pytest.raises(ClopError, match=r"same group.*one_hot"):
         train(code_categorical, d)
-    with pytest.raises(ClopError, match=r"same group.*shrinkage=1"):
-        train(chain([one_hot, lssvm]), d)
-    assert train(chain([one_hot, lssvm("shrinkage=1")]), d)[1][1].chosen_shrinkage == 1
+    ungrouped = data(*levels(20), categorical=[0])
+    assert train(chain([one_hot, lssvm]), d)[1][1].mse_loo == train(chain([one_hot, lssvm]), ungrouped)[1][1].mse_loo
 
 
 @pytest.mark.parametrize("classes", [2, 4])

@@ -11,9 +11,10 @@ from scipy.spatial.distance import cdist
 from synthetic import fitted, planted
 
 from clop import *
-from clop.core import catalogue
+from clop import catalogue
+from clop.catalogue.translations import KERNELS, NEAREST, TRANSLATIONS
+from clop.core import registry
 from clop.core.syntax import read
-from clop.core.translations import KERNELS, NEAREST, TRANSLATIONS
 
 X, y = planted()
 d = data(X, y)
@@ -189,7 +190,8 @@ def test_missing_fills_with_the_median():
 
 
 def test_a_users_class_is_not_translated(monkeypatch):
-    monkeypatch.setattr(catalogue, "USER_DEFINED", {})
+    monkeypatch.setattr(registry, "USER_DEFINED", own := {})
+    monkeypatch.setattr(catalogue, "USER_DEFINED", own)
 
     class svm(Learner):
         ridge = 1.0
@@ -215,5 +217,17 @@ def test_gamma_may_be_set_later(radial):
 def test_the_advice_about_a_kernels_name_works(machine, name, degree):
     with pytest.raises(ClopError, match=f"in place of kernel={name}") as refusal:
         machine(f"kernel={name}")
-    kernel = fitted(machine(str(refusal.value).split("'")[1]), X, y).trained_kernel
+    kernel = fitted(machine(str(refusal.value).split("'")[1]), X, y)._trained_kernel
     assert (kernel.degree, kernel.gamma > 0) == (degree, degree == 0)
+
+
+@pytest.mark.parametrize(
+    "machine", ["svm", "svm(kernel('linear_with_bias', 1))", "svm(kernel('poly_with_bias', [1 2]))"]
+)
+def test_kerparam_is_not_guessed(machine):
+    with pytest.raises(ClopError, match="kerparam needs"):
+        parse(f"param({machine}, 'kerparam', [1 2 3])")
+
+
+def test_a_bracketed_range_of_features():
+    assert code_categorical("cate_idx=[1:3 7]").cate_idx == (1, 2, 3, 7)

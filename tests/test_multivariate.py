@@ -63,7 +63,7 @@ def test_relief_probes_are_the_features_when_not_shuffled(model):
     X, y = planted(40, 8)
     for form in (np.array, sparse.csr_array):
         d = data(form(thinned(X, 0.5)), y)
-        unshuffled = model.nulls(d)[0].scores(d, np.tile(np.arange(40), (2, 1)))
+        unshuffled = model._nulls(d)[0].scores(d, np.tile(np.arange(40), (2, 1)))
         np.testing.assert_allclose(unshuffled, [get_w(train(model, d)[1])] * 2, atol=1e-10)
 
 

@@ -38,7 +38,7 @@ def close(ours, theirs, tol=1e-9):
 @pytest.mark.parametrize(("name", "text"), SOUND)
 def test_same_numbers(name, text):
     outputs, trained, held_out, case = run(name, text)
-    tol, last = 1e-4 if "svc" in text else 1e-9, trained.stages()[-1]
+    tol, last = 1e-4 if "svc" in text else 1e-9, trained._stages()[-1]
     if (
         isinstance(trained, Filter) and trained.constant.any()
     ):  # ours scores a constant 0, with p = 1, whatever the filter

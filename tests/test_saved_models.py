@@ -13,7 +13,7 @@ from scipy import sparse
 from synthetic import fitted, planted, values
 
 from clop import *
-from clop.core import catalogue
+from clop import catalogue
 
 SAVED = Path(__file__).parent / "saved" / "v1"
 EXPECTED = json.loads((SAVED / "expected.json").read_text())
@@ -71,13 +71,13 @@ def test_bad_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ClopError, match="not a whole clop model"):
             load_model(path)
-    for old, new, words in ((b'"version":1', b'"version":2', "newer"), (b'"tree"', b'"os.system"', "not defined")):
+    for old, new, words in ((b'"version":2', b'"version":3', "newer"), (b'"tree"', b'"os.system"', "not defined")):
         path.write_bytes(whole)
         index = zipfile.ZipFile(io.BytesIO(whole)).read("model.json").replace(old, new)
         with pytest.raises(ClopError, match=words):
             load_model(rewritten(path, lambda files, index=index: files.update({"model.json": index})))
     trained = fitted(tree, X, y)
-    looping = trained.having_learned(trained.inputs, {**trained.learned, "links": trained.links * 0})
+    looping = trained._having_learned(trained.inputs, {**trained.learned, "links": trained.links * 0})
     with pytest.raises(ClopError, match="malformed"):
         load_model(saved(tmp_path, looping))
 
@@ -179,6 +179,7 @@ def test_fuzzed_archives_give_a_model_or_our_error(tmp_path_factory, name, start
 UNDER_A_CAP = """
 import gzip, resource, sys, zipfile
 from clop import *
+from clop import catalogue
 import pandas
 with zipfile.ZipFile("bomb.clop", "w", zipfile.ZIP_DEFLATED) as archive, archive.open("model.json", "w") as file:
     for _ in range(30):

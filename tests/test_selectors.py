@@ -6,7 +6,7 @@ from scipy import sparse, stats
 from sklearn.feature_selection import RFE, SequentialFeatureSelector
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.svm import SVC
-from synthetic import fitted, planted, regression, scores
+from synthetic import fitted, folds_of, planted, regression, scores
 
 from clop import *
 
@@ -49,7 +49,7 @@ def test_sequential_search_equals_scikit_learns(search, kind):
         return -np.round(value * 2**20) / 2**20  # so that equal losses tie
 
     theirs = SequentialFeatureSelector(
-        peer, n_features_to_select=3, direction=search.__name__, scoring=scoring, cv=wrapper.splits(data(X, y))
+        peer, n_features_to_select=3, direction=search.__name__, scoring=scoring, cv=folds_of(wrapper, data(X, y))
     )
     assert sorted(get_fidx(fitted(wrapper, X, y))) == theirs.fit(X, y).get_support(indices=True).tolist()
 
@@ -100,6 +100,6 @@ def test_rank_aggregation():
 @pytest.mark.parametrize("model", [kridge("shrinkage=3;coef0=2"), kridge("degree=2;shrinkage=1"), svr("C=2")], ids=repr)
 def test_toggling_a_feature_equals_retraining(model):
     d = data(*regression(40, 6))
-    quick = model.decisions_toggling(d[10:], d[:10], np.array([1, 4]), np.arange(6))
+    quick = model._decisions_toggling(d[10:], d[:10], np.array([1, 4]), np.arange(6))
     subsets = [sorted({1, 4} ^ {j}) for j in range(6)]
     np.testing.assert_allclose(quick, [predict(train(model, d[10:, s])[1], d[:10, s]) for s in subsets], atol=1e-4)

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
-from synthetic import fitted, planted, pvalues, regression
+from synthetic import fitted, folds_of, planted, pvalues, regression
 from test_catalogue import NAMES, example
 
 from clop import *
@@ -33,8 +33,8 @@ SMALL_DATA = {
 @pytest.mark.parametrize("name", [name for name in NAMES if name not in NOT_ESTIMATORS])
 def test_check_estimator(name):
     model = SMALL_DATA.get(name) or example(name)
-    model = model.changed(
-        {path: {"folds": 2, "p_num": 50}[path[-1]] for path, _ in model.leaves() if path[-1] in ("folds", "p_num")}
+    model = model._changed(
+        {path: {"folds": 2, "p_num": 50}[path[-1]] for path, _ in model._leaves() if path[-1] in ("folds", "p_num")}
     )
     results = check_estimator(as_sklearn(model), on_fail=None)
     assert len(results) > 30
@@ -62,7 +62,7 @@ def test_pipelines_grids_and_names():
 def test_theirs_in_chain_cv_and_grids():
     theirs = make_pipeline(StandardScaler(), SelectKBest(k=4), SVC())
     ours = cv(chain([from_sklearn(step) for _, step in theirs.steps]))
-    expected = cross_val_score(theirs, X, y, cv=ours.splits(data(X, y)), scoring="balanced_accuracy")
+    expected = cross_val_score(theirs, X, y, cv=folds_of(ours, data(X, y)), scoring="balanced_accuracy")
     assert ber(train(ours, data(X, y))[0]) == pytest.approx(1 - expected.mean())
     best = fitted(gridsel(param(ours.child, {"k": [3, 12], "C": [1e-6, 1]})), X, y).best
     assert best[1].recipe.estimator.k == len(get_fidx(best))

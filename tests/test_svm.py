@@ -107,7 +107,7 @@ def test_awkward_scales():
 
 
 def test_a_crawling_solver_says_so(monkeypatch):
-    monkeypatch.setattr(routes, "_RESCUE_ROWS", 0)
+    monkeypatch.setattr(routes, "RESCUE_ROWS", 0)
     with pytest.raises(ClopError, match="too slowly"):
         fitted(svc("degree=2;shrinkage=0;C=1e9"), *planted(100, 2, shift=0.1, useful=2))
 

@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import clop
+from clop import catalogue
 from clop.cli import user_code
-from clop.core import catalogue
 from clop.core.errors import ClopError, ClopValueError
+from clop.filters.from_models import as_ranker
 from clop.io.challenge import Challenge
 
 FEATURES = 300  # as in the lecture's baseline
+_NO_CUTS = {"w_min": -np.inf, "pval_max": 1, "fdr_max": np.inf, "keep": None}
 _RERUNS = 10  # probes per feature for a multivariate filter; each costs five runs, which may take seconds
 _SHUFFLES, _SHUFFLED_FDR = 3, 0.05  # honest p-values keep something in all these shuffles once in 8,000 times
 
@@ -40,18 +42,22 @@ class Assessment:
 
     @classmethod
     def of(cls, ranker: Any, D: Challenge) -> "Assessment":
-        is_slow = ranker.multivariate and not hasattr(ranker, "score_probes")
+        is_slow = ranker.tags.multivariate and not hasattr(ranker, "score_probes")
         p_num = _RERUNS * int((~D.train.constant).sum()) if is_slow else None
-        tested = ranker if ranker.gives_pvalues() else clop.probe(ranker, p_num=p_num)
+        tested = ranker if ranker.tags.gives_pvalues else clop.probe(ranker, p_num=p_num)
         return cls(D, ranker, tested.train(D.train)[1])
 
     @cached_property
     def performance(self) -> Performance:
-        model = clop.chain([self.ranker.replace(f_max=FEATURES), clop.normalize, clop.svc(shrinkage=0.5)])
+        model = clop.chain([self.ranker.replace(f_max=FEATURES, **_NO_CUTS), clop.normalize, clop.svc(shrinkage=0.5)])
         outputs, trained = model.train(self.D.train)
         valid, is_probe = trained.test(self.D.valid), self.D.is_probe
         planted = None if is_probe is None else float(is_probe[clop.get_fidx(trained)].mean())
         return Performance(clop.ber(outputs), clop.ber(valid), clop.error_bar(valid), clop.auc(valid), planted)
+
+    @property
+    def uses_probes(self) -> bool:
+        return "probes" in self.tested.learned
 
     def discoveries(self, level: float) -> tuple[int, int | None]:
         """How many features it keeps at this FDR, and how many of those the organisers planted."""
@@ -62,20 +68,30 @@ class Assessment:
 class Homework:
     """A student's file. Whatever is wrong, but does not stop the filter from running, becomes a complaint."""
 
-    def __init__(self, path: str, model: str | None) -> None:
+    def __init__(self, path: str, model: str | None, takes_last: bool = False) -> None:
         os.environ.setdefault("MPLBACKEND", "Agg")  # or a plt.show() in the file would wait for ever
         self.path, self.complaints = path, list[str]()
         before = list(catalogue.USER_DEFINED.values())
         with self._complaining():
             user_code.run_file(path)
-        own = [cls for cls in catalogue.USER_DEFINED.values() if cls not in before and issubclass(cls, clop.Filter)]
+        defined = [cls for cls in catalogue.USER_DEFINED.values() if cls not in before]
+        own = [cls for cls in defined if cls.__module__ == user_code.MODULE and issubclass(cls, clop.Filter)]
+        own = [cls for cls in own if cls.score is not clop.Filter.score] or own  # not a mere base of the others
         if self.complaints and not own:
             raise ClopValueError(self.complaints[0])
+        if not own or (len(own) > 1 and not model and not takes_last):
+            names = ", ".join(cls.__name__ for cls in own)
+            mend = f"choose one of {names} with --model" if own else "it needs `class my_filter(Filter):`"
+            raise ClopValueError(f"{path} defines {len(own)} filters; {mend}")
         with user_code.blaming(path):
-            self.ranker = clop.parse(model).as_ranker() if model else self._only(own)()
-        self.verdict = "It fails its check."
+            self.ranker = as_ranker(clop.parse(model)) if model else own[-1]()
+        filters = [one for one in (self.ranker, *self.ranker.members()) if type(one) in own]
+        if not filters:
+            raise ClopValueError(f"--model must name the filter of {path}, such as {own[-1].__name__}")
+        self.name, self.verdict, self.notes = filters[0].name, "It fails its check.", list[str]()
         with self._complaining():
-            self.verdict = repr(clop.check(self.ranker))
+            report = clop.check(filters[0])
+            self.verdict, self.notes = repr(report), report.remarks
 
     @contextmanager
     def _complaining(self) -> Iterator[None]:
@@ -87,14 +103,6 @@ class Homework:
         except SystemExit:  # the file has ended itself; what it defined is there
             pass
 
-    def _only(self, filters: list[Any]) -> Any:
-        filters = [cls for cls in filters if cls.__module__ == user_code.MODULE]
-        if len(filters) != 1:
-            names = ", ".join(cls.__name__ for cls in filters)
-            mend = f"choose one of {names} with --model" if filters else "it needs `class my_filter(Filter):`"
-            raise ClopValueError(f"{self.path} defines {len(filters)} filters; {mend}")
-        return filters[0]
-
     def assess(self, D: Challenge) -> Assessment:
         try:
             with user_code.blaming(self.path):
@@ -103,15 +111,15 @@ class Homework:
         except ClopError as error:
             unsaid = [complaint for complaint in self.complaints if str(error).rpartition(": ")[2] not in complaint]
             raise ClopValueError("\n".join([*unsaid, str(error)])) from None
-        if self.ranker.gives_pvalues():
+        if self.ranker.tags.gives_pvalues:
             with self._complaining():
                 self._require_nothing_on_shuffled_labels(D)
         return assessment
 
     def _require_nothing_on_shuffled_labels(self, D: Challenge) -> None:
         kept = []
-        for seed in range(_SHUFFLES):
-            noise = clop.data(D.train.X, np.random.default_rng(seed).permutation(D.train.y))
+        for order in D.train.rows.design.shuffles(_SHUFFLES, (0,)):
+            noise = D.train.with_rows(D.train.rows.shuffled(order))
             kept.append(int((clop.get_fdr(self.ranker.train(noise)[1]) <= _SHUFFLED_FDR).sum()))
             if not kept[-1]:
                 return

@@ -9,17 +9,19 @@ import pandas as pd
 from scipy import sparse
 
 import clop
+from clop import catalogue
+from clop.catalogue import overview
 from clop.cli import user_code
 from clop.cli.grading import grade
 from clop.cli.homework import homework
 from clop.cli.output import check_outputs, deliver, new_axes, note, printable, save_plot
-from clop.compose.base import Results
-from clop.core import catalogue, overview
 from clop.core.accessors import last_selector
 from clop.core.errors import ClopValueError
 from clop.core.fields import spell
-from clop.core.protocol import decided_labels
+from clop.core.outputs import Results
+from clop.core.protocol import decisions_of
 from clop.evaluation.losses import default_loss
+from clop.filters.from_models import as_ranker
 
 _READING = ("labels", "features_in", "index", "drop", "groups", "categorical", "positive", "task")
 _SPELLING = ("header", "sep", "decimal", "encoding", "sheet")
@@ -52,17 +54,13 @@ def _load(arguments: Namespace, **more: Any) -> clop.data:
 
 def default_model(d: clop.data) -> Any:
     """A linear machine on the best features, their number and its shrinkage chosen by inner folds."""
-    real = d.target.kind == "real"
+    real = d.rows.for_training(None, "the default model").target.kind == "real"
     steps: list[Any] = [clop.one_hot] * bool(d.columns.levels) + [clop.impute] * d.has_missing
     steps += [clop.standardize(center=not sparse.issparse(d.X)), clop.Pearson(null="table") if real else clop.s2n]
     sizes = [size for size in _SIZES if size < d.columns.width] + [np.inf] * (d.columns.width <= _SIZES[-1])
     steps.append(clop.svr(C=np.inf, epsilon=0) if real else clop.svc(balance=True))
     candidates = clop.param(clop.chain(steps), {"f_max": sizes, "shrinkage": [1000, 30, 1]})
-    return clop.gridsel(candidates, folds=min(5, max(2, _units(d) * 2 // 3)))
-
-
-def _units(d: clop.data) -> int:
-    return len(d) if d.groups is None else len(np.unique(d.groups))
+    return clop.gridsel(candidates, folds=min(5, max(2, d.rows.design.unit_count * 2 // 3)))
 
 
 def _model(arguments: Namespace, d: clop.data) -> Any:
@@ -84,26 +82,26 @@ def rank(arguments: Namespace) -> None:
         ranker = (clop.chi2 if d.columns.levels else clop.Ftest if d.target.kind == "many" else clop.Ttest)(
             fdr_max=0.05
         )
-    trained = (ranker.as_ranker() if ranker.predicts and not ranker.members() else ranker).train(d)[1]
+    trained = (as_ranker(ranker) if ranker.tags.predicts and not ranker.members() else ranker).train(d)[1]
     table = clop.get_table(trained)
     axes = clop.plot_fdr(trained, new_axes()) if arguments.plot else None
     deliver(table, arguments, 20 if arguments.top is None and arguments.format == "table" else arguments.top)
     note(f"{ranker!r} keeps {table['kept'].sum():,} of {len(table):,} features")
-    if not last_selector(trained)[0].gives_pvalues():
+    if not last_selector(trained)[0].tags.gives_pvalues:
         note("for p-values and false discovery rates, wrap the filter in probe(...)")
     if axes is not None:
         save_plot(axes, arguments.plot)
     if arguments.cv:
-        outputs = clop.cv(default_model(d), folds=min(10, _units(d)), store_all=False).train(d)[0]
+        outputs = clop.cv(default_model(d), folds=min(10, d.rows.design.unit_count), store_all=False).train(d)[0]
         note(f"nested cross-validation of a linear machine that chooses its own features: {_in_words(outputs)}")
 
 
 def validate(arguments: Namespace) -> None:
     d = _load(arguments)
     model = _model(arguments, d)
-    if not model.ends_a_chain:
+    if not model.tags.cross_validates:
         folding = {"repeats": arguments.repeats, "seed": arguments.seed, "n_jobs": arguments.jobs}
-        model = clop.cv(model, folds=arguments.folds or min(10, _units(d)), store_all=False, **folding)
+        model = clop.cv(model, folds=arguments.folds or min(10, d.rows.design.unit_count), store_all=False, **folding)
     note(repr(model))
     outputs = model.train(d)[0]
     several = isinstance(outputs, Results)
@@ -134,7 +132,6 @@ def train(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     trained = clop.load_model(arguments.model)
-    _ = trained.learned
     d, expected = _load(arguments, width=trained.inputs.width), trained.inputs.names
     if expected is not None and d.feature_names and set(expected) < set(d.feature_names):
         wanted = np.isin(d.columns.labels(), expected.tolist())
@@ -143,16 +140,14 @@ def predict(arguments: Namespace) -> None:
             f"{d.columns.labels()[wanted.argmin()]!r}"
         )
         d = d[:, wanted]
-    outputs = trained.test(d)
-    table = pd.DataFrame(
-        {"sample": d.sample_names or range(len(d)), "predicted": decided_labels(outputs, trained.name)}
-    )
+    outputs = decisions_of(trained, d)
+    table = pd.DataFrame({"sample": d.sample_names or range(len(d)), "predicted": outputs.labels()})
     if outputs.decides.kind == "two":
         table["decision"] = outputs.X[:, 0]
     if d.Y is not None:
         table["actual"] = d.Y
     deliver(table, arguments)
-    if d.Y is not None and trained.sees_labels:
+    if d.Y is not None and trained.tags.sees_labels:
         try:
             wrong = f"; {(table['predicted'] != d.Y).sum()} of {len(d)} wrong" if outputs.decides.classes else ""
             note(_in_words(outputs) + wrong)

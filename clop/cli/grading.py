@@ -14,7 +14,7 @@ from typing import Any
 
 from clop.cli.assessment import Homework, validated_challenge
 from clop.cli.homework import MODEL_ENTRY
-from clop.cli.output import deliver
+from clop.cli.output import deliver, note, printable
 from clop.core.errors import ClopError, ClopValueError
 from clop.core.workers import progress
 from clop.io.files import as_path, check_unpacked_size
@@ -36,17 +36,21 @@ def grade(arguments: Namespace) -> None:
     submissions = [path for path in found if path.suffix.lower() in (".zip", *_SOURCES) and not _is_hidden(path)]
     if not submissions:
         raise ClopValueError(f"--grade: {arguments.grade} holds no .zip, .py or .ipynb file")
+    if skipped := [path.as_posix() for path in found if path not in submissions and not _is_hidden(path)]:
+        note(printable(f"not graded, being no .zip, .py or .ipynb file: {', '.join(skipped)}"))
     _ = validated_challenge(arguments.data).is_probe  # any download happens once, and on nobody's clock
     rows = [
         {"submission": path.as_posix()} | _graded(folder / path, arguments.data, arguments.time_limit)
         for path in progress(submissions, len(submissions), "homework")
     ]
-    table = pd.DataFrame(rows, columns=[*_COLUMNS, *_COUNTS, "complaint"]).astype(dict.fromkeys(_COUNTS, "Int64"))
+    table = pd.DataFrame(rows, columns=[*_COLUMNS, *_COUNTS, "complaint", "note"]).astype(
+        dict.fromkeys(_COUNTS, "Int64")
+    )
     deliver(table, arguments)
 
 
 def _is_hidden(path: Path | PurePosixPath) -> bool:
-    return any(part.startswith((".", "__")) for part in path.parts)  # __MACOSX, .ipynb_checkpoints, ...
+    return any(part.startswith(".") or part in ("__MACOSX", "__pycache__") for part in path.parts)
 
 
 def _graded(submission: Path, source: str, time_limit: float) -> dict[str, Any]:
@@ -79,7 +83,7 @@ def _row(submission: Path, source: str, scratch: Path) -> dict[str, Any]:
     D = validated_challenge(source)
     sys.path.append(str(scratch))
     with contextlib.chdir(scratch):
-        work = Homework(name, model)
+        work = Homework(name, model, takes_last=True)
         assessment = work.assess(D)
     performance = assessment.performance
     return {
@@ -88,9 +92,10 @@ def _row(submission: Path, source: str, scratch: Path) -> dict[str, Any]:
         "valid_ber": performance.valid_ber,
         "valid_auc": performance.valid_auc,
         "planted_share": performance.planted,
-        "pvalues": "table" if work.ranker.gives_pvalues() else "probes",
+        "pvalues": "probes" if assessment.uses_probes else "table",
         **dict(zip(_COUNTS, assessment.discoveries(_LEVEL), strict=False)),
         "complaint": " ".join(work.complaints),
+        "note": "; ".join(work.notes),
     }
 
 
@@ -109,7 +114,9 @@ def _unpacked(submission: Path, scratch: Path) -> tuple[str, str | None]:
         (scratch / Path(name).name).write_bytes(content)
     sources = [name for name, content in files.items() if len(files) == 1 or b"Filter)" in content]
     if len(sources) != 1:
-        raise ClopValueError(f"the zip holds {len(sources)} files that define a filter; it must hold one")
+        raise ClopValueError(
+            f"the zip holds {len(sources)} files that define a filter; it must hold one, and no other zip"
+        )
     return sources[0], model
 
 

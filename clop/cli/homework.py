@@ -20,12 +20,12 @@ _RANKS_SHOWN = 5000
 def homework(arguments: Namespace) -> None:
     work = Homework(arguments.code, arguments.model)
     own = work.assess(validated_challenge(arguments.data))
-    tables, source = _tables(own), as_path(arguments.code)
+    tables, source = _tables(own, work.name), as_path(arguments.code)
     with atomically(arguments.out) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(source.name, source.read_bytes())
-        archive.writestr("fdr.png", _picture(own))
+        archive.writestr("fdr.png", _picture(own, work.name))
         archive.writestr("report.md", _report(work, own, tables))
-        archive.writestr(MODEL_ENTRY, arguments.model or work.ranker.name)
+        archive.writestr(MODEL_ENTRY, arguments.model or work.name)
     print(f"{work.verdict}\n\n{tables}\nWrote {arguments.out}: {source.name}, fdr.png, report.md. Nothing was sent.")
     if work.complaints:
         raise ClopValueError("the zip is written, with this complaint in its report:\n" + "\n".join(work.complaints))
@@ -33,10 +33,9 @@ def homework(arguments: Namespace) -> None:
 
 def _report(work: Homework, own: Assessment, tables: str) -> str:
     rows, width = own.D.train.shape
-    probes = own.tested.learned.get("probes")
-    method = "its own pvalue method" if probes is None else f"up to {probes.max():,} probes per feature"
+    method = f"up to {own.tested.probes.max():,} probes per feature" if own.uses_probes else "its own pvalue method"
     parts = [
-        f"# Homework 7: {work.ranker.name}\n",
+        f"# Homework 7: {work.name}\n",
         f"On {own.D.name} ({rows} training examples, {width:,} features), with p-values from {method}:\n",
         _verbatim([repr(work.ranker), work.verdict]),
         *(["## Complaints\n", _verbatim(work.complaints)] if work.complaints else []),
@@ -50,9 +49,9 @@ def _verbatim(texts: Sequence[str]) -> str:
     return textwrap.indent("\n".join(texts), "    ") + "\n"
 
 
-def _tables(own: Assessment) -> str:
+def _tables(own: Assessment, title: str) -> str:
     D, errors, kept = own.D, [], []
-    for name, one in ((own.ranker.name, own), ("s2n (the baseline)", Assessment.of(clop.s2n(), D))):
+    for name, one in ((title, own), ("s2n (the baseline)", Assessment.of(clop.s2n(), D))):
         train_ber, valid_ber, error_bar, valid_auc, planted = one.performance
         share = "unknown" if planted is None else f"{planted:.2%}"
         errors.append([name, f"{train_ber:.2%}", f"{valid_ber:.2%} +- {error_bar:.2%}", f"{valid_auc:.3f}", share])
@@ -78,9 +77,9 @@ def _table(head: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in (head, ["---"] * len(head), *rows))
 
 
-def _picture(own: Assessment) -> bytes:
+def _picture(own: Assessment, title: str) -> bytes:
     axes, picture = new_axes(), io.BytesIO()
-    clop.plot_fdr({own.ranker.name: own.tested}, axes, top=_RANKS_SHOWN, is_probe=own.D.is_probe)
-    axes.set_title(f"{own.ranker.name} on {own.D.name}", parse_math=False)
+    clop.plot_fdr({title: own.tested}, axes, top=_RANKS_SHOWN, is_probe=own.D.is_probe)
+    axes.set_title(f"{title} on {own.D.name}", parse_math=False)
     axes.figure.savefig(picture, format="png", dpi=130)
     return picture.getvalue()

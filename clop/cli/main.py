@@ -3,13 +3,14 @@
 import argparse
 import os
 import re
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from clop import __version__
-from clop.core.errors import ClopError
+from clop._version import __version__
+from clop.core.errors import ClopError, Option
 
 _EXAMPLES = """\
 examples:
@@ -143,15 +144,15 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _as_flags(message: str) -> str:
-    """The library's advice, such as drop=['a'], in the spelling of the command line."""
-    for keyword, flag in (("header=True", "--header"), ("header=False", "--no-header"), ("index=False", "--no-index")):
-        message = message.replace(keyword, flag)
-    message = re.sub(
-        r"\b(drop|categorical)=\[(.*?)\]", lambda m: " ".join(f"--{m[1]} {item}" for item in m[2].split(", ")), message
-    )
-    message = message.replace("give them as data(X, Y)", "name them with --target or --labels")
-    return re.sub(r"(?<![(\w-])(target|index|groups|sep|decimal|encoding|sheet|task)=", r"--\1 ", message)
+def as_flag(option: Option) -> str:
+    """An option that a message mentions, as it is typed here."""
+    name, value = option
+    if name == "Y":
+        return "--target or --labels"
+    if isinstance(value, bool):
+        return f"--{name}" if value else f"--no-{name}"
+    values = value if isinstance(value, list) else [] if value is ... else [value]
+    return " ".join(f"--{name} {shlex.quote(str(one))}" for one in values) or f"--{name}"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -168,7 +169,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             run(arguments)
         sys.stdout.flush()
     except ClopError as error:
-        print(f"clop: {_as_flags(str(error))}", file=sys.stderr)
+        print(f"clop: {error.message(as_flag)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

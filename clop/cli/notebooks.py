@@ -12,8 +12,7 @@ import clop
 from clop.core.errors import ClopValueError
 from clop.io.files import read_text
 
-_MAGIC = re.compile(r"^([ \t]*)[%!].*$", re.MULTILINE)
-_SUBCLASS = re.compile(r"^class \w+\(.+", re.MULTILINE)
+_IPYTHON = re.compile(r"\s*([%!?]|(pip|conda|cd|ls) |[\w, ]+=\s*[%!]|[\w.]+\?+\s*$)")
 _DEFINITIONS = (ast.ClassDef, ast.FunctionDef)
 
 
@@ -21,6 +20,7 @@ class Statement(NamedTuple):
     node: ast.stmt
     where: str  # the file and the cell, for tracebacks
     binds: set[str]
+    changes: set[str]  # as in settings.update(...) or my_filter.pvalue = ...
     reads: set[str]
 
 
@@ -28,10 +28,11 @@ def defining_statements(path: Path) -> list[Statement]:
     """The last definition of each learning object, and the statements that those need, in their order."""
     everything = list(_statements(path))
     latest = {one.node.name: one for one in everything if isinstance(one.node, _DEFINITIONS)}
-    current = [one for one in everything if not isinstance(one.node, _DEFINITIONS) or latest[one.node.name] is one]
+    current = [one for one in everything if all(latest.get(name, one) is one for name in one.binds) or _is_import(one)]
+    modules = {name for one in current if _is_import(one) for name in one.binds}
     needed = {"*"} | {name for name, one in latest.items() if _inherits(one.node, dir(clop))}
     while True:
-        chosen = [one for one in current if one.binds & needed or _inherits(one.node, needed)]
+        chosen = [one for one in current if (one.binds | one.changes - modules) & needed or _inherits(one.node, needed)]
         wanted = needed.union(*(one.reads | one.binds for one in chosen if not _is_import(one)))
         if wanted == needed:
             return chosen
@@ -54,34 +55,45 @@ def _statements(path: Path) -> Iterator[Statement]:
         raise ClopValueError(f"{path} is not a Jupyter notebook, or is cut short; save it again") from None
     for number, source in enumerate(cells, 1):
         where = f"{path}, code cell {number}"
-        for node in _parsed(source, where):
-            yield Statement(node, where, *_names(node))
+        try:
+            nodes = _parsed(source.splitlines(), where)
+        except SyntaxError:  # a cell in another language or an abandoned one, unless it has the last draft of a class
+            if _classes_in(source) - _classes_in("\n".join(cells[number:])):
+                raise
+            continue
+        yield from (Statement(node, where, *_names(node)) for node in nodes)
 
 
-def _parsed(source: str, where: str) -> list[ast.stmt]:
-    try:
-        return ast.parse(source, where).body
-    except SyntaxError:
-        pass
-    try:
-        return ast.parse(_MAGIC.sub(r"\1pass", source), where).body
-    except SyntaxError:
-        if _SUBCLASS.search(source):
-            raise
-        return []  # a cell in another language, or an abandoned one
+def _classes_in(source: str) -> set[str]:
+    return set(re.findall(r"^class (\w+)\(", source, re.MULTILINE))
 
 
-def _names(node: ast.stmt) -> tuple[set[str], set[str]]:
-    """The notebook's names that a statement gives a value to, and those that it reads."""
+def _parsed(lines: list[str], where: str) -> list[ast.stmt]:
+    """Each line that only IPython understands is passed over."""
+    while True:
+        try:
+            return ast.parse("\n".join(lines), where).body
+        except SyntaxError as error:
+            at = min(error.lineno or 1, len(lines)) - 1
+            if not _IPYTHON.match(lines[at]):
+                raise
+            lines[at] = re.sub(r"\S.*", "pass", lines[at])
+
+
+def _names(node: ast.stmt) -> tuple[set[str], set[str], set[str]]:
+    """The notebook's names that a statement gives a value to, those whose values it changes, and those it reads."""
     if isinstance(node, ast.ImportFrom) and node.names[0].name == "*":
-        return {"*"}, set()
+        return {"*"}, set(), set()
     top = symtable.symtable(ast.unparse(node), "<cell>", "exec")
     binds = {name.get_name() for name in top.get_symbols() if name.is_assigned() or name.is_imported()}
-    for target in node.targets if isinstance(node, ast.Assign) else ():
-        if isinstance(target, ast.Attribute | ast.Subscript) and isinstance(target.value, ast.Name):
-            binds.add(target.value.id)  # as in my_filter.pvalue = ...
+    changes = set()
+    for inner in () if isinstance(node, _DEFINITIONS) else ast.walk(node):
+        called = inner.value.func if isinstance(inner, ast.Expr) and isinstance(inner.value, ast.Call) else None
+        owner = called or (inner if isinstance(getattr(inner, "ctx", None), ast.Store) else None)
+        if isinstance(owner, ast.Attribute | ast.Subscript):
+            changes.add(re.split(r"\W", ast.unparse(owner))[0])
     reads, scopes = set(), [top]
     for scope in scopes:
         reads |= {name.get_name() for name in scope.get_symbols() if name.is_referenced() and name.is_global()}
         scopes += scope.get_children()
-    return binds, reads
+    return binds, changes, reads

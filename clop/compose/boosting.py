@@ -8,23 +8,23 @@ import numpy as np
 from clop.compose.committees import Committee
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
-from clop.core.fields import count, flag, number, seed_field
-from clop.core.model import Model, member
+from clop.core.fields import Flag, balance_field, count, number, seed_field
+from clop.core.members import Member, member
+from clop.core.model import Model
 from clop.core.seeds import reseeded
 from clop.learners.neural_network import neural
 from clop.numerics.arrays import Array
 
 
-class gentleboost(Committee):
+class gentleboost(Committee, targets=("two",)):
     """The sum of learners trained in turn, each on examples drawn by how badly the earlier ones did on them.
 
     An example starts with the weight c, the share of the other class, and each round multiplies it by c exp(-y f(x)).
     """
 
-    targets = ("two",)
-    child: Model = member(neural, "the learner")
+    child: Member = member(neural, "the learner")
     units: int = count(5, "members", 1, 100_000)
-    balance: bool = flag(True, "draw distinct examples, half from each class; 0 draws with replacement")
+    balance: Flag = balance_field("by drawing as many distinct examples of each; 0 draws with replacement", True)
     subratio: float = number(0.9, "examples drawn per round, over twice the smaller class", 0, 1, above=True)
     rejNum: int = count(3, "members in a row worse than chance that end training")
     seed: int | None = seed_field()
@@ -59,5 +59,5 @@ class gentleboost(Committee):
             raise ClopValueError(f"gentleboost: {self.child.name} did worse than chance {rejected} times; try another")
         return {"members": members}
 
-    def decisions(self, d: data) -> Array:
-        return np.sum(self.votes(d), axis=0)
+    def _decisions(self, d: data) -> Array:
+        return np.sum(self._votes(d), axis=0)

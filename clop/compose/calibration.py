@@ -8,7 +8,9 @@ import numpy as np
 from clop.compose.committees import Committee
 from clop.core.dataset import data
 from clop.core.fields import choice
-from clop.core.model import Model, member
+from clop.core.members import Member, member
+from clop.core.model import Model
+from clop.core.target import CLASSES
 from clop.evaluation.cross_validation import Folded
 from clop.learners.base import logistic_function
 from clop.learners.support_vector import svc
@@ -17,21 +19,22 @@ from clop.numerics.logistic import minimise_logistic
 from clop.numerics.svm.newton import FeatureSpace
 
 
-class calibrated(Committee, Folded):
+class calibrated(Committee, Folded, targets=CLASSES):
     """Turns a classifier's decision values into log odds, by a curve fitted to its held-out outputs.
 
     The classifier itself is then trained on all the data; `predict_proba` gives the probabilities.
     """
 
-    targets = ("two", "many")
-    child: Model = member(svc, "the classifier")
+    child: Member = member(svc, "the classifier")
     method: str = choice("sigmoid", "Platt's (1999) sigmoid, or any rising curve", ("sigmoid", "isotonic"))
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        folds = self.held_out(self.child, d)
-        values, codes = np.vstack([fold.X for fold in folds]), d.rows.codes[np.concatenate(folds.held_out)]
-        classes = np.arange(len(d.target.classes))[-values.shape[1] :]
-        curves = [self._curve(column, codes == k) for column, k in zip(values.T, classes, strict=True)]
+        folds = self._held_out(self.child, d)
+        values, sides = (
+            np.vstack([fold.X for fold in folds]),
+            d.rows.ideal_outputs()[np.concatenate(folds.held_out)] > 0,
+        )
+        curves = list(map(self._curve, values.T, sides.T))
         return {"members": [self.child.train(d)[1]], "curves": curves}
 
     def _curve(self, values: Array, inside: Array) -> Array:
@@ -47,15 +50,15 @@ class calibrated(Committee, Folded):
         knots, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
         return np.array([knots, isotonic_regression(np.bincount(which, chance) / sizes, weights=sizes).x])
 
-    def decisions(self, d: data) -> Array:
-        pairs = zip(self.votes(d)[0].T, self.learned.curves, strict=True)
+    def _decisions(self, d: data) -> Array:
+        pairs = zip(self._votes(d)[0].T, self.learned.curves, strict=True)
         if self.method == "sigmoid":
             return np.column_stack([slope * values + offset for values, (slope, offset) in pairs])
         chance = np.column_stack([np.interp(values, *curve) for values, curve in pairs])
         return np.log(chance / (1 - chance))
 
-    def probabilities(self, decisions: Array) -> Array:
+    def _probabilities(self, decisions: Array) -> Array:
         return logistic_function(decisions)
 
-    def stages(self) -> Sequence[Model]:
-        return [*self.learned.members[0].stages(), self]
+    def _stages(self) -> Sequence[Model]:
+        return [*self.learned.members[0]._stages(), self]

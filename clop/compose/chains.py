@@ -2,74 +2,20 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
-from clop.compose.base import Composite, Results
 from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field, jobs_field
-from clop.core.model import Model, member, member_list
-from clop.core.protocol import positions_by, test_all, train_all
+from clop.core.members import Branching, Member, Members, member, member_list
+from clop.core.model import Model
 from clop.core.settings import Path, literal
-from clop.core.workers import run, worker_count
-
-MAX_CANDIDATES = 100_000
-
-
-class Branching(Composite, abstract=True):
-    """Stands for several candidates, trains them all on the same data, and outputs one result for each."""
-
-    def fit_apply(self, d: data) -> tuple[Any, Self]:
-        outputs, trained = zip(*train_spread(self.variants(), d, self.settings().get("n_jobs"), self.name), strict=True)
-        return _results(outputs, self.variants()), self.having_learned(d.columns, {"members": trained})
-
-    def apply(self, d: data) -> Any:
-        return _results(test_all(self.learned.members, d), self.variants())
-
-    @property
-    def predicts(self) -> bool:
-        return all(variant.predicts for variant in self.variants())
-
-    def stages(self) -> Sequence[Model]:
-        if len(self.learned.members) > 1:
-            raise ClopValueError(f"{self.name} holds {len(self.learned.members)} models; choose one, as in trained[0]")
-        return self.learned.members[0].stages()
-
-
-def train_spread(models: Sequence[Model], d: data, n_jobs: int | None, label: str) -> list[Any]:
-    """`train_all`, in one share of the models for each worker."""
-    workers = min(worker_count(n_jobs), len(models))
-    shares = [[models[i] for i in share] for share in np.array_split(np.arange(len(models)), workers)]
-    return [result for share in run(lambda some: train_all(some, d), shares, n_jobs, label) for result in share]
-
-
-def _results(outputs: Sequence[Any], models: Sequence[Model]) -> Any:
-    return outputs[0] if len(outputs) == 1 else Results(outputs, models)
-
-
-def _within_limit(owner: Model, count: int) -> None:
-    if count > MAX_CANDIDATES:
-        raise ClopValueError(f"{owner.name} stands for {count:,} candidates; the limit is {MAX_CANDIDATES:,}")
-
-
-class group(Branching):
-    """Several models, trained and tested side by side on the same data."""
-
-    children: tuple[Model, ...] = member_list("the models")
-    n_jobs: int | None = jobs_field()
-
-    def count_variants(self) -> int:
-        return sum(child.count_variants() for child in self.children)
-
-    def validate(self) -> None:
-        _within_limit(self, self.count_variants())
-
-    def variants(self) -> Sequence[Model]:
-        return [variant for child in self.children for variant in child.variants()]
+from clop.core.sharing import positions_by, test_all, train_all
+from clop.core.tags import Tags
 
 
 def _read_grid(given: Any) -> tuple[tuple[str, tuple[Any, ...]], ...]:
@@ -100,31 +46,33 @@ class param(Branching):
     [svc(shrinkage=0.1), svc(degree=2, shrinkage=0.1)]
     """
 
-    child: Model = member(..., "the model")
+    child: Member = member(..., "the model")
     grid: Any = Field(
         ..., "the values to try", "a name and a list, or a dictionary of lists", _read_grid, positional=True
     )
     n_jobs: int | None = jobs_field()
 
-    def __init__(self, *options: Any, **keywords: Any) -> None:
-        child, rest = options[:1], options[1:]
+    def _named(self, options: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
+        rest = options[1:]
+        if options:
+            yield "child", options[0]
         if len(rest) > 1 and isinstance(rest[0], str):
-            keywords["grid"], rest = {rest[0]: rest[1]}, rest[2:]
+            rest = {rest[0]: rest[1]}, *rest[2:]
         elif len(rest) > 1 and isinstance(rest[0], list | tuple) and isinstance(rest[1], list | tuple):
             if len(rest[0]) != len(rest[1]) or not all(isinstance(name, str) for name in rest[0]):
                 raise ClopValueError("param: give one list of values for each name")
-            keywords["grid"], rest = dict(zip(rest[0], rest[1], strict=True)), rest[2:]
-        elif rest:
-            keywords["grid"], rest = rest[0], rest[1:]
-        super().__init__(*rest, {"child": child[0]} if child else {}, **keywords)
+            rest = dict(zip(rest[0], rest[1], strict=True)), *rest[2:]
+        if rest:
+            yield "grid", rest[0]
+        yield from super()._named(rest[1:])
 
-    def validate(self) -> None:
-        _within_limit(self, self.count_variants())
+    def _validate(self) -> None:
+        super()._validate()
         # Each value is read by its own field now, so that a bad one fails here and equal grids compare equal.
         for model, paths in (targets := self._targets()):
-            owners = [model.owner_of(path) for path in paths]
+            owners = [model._owner_of(path) for path in paths]
             grid = [
-                (name, tuple(owner.read_value(field, value) for value in values))
+                (name, tuple(owner._read_value(field, value) for value in values))
                 for (name, values), (owner, field) in zip(self.grid, owners, strict=True)
             ]
         if len(targets) == 1:
@@ -133,20 +81,20 @@ class param(Branching):
     def _targets(self) -> list[tuple[Model, list[Path]]]:
         """Where the values go. A name may stand once in each of the child's alternatives."""
         try:
-            return [(self.child, [self.child.locate(name) for name, _ in self.grid])]
+            return [(self.child, [self.child._locate(name) for name, _ in self.grid])]
         except ClopValueError:
-            if self.child.count_variants() == 1:
+            if self.child._count_variants() == 1:
                 raise
-        return [(model, [model.locate(name) for name, _ in self.grid]) for model in self.child.variants()]
+        return [(model, [model._locate(name) for name, _ in self.grid]) for model in self.child.variants()]
 
-    def count_variants(self) -> int:
-        return math.prod(len(values) for _, values in self.grid) * self.child.count_variants()
+    def _count_variants(self) -> int:
+        return math.prod(len(values) for _, values in self.grid) * self.child._count_variants()
 
     @cached_property
     def _variants(self) -> list[Model]:
         combinations, targets = itertools.product(*(values for _, values in reversed(self.grid))), self._targets()
         changed = (
-            model.changed(dict(zip(paths, reversed(values), strict=True)))
+            model._changed(dict(zip(paths, reversed(values), strict=True)))
             for values in combinations
             for model, paths in targets
         )
@@ -170,17 +118,17 @@ class chain(Branching):
     chain([s2n(f_max=20), normalize(), svc()])
     """
 
-    children: tuple[Model, ...] = member_list("the steps")
+    children: Members = member_list("the steps")
 
-    def count_variants(self) -> int:
-        return math.prod(child.count_variants() for child in self.children)
+    def _count_variants(self) -> int:
+        return math.prod(child._count_variants() for child in self.children)
 
-    def validate(self) -> None:
-        _within_limit(self, self.count_variants())
+    def _validate(self) -> None:
+        super()._validate()
         for child in self.children[:-1]:
-            if child.ends_a_chain:
+            if child.tags.cross_validates:
                 raise ClopValueError(f"chain: nothing can follow {child.name}; put the chain inside it instead")
-            if child.sees_labels and self.children[-1].ends_a_chain:
+            if child.tags.sees_labels and self.children[-1].tags.cross_validates:
                 raise ClopValueError(
                     f"chain: {child.name} would see the labels that cv then holds out, which makes the error far too "
                     "low; put the chain inside: cv(chain([...]))"
@@ -188,15 +136,19 @@ class chain(Branching):
 
     @cached_property
     def _is_plain(self) -> bool:
-        return self.count_variants() == 1
+        return self._count_variants() == 1
 
-    @property
-    def predicts(self) -> bool:
-        return self.children[-1].predicts
+    def _own_tags(self, of_class: Tags) -> Tags:
+        steps = [step.tags for step in self.children]
+        exposed = itertools.takewhile(lambda step: not step.fills_missing, steps)
+        return of_class.holding(steps)._replace(
+            predicts=steps[-1].predicts,
+            task=next((step.task for step in reversed(steps) if step.task), None),
+            tolerates_missing=all(step.tolerates_missing for step in exposed),
+        )
 
-    def tolerates_missing(self) -> bool:
-        exposed = itertools.takewhile(lambda step: not step.fills_missing, self.children)
-        return all(step.tolerates_missing() for step in exposed)
+    def _workers(self) -> None:
+        return None
 
     def variants(self) -> Sequence[Model]:
         return [self] if self._is_plain else self._branches
@@ -205,51 +157,54 @@ class chain(Branching):
     def _branches(self) -> list[Model]:
         return [chain(steps[::-1]) for steps in itertools.product(*(c.variants() for c in reversed(self.children)))]
 
-    def stages(self) -> Sequence[Model]:
+    def _stages(self) -> Sequence[Model]:
         return (
-            [stage for step in self.learned.members for stage in step.stages()] if self._is_plain else super().stages()
+            [stage for step in self.learned.members for stage in step._stages()]
+            if self._is_plain
+            else super()._stages()
         )
 
-    def fit_apply(self, d: data) -> tuple[Any, Self]:
+    def _fit_apply(self, d: data) -> tuple[data, Self]:  # type: ignore[override]  # Results, if it holds a list
         if not self._is_plain:
-            return super().fit_apply(d)
+            return cast(Any, super()._fit_apply(d))
         outputs, members = d, []
         for step in self.children:
             outputs, trained = step.train(outputs)
             members.append(trained)
-        return outputs, self.having_learned(d.columns, {"members": members})
+        return outputs, self._having_learned(d.columns, {"members": members})
 
-    def apply(self, d: data) -> Any:
+    def apply(self, d: data) -> data:  # type: ignore[override]
         if not self._is_plain:
-            return super().apply(d)
+            return cast(Any, super().apply(d))
         for step in self.learned.members:
             d = step.test(d)
         return d
 
-    def revised(self, changes: Mapping[Path, Any]) -> Self:
+    def _revised(self, changes: Mapping[Path, Any]) -> Self:
         """A trained chain stays trained if only its last step changes, and that step stays trained."""
-        copy, last = self.changed(changes), ("children", len(self.children) - 1)
+        copy, last = self._changed(changes), ("children", len(self.children) - 1)
         if self.is_trained and self._is_plain and all(path[:2] == last for path in changes):
-            final = self.learned.members[-1].revised({path[2:]: value for path, value in changes.items()})
+            final = self.learned.members[-1]._revised({path[2:]: value for path, value in changes.items()})
             if final.is_trained:
-                return copy.having_learned(self.inputs, {"members": (*self.learned.members[:-1], final)})
+                return copy._having_learned(self.inputs, {"members": (*self.learned.members[:-1], final)})
         return copy
 
     @classmethod
-    def train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
+    def _train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
         """A prefix that chains share is trained once, and the steps that follow it are trained together."""
-        if not all(model._is_plain for model in models):
-            return super().train_together(models, d)
-        walked = _walk([model.children for model in models], models[0].admit(d), lambda step: step, train_all)
+        if not all(model._is_plain and model.tags.task == models[0].tags.task for model in models):
+            return super()._train_together(models, d)
+        admitted = max(models, key=lambda model: model.tags.sees_labels)._admit(d)
+        walked = _walk([model.children for model in models], admitted, lambda step: step, train_all)
         return [
-            (out, m.having_learned(d.columns, {"members": steps}))
+            (out, m._having_learned(d.columns, {"members": steps}))
             for m, (out, steps) in zip(models, walked, strict=True)
         ]
 
     @classmethod
-    def test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
+    def _test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
         if not all(model._is_plain for model in trained):
-            return super().test_together(trained, d)
+            return super()._test_together(trained, d)
 
         def tested(steps: Sequence[Model], given: data) -> list[Any]:
             return list(zip(test_all(steps, given), steps, strict=True))

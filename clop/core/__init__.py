@@ -1,1 +1,1 @@
-"""Data, the train/test protocol, hyperparameters, the catalogue, expressions and errors."""
+"""Data, the train/test protocol, hyperparameters and errors."""

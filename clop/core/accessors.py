@@ -4,32 +4,27 @@ from typing import Any
 
 import numpy as np
 
+from clop.core.capabilities import Selects, UsesFewFeatures
 from clop.core.errors import ClopValueError
-from clop.core.model import Model, as_model
+from clop.core.members import as_model
+from clop.core.model import Model
 from clop.numerics.arrays import Array
-
-
-def _trained(given: Any) -> Model:
-    model = as_model(given)
-    _ = model.learned
-    return model
 
 
 def last_selector(trained: Any) -> tuple[Any, Array]:
     """The last stage that selects (None if none does), and the original number of each column that it was given."""
-    model = _trained(trained)
+    model = as_model(trained)
     selector, mixer = None, None
     seen = columns = np.arange(model.inputs.width)
-    for stage in model.stages():
-        kept = stage.selection()
-        if kept is not None:
+    for stage in model._stages():
+        if isinstance(stage, Selects):
             if mixer is not None:
                 raise ClopValueError(
                     f"{stage.name} selects among the outputs of {mixer.name}, which are not original columns; "
                     "ask that member itself, as in trained[1]"
                 )
-            selector, seen, columns = stage, columns, columns[kept]
-        elif not stage.keeps_columns or stage.predicts:
+            selector, seen, columns = stage, columns, columns[stage._selection()]
+        elif not stage.tags.keeps_columns or stage.tags.predicts:
             mixer = stage
     return selector, seen
 
@@ -43,19 +38,19 @@ def _scattered(trained: Any, read: Any) -> Array:
     return values
 
 
-def get_fidx(trained: Any) -> Array:
+def get_fidx(trained: Model) -> Array:
     """The original columns that are kept, counted from 0, best first."""
     selector, seen = last_selector(trained)
-    columns = seen if selector is None else seen[selector.selection()]
+    columns = seen if selector is None else seen[selector._selection()]
     learner = _learner_on_columns(trained)
-    used = None if learner is None else learner.features_used()
+    used = learner._features_used() if isinstance(learner, UsesFewFeatures) else None
     return columns if used is None else columns[used]
 
 
 def _learner_on_columns(trained: Model) -> Model | None:
     """The first stage that predicts, if it is given original columns."""
-    stage = next((stage for stage in trained.stages() if stage.predicts or not stage.keeps_columns), None)
-    return stage if stage is not None and stage.predicts else None
+    stage = next((stage for stage in trained._stages() if stage.tags.predicts or not stage.tags.keeps_columns), None)
+    return stage if stage is not None and stage.tags.predicts else None
 
 
 def input_weights(trained: Model) -> Array:
@@ -64,37 +59,37 @@ def input_weights(trained: Model) -> Array:
     weights = np.zeros(trained.inputs.width)
     if learner is None:
         return np.nan_to_num(get_w(trained))
-    weights[seen if selector is None else seen[selector.selection()]] = learner.weights()
+    weights[seen if selector is None else seen[selector._selection()]] = learner._weights()
     return weights
 
 
-def get_names(trained: Any) -> list[str]:
+def get_names(trained: Model) -> list[str]:
     """The names of the kept features, best first. Unnamed features are called x0, x1, ..."""
     kept = get_fidx(trained)
     return trained.inputs.labels(kept)
 
 
-def get_w(trained: Any) -> Array:
+def get_w(trained: Model) -> Array:
     """Every feature's score, in original order; for a learner, its weights.
 
     A chain answers with its last filter's scores, NaN for the columns dropped before it, and with its learner's weights
     if it has no filter.
     """
     if last_selector(trained)[0] is not None:
-        return _scattered(trained, lambda selector: selector.weights())
-    learner, stages = _learner_on_columns(trained), trained.stages()
-    if learner is None and any(not stage.keeps_columns for stage in stages[:-1]):
+        return _scattered(trained, lambda selector: selector._weights())
+    learner, stages = _learner_on_columns(trained), trained._stages()
+    if learner is None and any(not stage.tags.keeps_columns for stage in stages[:-1]):
         raise ClopValueError(
             f"the inputs of {stages[-1].name} are not original columns; ask a member, as in get_w(trained[-1])"
         )
-    return (learner or stages[-1]).weights().copy()
+    return (learner or stages[-1])._weights().copy()
 
 
-def get_pval(trained: Any) -> Array:
+def get_pval(trained: Model) -> Array:
     """Every feature's p-value, in original order; NaN for columns dropped before a chain's last filter."""
-    return _scattered(trained, lambda selector: selector.pvalues())
+    return _scattered(trained, lambda selector: selector._pvalues())
 
 
-def get_fdr(trained: Any) -> Array:
-    """Every feature's false discovery rate (Benjamini and Hochberg), laid out as by `get_pval`."""
-    return _scattered(trained, lambda selector: selector.fdr)
+def get_fdr(trained: Model) -> Array:
+    """Every feature's false discovery rate (from p-values, Benjamini and Hochberg's), laid out as by `get_pval`."""
+    return _scattered(trained, lambda selector: selector._fdr)

@@ -1,56 +1,53 @@
 """Holding data against what an object says that it takes. Each refusal names an object that would do."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from clop.core.columns import Columns
 from clop.core.dataset import data, require_data
-from clop.core.errors import ClopTypeError, ClopValueError
+from clop.core.errors import ClopTypeError, ClopValueError, Option
 from clop.core.matrix_input import is_frame
-from clop.core.rows import TARGET_WORDS
+from clop.core.tags import Tags
+from clop.core.target import TARGET_WORDS, TASKS
 from clop.numerics.arrays import column_blocks, dense, stored
 
-if TYPE_CHECKING:
-    from clop.core.model import Model
 
-
-def trainable(model: "Model", d: data) -> data:
-    d = require_data(d, model.name)
-    if not len(d) or not (d.columns.width or model.takes_no_columns):
+def trainable(d: data, tags: Tags, who: str) -> data:
+    d = require_data(d, who)
+    if not len(d) or not (d.columns.width or tags.takes_no_columns):
         cause = "no features; if a filter came before, loosen its cut" if len(d) else "no examples"
-        raise ClopValueError(f"{model.name}: the training data is empty: it has {cause}")
-    if model.needs_labels:
-        d = _with_usable_labels(model, d)
-    if d.columns.levels and not model.takes_categories:
+        raise ClopValueError(f"{who}: the training data is empty: it has {cause}")
+    if tags.needs_labels and d.Y is None:
+        raise ClopValueError(f"{who} needs labels, and the data has none; give them as ", Option("Y"))
+    # Classifiers and regressors that merely stand side by side each settle the target for themselves.
+    if d.Y is not None and (tags.needs_labels or (tags.sees_labels and tags.task != "mixed")):
+        d = d.with_rows(d.rows.for_training(tags.task, who))
+    if tags.needs_labels:
+        _require_usable_target(d, tags, who)
+    if d.columns.levels and not tags.takes_categories:
         for columns, block in column_blocks(d.X, np.flatnonzero(d.columns.categorical)):
             for name, values in zip(d.columns.labels(columns), block.T, strict=True):
                 if len(np.unique(values[~np.isnan(values)])) > 2:
                     raise ClopValueError(
-                        f"{model.name} needs numbers, but {name!r} holds unordered categories; "
+                        f"{who} needs numbers, but {name!r} holds unordered categories; "
                         "put one_hot before it, or rank with mutual_information or chi2"
                     )
-    return readable(model, d)
+    return readable(d, tags, who)
 
 
-def _with_usable_labels(model: "Model", d: data) -> data:
-    if d.Y is None:
-        raise ClopValueError(f"{model.name} needs labels, and the data has none; give them as data(X, Y)")
-    kind, accepted = d.target.kind, model.accepted_targets()
-    if accepted == ("real",) and d.Y.dtype.kind != "U":  # for a regressor, whole numbers are numbers
-        return d if kind == "real" else d.with_rows(d.rows.relabelled(d.Y, "regression"))
-    if kind == "one" or (kind == "real" and d.y.min() == d.y.max()):
-        raise ClopValueError(f"{model.name}: every example has the label {d.Y[0].item()!r}; one class is not enough")
-    if kind not in accepted:
-        mend = (
-            "Rank with Pearson or predict with kridge; if the numbers are classes, say task='classification'."
-            if kind == "real"
-            else "Rank with Ftest or mutual_information, or predict with svc."
-        )
-        words = " or ".join(TARGET_WORDS[k] for k in accepted)
-        raise ClopValueError(f"{model.name} needs {words}, but the data has {TARGET_WORDS[kind]}. {mend}")
-    return d
+def _require_usable_target(d: data, tags: Tags, who: str) -> None:
+    kind, labels, regresses = d.target.kind, d.rows.labels, tags.task == "regression"
+    if kind == "one" or (kind == "real" and not regresses and d.y.min() == d.y.max()):
+        raise ClopValueError(f"{who}: every example has the label {labels[0].item()!r}; one class is not enough")
+    if kind in tags.accepted_targets or (regresses and kind == "two" and labels.dtype.kind != "U"):  # as +1 and -1
+        return
+    mend: tuple[Any, ...] = ("Rank with Ftest or mutual_information, or predict with svc.",)
+    if kind == "real":
+        mend = "Rank with Pearson or predict with kridge; if the numbers are classes, say ", Option("task", TASKS[0])
+    words = " or ".join(TARGET_WORDS[k] for k in tags.accepted_targets)
+    raise ClopValueError(f"{who} needs {words}, but the data has {TARGET_WORDS[kind]}. ", *mend)
 
 
 def as_examples(given: Any, expected: Columns, who: str) -> data:
@@ -60,7 +57,7 @@ def as_examples(given: Any, expected: Columns, who: str) -> data:
     if hasattr(given, "to_frame") and not is_frame(given):  # a pandas Series
         given = given.to_frame() if expected.width == 1 else given.to_frame().T.infer_objects()
     if is_frame(given):
-        wanted = set(expected.labels())
+        wanted = set(map(str, range(expected.width)) if expected.numbered else expected.labels())
         known = [name for name in given.columns if str(name) in wanted]
         has_others = len(given.columns) > len(known) == expected.width  # such as the labels
         return data(given[known] if has_others else given)
@@ -73,12 +70,10 @@ def as_examples(given: Any, expected: Columns, who: str) -> data:
     return data(given, categorical=False if expected.levels else None)
 
 
-def readable(model: "Model", d: data) -> data:
-    if not model.takes_missing and d.has_missing:
+def readable(d: data, tags: Tags, who: str) -> data:
+    if not tags.takes_missing and d.has_missing:
         raise ClopValueError(
-            f"{model.name} cannot use missing values, and X is NaN at {d.locate(np.isnan)} (a category unseen in "
+            f"{who} cannot use missing values, and X is NaN at {d.first_where(np.isnan)} (a category unseen in "
             "training counts as missing); put impute before it, as in chain([impute, ...])"
         )
-    if not model.streams and stored(d.X).dtype != np.float64:
-        return d.derive(dense(d.X), decides=d.decides)
-    return d
+    return d if tags.streams or stored(d.X).dtype == np.float64 else d.derive(dense(d.X))

@@ -18,6 +18,7 @@ class Columns:
     # For each categorical column, the text behind its codes 0, 1, ...; None where its numbers are the categories.
     levels: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     origin: Array | None = None  # each column's number before any filter, where one has acted
+    numbered: bool = False  # they came from a frame whose labels were 0, 1, 2, ..., which count in matching
 
     def take(self, index: Array) -> "Columns":
         levels = {new: self.levels[old] for new, old in enumerate(index) if old in self.levels} if self.levels else {}
@@ -33,6 +34,12 @@ class Columns:
         if self.names is not None:
             return self.names[index].tolist()
         return [f"x{j}" for j in (index if self.origin is None else self.origin[index])]
+
+    def keys_against(self, other: "Columns") -> Array | None:
+        """The labels by which these columns are matched with the others, if any."""
+        if self.numbered and other.names is not None and all(name.isdecimal() for name in other.names):
+            return np.arange(self.width).astype(str).astype(object)
+        return self.names
 
     @property
     def categorical(self) -> Array:
@@ -62,8 +69,9 @@ class Columns:
 
 def conform(X: Matrix, given: Columns, expected: Columns, who: str) -> Matrix:
     """X with the expected order of columns and the expected codes for its categories."""
-    if given.names is not None and expected.names is not None and not np.array_equal(given.names, expected.names):
-        order = _order_by_name(given.labels(), expected.labels(), who)
+    found, wanted = given.keys_against(expected), expected.keys_against(given)
+    if found is not None and wanted is not None and not np.array_equal(found, wanted):
+        order = _order_by_name(found.tolist(), wanted.tolist(), who)
         X, given = take_columns(X, order), given.take(order)
     if given.width != expected.width:
         raise ClopValueError(f"{who}: expected {expected.width} columns, but this data has {given.width}")

@@ -1,44 +1,54 @@
 """The data object: a matrix of examples with its labels and names. It never changes once made."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from clop.core.columns import Columns, conform
 from clop.core.display import data_html
-from clop.core.errors import ClopIndexError, ClopTypeError, ClopValueError, brief
+from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief
 from clop.core.learned import Later
-from clop.core.matrix_input import is_frame, read_matrix
-from clop.core.rows import Rows, Target, read_only, read_rows
-from clop.numerics.arrays import Array, Matrix, blocks, constant_columns, dense, stored, take_columns
-from clop.numerics.products import gram
+from clop.core.matrix_input import read_matrix
+from clop.core.row_input import index_of, read_rows, require_same_index
+from clop.core.rows import Rows
+from clop.core.target import Target
+from clop.core.values import Values
+from clop.numerics.arrays import Array, Matrix, stored, take_columns
+
+Kind = TypeVar("Kind", bound="data")
+
+
+class Provenance(NamedTuple):
+    """What the labels have already done to these features."""
+
+    rejected: int = 0  # features dropped by looking at them; those still count towards the FDR
+    made_from_labels: str | None = None  # the object that used them to make features, which then cannot be tested
 
 
 class data:
     """Examples in the rows of X, with optional labels Y.
 
     X is an array, a list of rows, any SciPy sparse matrix or a data frame (whose names are kept, and whose text
-    columns become categories). NaN marks a missing value. X is copied, unless it is memory-mapped or read-only.
+    columns become categories). NaN marks a missing value. X is copied, unless it is memory-mapped. Whatever comes
+    with a pandas index must be in the same order.
 
-    Y holds any labels. The positive class is the last in sorted order unless `positive` names it. Whole numbers that
-    repeat like classes are classes and other numbers are a real target; `task` ('classification' or 'regression')
-    overrides that. Examples that share a value of `groups` are never split by cross-validation.
+    Y holds any labels. The positive class is the last in sorted order unless `positive` names it. `task`
+    ('classification' or 'regression') says what numeric labels are. Without it, a model that ends in a classifier or a
+    regressor decides; else up to 20 whole numbers that repeat are classes, and more are an error. Examples that share
+    a value of `groups` are never split by cross-validation.
 
     >>> d = data([[1, 2], [3, 4], [5, 6]], ["ill", "well", "ill"], ["age", "dose"], positive="ill")
     >>> d[1:, ["dose"]].X.tolist(), d.y.tolist()
     ([[4.0], [6.0]], [1.0, -1.0, 1.0])
     """
 
+    values: Values
     rows: Rows
     columns: Columns
-    decides: Target | None = None  # set on a learner's outputs: the labels that its decision values speak of
-    rejected = 0  # features already dropped by looking at these very labels; they still count towards the FDR
-    _make_matrix: Callable[[], Matrix] | None = None
-    _make_gram: Callable[[], Array] | None = None
+    provenance = Provenance()
 
     def __init__(
         self,
@@ -52,21 +62,20 @@ class data:
         positive: Any = None,
         task: str | None = None,
     ) -> None:
-        if sample_names is None and is_frame(X) and hasattr(X, "index"):
-            sample_names = None if list(X.index) == list(range(len(X))) else list(map(str, X.index))
-        if is_frame(X) and hasattr(X, "index") and hasattr(Y, "reindex"):
-            _require_same_order(X.index, Y.index)
-        matrix, self.columns = read_matrix(X, feature_names, categorical)
-        self.__dict__["X"] = _frozen(matrix)
-        self.rows = read_rows(matrix.shape[0], Y, task, positive, sample_names, groups)
+        per_row = {"Y": Y, "sample_names": sample_names, "groups": groups}
+        require_same_index({name: index_of(given) for name, given in {"X": X, **per_row}.items()})
+        require_same_index({"X's columns": getattr(X, "columns", None), "categorical": index_of(categorical)})
+        if sample_names is None and index_of(X) is not None and list(X.index) != list(range(len(X))):
+            per_row["sample_names"] = list(map(str, X.index))
+        matrix, columns = read_matrix(X, feature_names, categorical)
+        rows = read_rows(matrix.shape[0], per_row, task, positive)
+        self.__dict__.update(values=Values(matrix), rows=rows, columns=columns)
         _ = self.has_missing  # refuses infinite values now rather than at training
 
-    @cached_property
+    @property
     def X(self) -> Matrix:
         """The matrix: a read-only ndarray, or a SciPy CSR array."""
-        assert self._make_matrix is not None
-        matrix, self._make_matrix = self._make_matrix(), None
-        return _frozen(matrix)
+        return self.values.X
 
     @property
     def Y(self) -> Array | None:
@@ -88,7 +97,7 @@ class data:
 
     @property
     def sample_names(self) -> list[str] | None:
-        return None if self.rows.names is None else self.rows.names.tolist()
+        return None if self.rows.sample_names is None else self.rows.sample_names.tolist()
 
     @property
     def groups(self) -> Array | None:
@@ -101,18 +110,13 @@ class data:
     def __len__(self) -> int:
         return self.rows.count
 
-    @cached_property
+    @property
     def has_missing(self) -> bool:
-        values = stored(self.X)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if values.dtype.kind != "f" or np.isfinite(values.sum()):
-                return False
-        parts = list(blocks(len(values), values.size / len(values)))
-        if any(np.isinf(values[part]).any() for part in parts):
-            raise ClopValueError(f"X is infinite at {self.locate(np.isinf)}; use NaN if the value is missing")
-        return any(np.isnan(values[part]).any() for part in parts)
+        if self.values.gaps == "infinite":
+            raise ClopValueError(f"X is infinite at {self.first_where(np.isinf)}; use NaN if the value is missing")
+        return self.values.gaps == "missing"
 
-    def locate(self, test: Callable[[Array], Array]) -> str:
+    def first_where(self, test: Callable[[Array], Array]) -> str:
         """Where the first value that passes the test stands, for messages."""
         first = int(np.argmax(test(stored(self.X))))
         if sparse.issparse(self.X):
@@ -121,65 +125,44 @@ class data:
             row, column = divmod(first, self.columns.width)
         return f"row {row}, column {column if self.columns.names is None else repr(self.columns.names[column])}"
 
-    @cached_property
+    @property
     def constant(self) -> Array:
         """Which columns are constant up to rounding."""
-        return read_only(constant_columns(self.X, self.has_missing))
+        return self.values.constant
 
-    def constant_among(self, suspects: Array) -> None:
-        """Tell it that only these columns can be constant, which saves looking at the others."""
-        if "constant" not in self.__dict__:
-            self.__dict__["constant"] = read_only(constant_columns(self.X, self.has_missing, suspects))
-
-    def gram(self) -> Array:
-        """X X'. Candidates of a grid build it from one another's."""
-        return gram(self.X) if self._make_gram is None else self._make_gram()
-
-    @property
-    def offers_gram(self) -> bool:
-        return self._make_gram is not None
-
-    def derive(
-        self,
-        X: Matrix | Callable[[], Matrix],
-        columns: Columns | None = None,
-        rows: Rows | None = None,
-        *,
-        decides: Target | None = None,
-        complete: bool = False,
-        gram: Callable[[], Array] | None = None,
-    ) -> "data":
-        """Data like this with another matrix, which is trusted and not copied; a function makes it when first read.
-
-        `complete` promises that nothing is missing or infinite.
-        """
-        new = object.__new__(data)
-        new.rows = self.rows if rows is None else rows
-        new.columns = self.columns if columns is None else columns
-        new.decides, new.rejected, new._make_gram = decides, self.rejected, gram
-        if callable(X):
-            new._make_matrix = X
-        else:
-            new.__dict__["X"] = _frozen(X)
-        if complete:
-            new.__dict__["has_missing"] = False
+    def replaced(self, cls: type[Kind], **parts: Any) -> Kind:
+        """Data of that class, with these parts in place of its own."""
+        new = object.__new__(cls)
+        new.__dict__.update(self.__dict__, **parts)
+        if cls is data:
+            new.__dict__.pop("decides", None)
         return new
+
+    def derive(self, X: Matrix | Callable[[], Matrix], columns: Columns | None = None, **known: Any) -> "data":
+        """These examples with other features. X and what is `known` of it are as for `Values`."""
+        return self.replaced(data, values=Values(X, **known), columns=columns or self.columns)
+
+    def with_rows(self, rows: Rows) -> Self:
+        """The same matrix with other labels."""
+        return self if rows is self.rows else self.replaced(type(self), rows=rows)
+
+    def with_provenance(self, **changes: Any) -> Self:
+        return self.replaced(type(self), provenance=self.provenance._replace(**changes))
+
+    def with_target(self, target: Target) -> Self:
+        return self.with_rows(replace(self.rows, target=target))
 
     def later(self, make: Callable[[Matrix], Any]) -> Any:
         """make(X), put off until it is wanted if the matrix is ours; one that was only lent may change meanwhile."""
         X = self.X
         return Later(lambda: make(X)) if sparse.issparse(X) or X.flags.owndata else make(X)
 
-    def with_rows(self, rows: Rows) -> "data":
-        """The same matrix with other labels."""
-        return self.derive(self.X, rows=rows, decides=self.decides, complete=not self.has_missing, gram=self._make_gram)
-
     def like(self, expected: Columns, who: str) -> "data":
         """This data with its columns matched to those that a model was trained on."""
         if self.columns is expected:
             return self
         X = conform(self.X, self.columns, expected, who)
-        return self.derive(X, expected, decides=self.decides, complete=X is self.X and not self.has_missing)
+        return self.derive(X, expected, complete=X is self.X and not self.has_missing)
 
     def __getitem__(self, key: Any) -> "data":
         """d[rows] or d[rows, columns], each a position, a slice, a list or a mask; columns also by name."""
@@ -196,37 +179,27 @@ class data:
             )
             X, columns = take_columns(X, index), columns.take(index)
         if not _is_everything(row_key):
+            if hasattr(row_key, "reindex") and row_key.dtype.kind == "b":
+                require_same_index({"the rows": self.sample_names or range(len(self)), "the mask": row_key.index})
             index = _positions(row_key, rows.count, "row")
             X, rows = X[index], rows.take(index)
-        decides = self.decides if columns is self.columns else None
-        return self.derive(X, columns, rows, decides=decides, complete=not self.has_missing)
+        values = Values(X, complete=not self.has_missing)
+        return self.replaced(type(self) if columns is self.columns else data, values=values, rows=rows, columns=columns)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("X", "rows", "columns", "decides", "rejected")}
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise ClopAttributeError(f"data cannot be changed in place; make another, as in data(X, Y), to change {name}")
 
     def _repr_html_(self) -> str:
         return data_html(self)
 
     def __repr__(self) -> str:
-        kind = "outputs" if self.decides else "sparse" if sparse.issparse(self.X) else "dense"
-        if self.Y is None or self.target.kind == "real":
-            labels = "no labels" if self.Y is None else "a real target"
+        kind = "outputs" if type(self) is not data else "sparse" if sparse.issparse(self.X) else "dense"
+        if self.target.kind != "real":
+            sizes = zip(self.target.classes, self.rows.sizes.tolist(), strict=True)
+            labels = f"classes {brief({label: size for label, size in sizes if size})}"
         else:
-            sizes = np.bincount(self.rows.codes).tolist()
-            labels = f"classes {brief(dict(zip(self.target.classes, sizes, strict=True)))}"
-        return f"<data: {len(self):,} x {self.columns.width:,} {kind}, {labels}>"
-
-
-def _frozen(X: Matrix) -> Matrix:
-    if sparse.issparse(X) and not X.has_sorted_indices:
-        X = X.sorted_indices()  # SciPy would otherwise try to sort it in place
-    read_only(stored(X))
-    return X
-
-
-def _require_same_order(rows: Any, labels: Any) -> None:
-    if len(rows) == len(labels) and not rows.equals(labels) and set(rows) == set(labels):
-        raise ClopValueError("data: X and Y index the same examples in different orders; use Y.loc[X.index]")
+            labels = "classes or amounts" if self.target.status == "ambiguous" else "a real target"
+        return f"<data: {len(self):,} x {self.columns.width:,} {kind}, {'no labels' if self.Y is None else labels}>"
 
 
 def _is_everything(key: Any) -> bool:
@@ -248,57 +221,3 @@ def require_data(d: Any, who: str) -> data:
         mend = "choose a part, such as D.train" if hasattr(d, "valid") else "wrap it as data(X, Y)"
         raise ClopTypeError(f"{who}: expected a data object, not {type(d).__name__}; {mend}")
     return d
-
-
-def concat(parts: Iterable[data]) -> data:
-    """The examples of several data sets, one after another. Named columns are matched by name."""
-    if isinstance(parts, data):
-        raise ClopTypeError("concat: give a list, as in concat([D.train, D.valid])")
-    parts = [require_data(part, "concat") for part in parts]
-    if not parts:
-        raise ClopValueError("concat: the list is empty")
-    first = parts[0]
-    columns = replace(first.columns, levels=_joint_levels(parts)) if first.columns.levels else first.columns
-    matrices = [part.like(columns, "concat").X for part in parts]
-    if any(map(sparse.issparse, matrices)):
-        X = sparse.vstack([sparse.csr_array(matrix, dtype=np.float64) for matrix in matrices], format="csr")
-    else:
-        X = np.vstack([dense(matrix) for matrix in matrices])
-
-    def joined(attribute: str, what: str | None) -> Array | None:
-        arrays = [getattr(part.rows, attribute) for part in parts]
-        absent = [array is None for array in arrays]
-        if what and any(absent) and not all(absent):
-            raise ClopValueError(f"concat: part {absent.index(True)} has no {what}, but another part has")
-        if any(absent):
-            return None
-        if len({array.dtype.kind == "U" for array in arrays}) > 1:
-            raise ClopValueError(f"concat: the {what} are text in one part and numbers in another")
-        return read_only(np.concatenate(arrays))
-
-    tasks = {part.rows.task for part in parts}
-    positives = {part.rows.positive for part in parts} - {None}
-    if len(positives) > 1:
-        raise ClopValueError(f"concat: the parts disagree about the positive class: {brief(positives)}")
-    rows = Rows(
-        X.shape[0],
-        joined("Y", "labels"),
-        "regression" if "regression" in tasks else first.rows.task,
-        next(iter(positives), None),
-        joined("names", None),
-        joined("groups", "groups"),
-    )
-    return first.derive(X, columns, rows, decides=first.decides)
-
-
-def _joint_levels(parts: list[data]) -> dict[int, tuple[str, ...] | None]:
-    first = parts[0].columns
-    levels = dict(first.levels)
-    for part in parts[1:]:
-        same = first.names is None or part.columns.names is None or np.array_equal(first.names, part.columns.names)
-        position = {name: j for j, name in enumerate(part.columns.labels())}
-        for j, ours in levels.items():
-            theirs = part.columns.levels.get(j if same else position.get(first.labels(np.array([j]))[0], -1))
-            if ours is not None and theirs is not None:
-                levels[j] = tuple(sorted({*ours, *theirs}))
-    return levels

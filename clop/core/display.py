@@ -41,13 +41,13 @@ def data_html(d: Any) -> str:
 def model_html(model: Any) -> str:
     if not model.is_trained:
         return _block(repr(model))
-    kept = model.selection()
-    if kept is None:
+    if not hasattr(model, "_selection"):
         inner = "".join(f"<li>{model_html(member)}</li>" for member in model.members()[:_ROWS] if member.is_trained)
         return _block(f"{model!r}, trained", f'<ol start="0">{inner}</ol>' if inner else "")
+    kept = model._selection()
     best = kept[:_ROWS]
-    columns = {"feature": model.inputs.labels(best), "score": model.weights()[best].tolist()}
+    columns = {"feature": model.inputs.labels(best), "score": model._weights()[best].tolist()}
     if "pval" in model.learned:
-        columns |= {"p-value": model.pvalues()[best].tolist(), "FDR": model.fdr[best].tolist()}
+        columns |= {"p-value": model._pvalues()[best].tolist(), "FDR": model._fdr[best].tolist()}
     title = f"{model!r}, trained: keeps {len(kept):,} of {model.inputs.width:,} features"
     return _block(title, _table(list(columns), zip(*columns.values(), strict=True)))

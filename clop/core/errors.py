@@ -2,13 +2,30 @@
 
 import difflib
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from importlib import import_module
 from types import ModuleType
+from typing import NamedTuple
+
+
+class Option(NamedTuple):
+    """An option of the data that a message mentions. Python and the command line each spell it in their own way."""
+
+    name: str
+    value: object = ...  # left open, unless given
+
+    def as_keyword(self) -> str:
+        return "data(X, Y)" if self.name == "Y" else f"{self.name}={'' if self.value is ... else repr(self.value)}"
 
 
 class ClopError(Exception):
-    """The base of every error that clop raises on purpose."""
+    """The base of every error that clop raises on purpose. Its arguments are the pieces of its message."""
+
+    def message(self, spell: Callable[[Option], str] = Option.as_keyword) -> str:
+        return "".join(spell(piece) if isinstance(piece, Option) else str(piece) for piece in self.args)
+
+    def __str__(self) -> str:
+        return self.message()
 
 
 class ClopValueError(ClopError, ValueError):

@@ -1,17 +1,34 @@
 """A hyperparameter is declared once, here; parsing, validation, help and saving follow from the declaration."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 
 from clop.core.errors import ClopError, ClopValueError, brief, suggestion
-from clop.core.option_text import parse_number, split_list, unquote
+from clop.core.option_text import parse_number, parse_numbers, split_list, unquote
 
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+Given = TypeVar("Given", contravariant=True)
+Held = TypeVar("Held", covariant=True)
+
+
+class Setting(Protocol[Given, Held]):
+    """The annotation of a field that is given as one type and held as another."""
+
+    def __get__(self, model: Any, cls: Any) -> Held: ...
+    def __set__(self, model: Any, value: Given) -> None: ...
+
+
+Flag: TypeAlias = Setting[int, bool]
+Numbers: TypeAlias = Setting[float | Iterable[float] | None, Any]
+Features: TypeAlias = Setting[int | str | Iterable[int | str] | None, Any]
 
 
 @dataclass(frozen=True)
@@ -34,7 +51,7 @@ class Field:
         try:
             return self.convert(value)
         except ClopError as error:
-            raise type(error)(f"{owner}: {error}") from None
+            raise type(error)(f"{owner}: ", *error.args) from None
         except (ValueError, TypeError, OverflowError):
             hint = suggestion(value, map(str, self.choices)) if isinstance(value, str) else ""
             raise ClopValueError(f"{owner}: {name}={brief(value)} is not allowed; give {self.allowed}.{hint}") from None
@@ -142,7 +159,9 @@ def column_list(help: str, *, retrain: bool = True) -> Any:
     """Features given by name or by number."""
 
     def convert(value: Any) -> tuple[int | str, ...]:
-        if isinstance(value, str):
+        if isinstance(value, str) and re.fullmatch(r"\s*\[[0-9 ,]*:[0-9 ,:]*\]\s*", value):  # a range, as in [0:3]
+            value = [int(x) for x in parse_numbers(value) or ()]
+        elif isinstance(value, str):
             value = [int(item) if item.isdecimal() else unquote(item) for item in split_list(value)]
         values = list(value) if np.iterable(value) else [value]
         if not all(isinstance(item, str | Integral) and not isinstance(item, bool) for item in values):
@@ -150,6 +169,10 @@ def column_list(help: str, *, retrain: bool = True) -> Any:
         return tuple(str(item) if isinstance(item, str) else int(item) for item in values)
 
     return Field(None, help, "a list of feature names or numbers", convert, retrain)
+
+
+def balance_field(how: str = "by weighing the examples", default: bool = False) -> Any:
+    return flag(default, f"make every class count as much as another, {how}")
 
 
 def seed_field() -> Any:

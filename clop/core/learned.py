@@ -14,6 +14,10 @@ class Later:
         self.make = make
 
 
+def now(value: Any) -> Any:
+    return value.make() if isinstance(value, Later) else value
+
+
 class Learned(Mapping[str, Any]):
     """Values by name or as attributes: numbers, text, arrays, trained objects, and tuples of these."""
 

@@ -1,12 +1,13 @@
 """From whatever the user gave as X to a matrix of numbers that nobody else can change."""
 
+import mmap
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from clop.core.columns import Columns
-from clop.core.errors import ClopTypeError, ClopValueError, brief
+from clop.core.errors import ClopTypeError, ClopValueError, Option, brief
 from clop.numerics.arrays import Array, Matrix
 
 Levels = dict[int, tuple[str, ...] | None]
@@ -18,8 +19,9 @@ def is_frame(X: Any) -> bool:
 
 def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, Columns]:
     levels: Levels = {}
+    numbered = is_frame(X) and list(X.columns) == list(range(X.shape[1]))
     if is_frame(X):
-        if feature_names is None and list(X.columns) != list(range(X.shape[1])):
+        if feature_names is None and not numbered:
             feature_names = X.columns
         X, levels = _from_frame(X)
     elif sparse.issparse(X):
@@ -33,7 +35,7 @@ def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, C
         names = np.array([str(name) for name in feature_names], dtype=object)
         if len(names) != X.shape[1]:
             raise ClopValueError(f"data: X has {X.shape[1]} columns but feature_names has {len(names)}")
-    columns = Columns(X.shape[1], names, levels)
+    columns = Columns(X.shape[1], names, levels, numbered=numbered and names is None)
     for j in _declared(categorical, columns):
         levels.setdefault(int(j), None)
     return X, columns
@@ -81,8 +83,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
         raise ClopValueError("data: the rows of X are not all of the same length") from None
     _check_layout(X)
     if X.dtype.kind in "biuf":
-        lent = isinstance(given, np.memmap) or (not X.flags.writeable and X.dtype.kind == "f")
-        return (X.view() if lent else X.astype(np.float64, order="C")), {}
+        return (X.view() if _is_mapped(X) else X.astype(np.float64, order="C")), {}
     import pandas as pd
 
     frame = pd.DataFrame(np.array(given, dtype=object)).infer_objects()
@@ -90,9 +91,17 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
     if levels and not text_is_declared:
         j = min(levels)
         raise ClopValueError(
-            f"data: column {j} of X holds text, {brief(levels[j])}; give numbers, or declare categorical=[{j}]"
+            f"data: column {j} of X holds text, {brief(levels[j])}; give numbers, or declare ",
+            Option("categorical", [j]),
         )
     return X, levels
+
+
+def _is_mapped(array: Any) -> bool:
+    """Any other array is copied: even a read-only one may be a view of a frame that changes."""
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
 
 
 def _from_frame(frame: Any) -> tuple[Matrix, Levels]:

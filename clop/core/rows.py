@@ -1,63 +1,51 @@
-"""What a data set knows about its examples: labels, names and groups."""
+"""What a data set knows about its examples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from clop.core.errors import ClopValueError, brief, suggestion
-from clop.numerics.arrays import Array
-
-TASKS = ("classification", "regression")
-TARGET_WORDS = {"two": "two classes", "many": "more than two classes", "real": "a real target"}
-_FEW_CLASSES = 20
+from clop.core.design import Design
+from clop.core.errors import ClopValueError
+from clop.core.target import Target, classes_of
+from clop.numerics.arrays import Array, read_only
 
 
-@dataclass(frozen=True)
-class Target:
-    """The vocabulary of the labels. Of two classes the positive one is last; a real target has none."""
-
-    classes: tuple[Any, ...]
-    positive_is_known: bool = True  # False for text labels whose positive class is merely the last in order
-
-    @property
-    def kind(self) -> str:
-        return {0: "real", 1: "one", 2: "two"}.get(len(self.classes), "many")
-
-    def encode(self, Y: Array) -> Array:
-        """Each label's position in `classes`."""
-        codes = np.full(len(Y), -1)
-        for code, label in enumerate(self.classes):
-            if isinstance(label, str) == (Y.dtype.kind == "U"):
-                codes[label == Y] = code
-        if (codes < 0).any():
-            unknown = Y[codes < 0][0].item()
-            raise ClopValueError(f"the label {unknown!r} is not among the training labels {brief(list(self.classes))}")
-        return codes
+def _per_row() -> Any:
+    """A field with a value for each row. Reading, matching by index, subsets and `concat` then handle it."""
+    return field(default=None, metadata={"per_row": True})
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
     count: int
-    Y: Array | None = None
-    task: str | None = None
-    positive: Any = None
-    names: Array | None = None
-    groups: Array | None = None
+    target: Target = field(default_factory=Target)
+    positive: Any = None  # the class that the user named
+    Y: Array | None = _per_row()
+    sample_names: Array | None = _per_row()
+    groups: Array | None = _per_row()
 
     def take(self, index: Array) -> "Rows":
-        Y, names, groups = (None if a is None else read_only(a[index]) for a in (self.Y, self.names, self.groups))
-        return Rows(len(index), Y, self.task, self.positive, names, groups)
+        """A subset keeps its parent's target, so that its labels keep their codes."""
+        taken = {name: read_only(values[index]) for name in PER_ROW if (values := getattr(self, name)) is not None}
+        return Rows(len(index), self.target, self.positive, **taken)
 
     def shuffled(self, order: Array) -> "Rows":
-        """The labels in another order; names and groups stay with their rows."""
+        """The labels after one of the design's shuffles; all else stays with its row."""
         return replace(self, Y=read_only(self.labels[order]))
 
-    def relabelled(self, Y: Array, task: str = "classification") -> "Rows":
-        return replace(self, Y=Y, task=task, positive=None)
+    def for_training(self, task: str | None, who: str) -> "Rows":
+        """With the target settled, and narrowed to the classes that have examples."""
+        target = self.target.settled(self.labels, task, who)
+        rows = self if target is self.target else replace(self, target=target)
+        if target.kind == "real" or rows.sizes.all():
+            return rows
+        return replace(self, target=classes_of(self.labels, self.positive))
+
+    def two_sided(self, is_positive: Array) -> "Rows":
+        """A two-class problem made of these rows."""
+        return replace(self, Y=np.where(is_positive, 1, -1), target=Target((-1, 1)), positive=None)
 
     @property
     def labels(self) -> Array:
@@ -66,17 +54,12 @@ class Rows:
         return self.Y
 
     @cached_property
-    def target(self) -> Target:
-        if self.task == "regression":
-            return Target(())
-        classes = np.unique(self.labels).tolist()
-        if len(classes) == 2 and classes[0] == self.positive:
-            classes.reverse()
-        return Target(tuple(classes), self.positive in classes or self.labels.dtype.kind != "U")
-
-    @cached_property
     def codes(self) -> Array:
         return read_only(self.target.encode(self.labels))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return read_only(np.bincount(self.codes, minlength=len(self.target.classes)))
 
     @cached_property
     def y(self) -> Array:
@@ -84,87 +67,13 @@ class Rows:
             return read_only(self.labels.astype(np.float64))
         return read_only(2.0 * self.codes - 1 if self.target.kind == "two" else self.codes.astype(np.float64))
 
-    def against_rest(self) -> Array:
-        """[class, example]: +1 where the example is of that class, else -1."""
-        return np.where(self.codes == np.arange(len(self.target.classes))[:, None], 1.0, -1.0)
+    def ideal_outputs(self) -> Array:
+        """[example, output]: the real target, or +1 / -1 for each column of decision values."""
+        return self.y[:, None].copy() if self.target.kind == "real" else self.target.signs(self.codes)
+
+    @cached_property
+    def design(self) -> Design:
+        return Design(self.Y, np.zeros(self.count, np.intp) if self.target.kind == "real" else self.codes, self.groups)
 
 
-def with_many_classes(targets: tuple[str, ...]) -> tuple[str, ...]:
-    """What an object accepts if it can set each class against the rest."""
-    return (*targets, "many") if "two" in targets and "many" not in targets else targets
-
-
-def read_only(array: Array) -> Array:
-    array.flags.writeable = False
-    return array
-
-
-def read_rows(count: int, Y: Any, task: str | None, positive: Any, names: Any, groups: Any) -> Rows:
-    """Check and copy what the user gave."""
-    if task is not None and task not in TASKS:
-        raise ClopValueError(f"data: task={brief(task)} is not one of {', '.join(TASKS)}.{suggestion(task, TASKS)}")
-    names = None if names is None else _one_per_row(np.asarray(names).astype(str), count, "sample_names")
-    groups = None if groups is None else _one_per_row(_plain_values(groups, "groups"), count, "groups")
-    if Y is None:
-        return Rows(count, names=names, groups=groups)
-    labels = _plain_values(Y.toarray() if sparse.issparse(Y) else Y, "Y")
-    labels = _one_per_row(_single_column(labels, count), count, "Y")
-    if task == "regression" and labels.dtype.kind == "U":
-        raise ClopValueError(f"data: task='regression' needs numbers, but Y holds text such as {labels[0].item()!r}")
-    task = task or ("classification" if positive is not None or _look_like_classes(labels) else "regression")
-    if positive is not None:
-        classes = np.unique(labels).tolist()
-        if task == "regression" or (positive not in classes and len(classes) > 1):
-            hint = suggestion(positive, map(str, classes))
-            raise ClopValueError(f"data: positive={brief(positive)} is not one of the classes {brief(classes)}.{hint}")
-    return Rows(count, labels, task, positive, names, groups)
-
-
-def _plain_values(given: Any, what: str) -> Array:
-    """Numbers, booleans or text, with nothing missing."""
-    values = np.array(given, dtype=object if isinstance(given, list | tuple) else None)
-    if values.dtype.kind in "OT":
-        items = values.ravel().tolist()
-        is_text = [isinstance(item, str) for item in items]
-        for row, (item, text) in enumerate(zip(items, is_text, strict=True)):
-            if not (text or (isinstance(item, Real | np.bool_) and item == item)):
-                raise ClopValueError(f"data: {what} has a missing or unusable value, {brief(item)}, in row {row}")
-        if any(is_text) and not all(is_text):
-            raise ClopValueError(f"data: {what} mixes text and numbers; use one or the other")
-        values = np.array(items).reshape(values.shape)
-    if values.dtype.kind == "S":
-        values = values.astype(str)
-    if values.dtype.kind not in "biufU":
-        raise ClopValueError(f"data: {what} holds {values.dtype} values; give numbers, booleans or text")
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        row = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0]
-        raise ClopValueError(f"data: {what} is NaN or infinite in row {row}; drop that row or give it a value")
-    return values
-
-
-def _single_column(labels: Array, count: int) -> Array:
-    if labels.ndim != 2:
-        return labels
-    if labels.shape[1] == 1 or labels.shape == (1, count):
-        return labels.ravel()
-    if labels.dtype.kind != "U" and np.isin(labels, (-1, 0, 1)).all() and ((labels == 1).sum(axis=1) == 1).all():
-        return labels.argmax(axis=1)
-    raise ClopValueError(f"data: Y has shape {labels.shape}; give one label per row, or one +1 / -1 column per class")
-
-
-def _one_per_row(values: Array, count: int, what: str) -> Array:
-    if values.shape != (count,):
-        found = f"{len(values)} values" if values.ndim == 1 else f"shape {values.shape}"
-        raise ClopValueError(f"data: X has {count} rows but {what} has {found}; examples go in rows")
-    return read_only(values)
-
-
-def _look_like_classes(labels: Array) -> bool:
-    if labels.dtype.kind in "bU":
-        return True
-    if (labels != np.round(labels)).any():
-        return False
-    sizes = np.unique(labels, return_counts=True)[1]
-    if len(sizes) <= 2:
-        return True
-    return bool(sizes.min() >= 3 or (len(sizes) <= _FEW_CLASSES and 3 * len(sizes) <= 2 * len(labels)))
+PER_ROW = tuple(one.name for one in fields(Rows) if one.metadata)

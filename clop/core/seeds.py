@@ -11,12 +11,14 @@ Member = TypeVar("Member", bound=Settings)
 
 def seeds_of(model: Settings) -> dict[Path, int | None]:
     """Every seed in it and in its members, ours or scikit-learn's; None where none was given."""
-    return {path: seed for path, seed in model.leaves() if path[-1] == "seed" or str(path[-1]).endswith("random_state")}
+    return {
+        path: seed for path, seed in model._leaves() if path[-1] == "seed" or str(path[-1]).endswith("random_state")
+    }
 
 
 def reseeded(model: Member, seed: int) -> Member:
     """A copy whose seeds count up from this one."""
-    return model.changed({path: (seed + i) % 2**32 for i, path in enumerate(seeds_of(model))})
+    return model._changed({path: (seed + i) % 2**32 for i, path in enumerate(seeds_of(model))})
 
 
 def drawing_independently(members: Sequence[Member]) -> list[Member]:
@@ -25,6 +27,6 @@ def drawing_independently(members: Sequence[Member]) -> list[Member]:
     given = {seed for own in seeds for seed in own.values()}
     unused = (seed for seed in count() if seed not in given)
     return [
-        member.changed({path: next(unused) for path, seed in own.items() if seed is None})
+        member._changed({path: next(unused) for path, seed in own.items() if seed is None})
         for member, own in zip(members, seeds, strict=True)
     ]

@@ -2,14 +2,17 @@
 
 import inspect
 import math
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, ClassVar, Self
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import field as _field
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
-from clop.core import catalogue
+from clop.core import registry
 from clop.core.errors import ClopAttributeError, ClopTypeError, ClopValueError, brief, suggestion
 from clop.core.fields import Field, implied_field, spell
 from clop.core.option_text import parse_numbers, split_options
 from clop.core.syntax import MAX_NESTING
+from clop.core.tags import PLAIN_TAGS
 
 Path = tuple[str | int, ...]
 
@@ -25,23 +28,38 @@ class _Signature:
         return inspect.Signature([inspect.Parameter("options", inspect.Parameter.VAR_POSITIONAL), *keywords])
 
 
-class Settings:
+if TYPE_CHECKING:
+    # Editors then take each annotated field for a keyword of the constructor.
+    @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(_field,))
+    class _Typed: ...
+else:
+    _Typed = object
+
+
+class Settings(_Typed):
     """Hyperparameters given as 'a=1;b=2', as a list of such strings, as a dictionary or as keywords."""
 
     __signature__ = _Signature()
     _fields: ClassVar[dict[str, Field]]
-    _depth: int
+    _depth: ClassVar[int]
+    _numbers_go_to: ClassVar[str] = ""  # the field that takes a list of whole numbers given first, without a name
+    if TYPE_CHECKING:  # room for the arguments without names: members and option strings
+        _first: object = _field(default=..., kw_only=False)
+        _second: object = _field(default=..., kw_only=False)
+        _third: object = _field(default=..., kw_only=False)
+        _fourth: object = _field(default=..., kw_only=False)
+        _fifth: object = _field(default=..., kw_only=False)
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         if not abstract:
-            catalogue.register(cls)
+            registry.register(cls)
             if cls.__doc__ and (fields := cls._declared()):
                 cls.__doc__ = f"{inspect.cleandoc(cls.__doc__)}\n\nHyperparameters:\n{describe_fields(fields)}"
 
     @classmethod
     def _declared(cls) -> dict[str, Field]:
         fields: dict[str, Field] = {}
-        reserved = {name for base in cls.__mro__ if catalogue.is_built_in(base) for name in vars(base)}
+        reserved = {name for base in cls.__mro__ if registry.is_built_in(base) for name in vars(base)} | {*PLAIN_TAGS}
         for base in reversed(cls.__mro__[:-1]):
             for name, value in vars(base).items():
                 if isinstance(value, Field):
@@ -66,7 +84,7 @@ class Settings:
         for name, value in (*self._named(options), *keywords.items()):
             if name not in fields:
                 raise self._no_such_field(name)
-            value = self.read_value(name, value)
+            value = self._read_value(name, value)
             if given.setdefault(name, value) != value:
                 raise ClopValueError(f"{self.name}: {name} is given twice, as {spell(given[name])} and {spell(value)}")
         for name, field in fields.items():
@@ -79,9 +97,9 @@ class Settings:
         self.__dict__["_depth"] = 1 + max((part._depth for _, part in self._parts()), default=0)
         if self._depth > MAX_NESTING:
             raise ClopValueError(f"{self.name}: objects are nested more than {MAX_NESTING} deep, which is the limit")
-        self.validate()
+        self._validate()
 
-    def read_value(self, name: str, value: Any) -> Any:
+    def _read_value(self, name: str, value: Any) -> Any:
         """The value in its canonical form. A text is a range only if unfit as it stands: '1:500' may name a feature."""
         field = self.fields()[name]
         try:
@@ -92,11 +110,14 @@ class Settings:
                 raise
         return field.read(numbers, self.name, name)
 
-    def validate(self) -> None:
+    def _validate(self) -> None:
         """Refuse combinations of values that are each allowed."""
 
     def _named(self, options: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
         slots = [name for name, field in self.fields().items() if field.positional]
+        if self._numbers_go_to and options and _are_whole(options[0]):
+            yield self._numbers_go_to, options[0]
+            options = options[1:]
         for argument in options:
             is_list = isinstance(argument, list | tuple | set | frozenset)
             takes_list = bool(slots) and self.fields()[slots[0]].default == ()
@@ -161,17 +182,17 @@ class Settings:
             elif isinstance(value, Settings):
                 yield (name,), value
 
-    def leaves(self) -> Iterator[tuple[Path, Any]]:
+    def _leaves(self) -> Iterator[tuple[Path, Any]]:
         """The path and value of every plain hyperparameter, here and in the members."""
         yield from (((name,), value) for name, value in self.settings().items() if not self.fields()[name].positional)
         for step, part in self._parts():
-            yield from ((step + path, value) for path, value in part.leaves())
+            yield from ((step + path, value) for path, value in part._leaves())
 
-    def flattened(self) -> dict[str, Any]:
+    def _flattened(self) -> dict[str, Any]:
         """The same by dotted names that include each owner's class, so equal keys mean equal structure."""
         flat = {
-            ".".join([*map(str, path[1:-1]), self.owner_of(path)[0].name, str(path[-1])]): v
-            for path, v in self.leaves()
+            ".".join([*map(str, path[1:-1]), self._owner_of(path)[0].name, str(path[-1])]): v
+            for path, v in self._leaves()
         }
         return flat | {f"{'.'.join(map(str, step))}.{part.name}": None for step, part in self._parts()}
 
@@ -187,7 +208,7 @@ class Settings:
             for path, name in part._matches(rest):
                 yield step + path, f"{step[-1]}.{name}"
 
-    def locate(self, name: str) -> Path:
+    def _locate(self, name: str) -> Path:
         """The one hyperparameter, here or in a member, that 'f_max', 's2n.f_max' or '0.f_max' means."""
         words = str(name).split(".")
         found = list(self._matches(words[1:] if len(words) > 1 and words[0] == self.name else words))
@@ -198,23 +219,23 @@ class Settings:
             raise ClopValueError(f"{self.name}: {name!r} is ambiguous; say which of {choices} you mean")
         return found[0][0]
 
-    def owner_of(self, path: Path) -> tuple["Settings", str]:
+    def _owner_of(self, path: Path) -> tuple["Settings", str]:
         """The object that holds the field at this path, and the field's name."""
         for step, part in self._parts():
             if path[: len(step)] == step != path:
-                return part.owner_of(path[len(step) :])
+                return part._owner_of(path[len(step) :])
         return self, str(path[0])
 
-    def changed(self, changes: Mapping[Path, Any]) -> Self:
+    def _changed(self, changes: Mapping[Path, Any]) -> Self:
         """A copy of the settings alone, with new values at the given paths."""
         values = self.settings()
         for path, value in changes.items():
             if len(path) == 1:
-                values[str(path[0])] = self.read_value(str(path[0]), value)
+                values[str(path[0])] = self._read_value(str(path[0]), value)
         for step, part in self._parts():
             inner = {path[len(step) :]: v for path, v in changes.items() if path[: len(step)] == step != path}
             if inner:
-                name, new = str(step[0]), part.changed(inner)
+                name, new = str(step[0]), part._changed(inner)
                 if len(step) == 1:
                     values[name] = new
                 else:
@@ -243,6 +264,10 @@ class Settings:
             elif value != field.default:
                 arguments.append(f"{name}={literal(value)}")
         return f"{self.name}({', '.join(arguments)})"
+
+
+def _are_whole(given: Any) -> bool:
+    return isinstance(next(iter(given), None) if isinstance(given, Iterable) else given, Integral)
 
 
 def literal(value: Any) -> str:

@@ -7,13 +7,12 @@ import numpy as np
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count
-from clop.core.model import as_model
+from clop.core.members import ModelLike, as_model
 from clop.core.workers import run
 from clop.evaluation.cross_validation import cv
 from clop.evaluation.losses import default_loss, fold_values
 from clop.evaluation.losses import loss as mean_loss
 from clop.evaluation.measures import measure_named
-from clop.evaluation.splits import units
 from clop.numerics.arrays import Array
 
 
@@ -36,35 +35,34 @@ class Comparison(NamedTuple):
 
 def _one_model(given: Any, who: str) -> Any:
     model = as_model(given)
-    inner = model.child if model.ends_a_chain else model
-    if not inner.predicts or inner.count_variants() > 1:
+    inner = model.child if model.tags.cross_validates else model
+    if not inner.tags.predicts or inner._count_variants() > 1:
         raise ClopValueError(f"{who} needs one model that predicts; wrap several candidates in gridsel")
     return model
 
 
 def permutation_test(
-    model: Any, d: data, permutations: int = 99, *, loss: str | None = None, seed: int = 0, n_jobs: int | None = None
+    model: ModelLike,
+    d: data,
+    permutations: int = 99,
+    *,
+    loss: str | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
 ) -> PermutationTest:
     """How often the whole cross-validation, selection included, does as well with shuffled labels.
 
     `model` is a `cv`, or a model to put in a five-fold one. Labels that are the same throughout each group are shuffled
     between groups; otherwise within them.
     """
-    model, d = _one_model(model, "permutation_test"), require_data(d, "permutation_test")
+    tested, d = _one_model(model, "permutation_test"), require_data(d, "permutation_test")
     permutations = count(99, "").read(permutations, "permutation_test", "permutations")
-    validation = (model if model.ends_a_chain else cv(model)).changed({("store_all",): False})
+    validation = (tested if tested.tags.cross_validates else cv(tested))._changed({("store_all",): False})
     outputs = validation.train(d)[0]
     name = loss or default_loss(outputs)
-    unit, labels = units(d), d.rows.labels
-    first = np.unique(unit, return_index=True)[1]
 
     def shuffled_score(number: int) -> float:
-        random = np.random.default_rng((seed, number))
-        if (labels == labels[first][unit]).all():
-            order = random.permutation(first)[unit]
-        else:
-            order = np.empty(len(d), dtype=np.intp)
-            order[np.argsort(unit, kind="stable")] = np.lexsort((random.random(len(d)), unit))
+        (order,) = d.rows.design.shuffles(1, (seed, number))
         return mean_loss(validation.train(d.with_rows(d.rows.shuffled(order)))[0], name)
 
     score, null = mean_loss(outputs, name), np.array(run(shuffled_score, range(permutations), n_jobs, "permutations"))
@@ -73,14 +71,18 @@ def permutation_test(
     return PermutationTest(score, (1 + as_good) / (1 + permutations), null)
 
 
-def compare(first: Any, second: Any, d: data, *options: Any, loss: str | None = None, **folding: Any) -> Comparison:
+def compare(
+    first: ModelLike, second: ModelLike, d: data, *options: Any, loss: str | None = None, **folding: Any
+) -> Comparison:
     """Two models on the same folds, by a two-sided paired t-test. The options are those of `cv`.
 
     Folds share training examples, so the variance has Nadeau and Bengio's (2003) correction.
     """
     from scipy.special import stdtr
 
-    outputs = [cv(_one_model(model, "compare"), *options, **folding).train(d)[0] for model in (first, second)]
+    outputs: list[Any] = [
+        cv(_one_model(model, "compare"), *options, **folding).train(d)[0] for model in (first, second)
+    ]
     name = loss or default_loss(outputs[0])
     a, b = (fold_values(folds, name) for folds in outputs)
     if len(a) != len(outputs[0]):

@@ -1,15 +1,20 @@
 """ber, auc, loss and their error bars, on plain outputs, on folds and on the results of several models."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from clop.compose.base import Results
-from clop.core.dataset import concat, data
+from clop.core.concatenation import concat
+from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, brief
-from clop.evaluation.measures import Judged, Measure, measure_named
+from clop.core.outputs import Decisions, Results
+from clop.core.row_input import index_of, require_same_index
+from clop.evaluation.measures import Measure, Predictions, measure_named, vocabulary_of
 from clop.numerics.arrays import Array
+
+_RESAMPLES = 200  # enough for a standard error (Efron and Tibshirani 1993)
 
 
 class Folds(tuple[data, ...]):
@@ -30,7 +35,7 @@ class Folds(tuple[data, ...]):
         return concat(self[part])[np.argsort(np.concatenate(self.held_out[part]), kind="stable")]
 
     def __repr__(self) -> str:
-        if not len(self) or self[0].decides is None or self[0].Y is None:
+        if not len(self) or not isinstance(self[0], Decisions) or self[0].Y is None:
             return f"<outputs of {len(self)} folds>"
         try:
             return f"<outputs of {len(self)} folds: {default_loss(self)} {get_mean(self)!r}>"
@@ -50,7 +55,7 @@ def default_loss(outputs: Any) -> str:
     """BER for classes, squared error for a real target."""
     while isinstance(outputs, Results | Folds):
         outputs = outputs[0]
-    return "quadratic_loss" if (outputs.decides or outputs.target).kind == "real" else "ber"
+    return "quadratic_loss" if vocabulary_of(outputs).kind == "real" else "ber"
 
 
 def _checked(outputs: Any, who: str) -> Any:
@@ -64,22 +69,20 @@ def _checked(outputs: Any, who: str) -> Any:
     return outputs
 
 
-def _judge(outputs: data, name: str) -> Judged:
+def _predictions(outputs: data, name: str) -> Predictions:
     if outputs.Y is None and name.startswith("one_class"):
-        outputs = outputs.with_rows(outputs.rows.relabelled(np.ones(len(outputs))))
-    return Judged(outputs, name)
+        outputs = outputs.with_rows(outputs.rows.two_sided(np.ones(len(outputs), dtype=bool)))
+    return Predictions(outputs, name)
 
 
-def _parts(outputs: data | Folds, name: str) -> tuple[list[Judged], bool]:
+def _parts(outputs: data | Folds, name: str) -> tuple[list[Predictions], bool]:
     """What to average over, and whether those are separate folds; repeats are pooled where a fold lacks a class."""
     if isinstance(outputs, data):
-        return [_judge(outputs, name)], False
-    folds = [_judge(fold, name) for fold in outputs]
-    if name.startswith("one_class") or all(
-        len(f.labels) > 1 and (f.target.kind == "real" or f.sizes.all()) for f in folds
-    ):
+        return [_predictions(outputs, name)], False
+    folds = [_predictions(fold, name) for fold in outputs]
+    if name.startswith("one_class") or all(fold.can_be_scored for fold in folds):
         return folds, True
-    return [_judge(outputs.pooled(repeat), name) for repeat in range(outputs.repeats)], False
+    return [_predictions(outputs.pooled(repeat), name) for repeat in range(outputs.repeats)], False
 
 
 def fold_values(outputs: data | Folds, name: str) -> Array:
@@ -87,15 +90,18 @@ def fold_values(outputs: data | Folds, name: str) -> Array:
     return np.array([measure_named(name).of(part) for part in _parts(outputs, name)[0]])
 
 
+@overload
+def loss(outputs: Results, name: str | None = None, *, epsilon: float | None = None) -> Array: ...
+@overload
+def loss(outputs: data | Folds, name: str | None = None, *, epsilon: float | None = None) -> float: ...
 def loss(outputs: Any, name: str | None = None, *, epsilon: float | None = None) -> Any:
     """A loss or score as a float: the mean over folds for `cv`, and an array for several models.
 
-    For classes: class_loss (the default), ber, auc, roc50, sensitivity, specificity, hinge_loss, squared_hinge_loss,
+    For classes: ber (the default), class_loss, auc, roc50, sensitivity, specificity, hinge_loss, squared_hinge_loss,
     logistic_loss and confusion_matrix (truth in rows, positive first; summed over folds). For a real target:
     quadratic_loss (the default), linear_loss, rmse, squared_corr, epsilon_loss. Without labels: one_class_loss.
     """
-    if name is None:
-        name = "class_loss" if default_loss(_checked(outputs, "loss")) == "ber" else "quadratic_loss"
+    name = name or default_loss(_checked(outputs, "loss"))
     measure = measure_named(name)
     if isinstance(_checked(outputs, name), Results):
         return np.array([loss(one, name, epsilon=epsilon) for one in outputs])
@@ -108,9 +114,16 @@ def loss(outputs: Any, name: str | None = None, *, epsilon: float | None = None)
 
 
 def _outputs(outputs: Any, target: Any) -> Any:
-    return outputs if target is None else data(np.reshape(outputs, (len(outputs), -1)), target)
+    if target is None:
+        return outputs
+    require_same_index({"the outputs": index_of(outputs), "the labels": index_of(target)})
+    return data(np.asarray(outputs).reshape(len(outputs), -1), target)
 
 
+@overload
+def ber(outputs: Results, target: Any = None) -> Array: ...
+@overload
+def ber(outputs: data | Folds | ArrayLike, target: Any = None) -> float: ...
 def ber(outputs: Any, target: Any = None) -> Any:
     """The balanced error rate: the mean of the classes' error rates. Also takes decision values and labels.
 
@@ -120,11 +133,19 @@ def ber(outputs: Any, target: Any = None) -> Any:
     return loss(_outputs(outputs, target), "ber")
 
 
+@overload
+def auc(outputs: Results, target: Any = None) -> Array: ...
+@overload
+def auc(outputs: data | Folds | ArrayLike, target: Any = None) -> float: ...
 def auc(outputs: Any, target: Any = None) -> Any:
     """The area under the ROC curve, ties counting half; for more classes, the mean of each against the rest."""
     return loss(_outputs(outputs, target), "auc")
 
 
+@overload
+def get_mean(outputs: Results, name: str | None = None) -> list[Estimate]: ...
+@overload
+def get_mean(outputs: data | Folds, name: str | None = None) -> Estimate: ...
 def get_mean(outputs: Any, name: str | None = None) -> Any:
     """(mean, standard error) of a loss, by default the BER or the squared error; a list for several models.
 
@@ -144,19 +165,22 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
     return Estimate(float(values.mean()), float(np.mean([_sigma(measure, part) for part in parts])))
 
 
-def _sigma(measure: Measure, judged: Judged) -> float:
+def _sigma(measure: Measure, predictions: Predictions) -> float:
     if measure.sigma is not None:
-        return measure.sigma(judged)
-    count = len(judged.labels)
+        return measure.sigma(predictions)
+    count = len(predictions.labels)
     if measure.per_example is not None:
-        return float(measure.per_example(judged).std() / np.sqrt(count))
+        return float(measure.per_example(predictions).std() / np.sqrt(count))
     # No formula is known: the spread over seeded resamples of the examples.
-    resamples = np.random.default_rng(0).integers(count, size=(200, count))
-    return float(
-        np.std([measure.of(judged.resampled(rows)) for rows in resamples if len(set(judged.labels[rows])) > 1])
-    )
+    design, random = predictions.outputs.rows.design, np.random.default_rng(0)
+    resamples = (np.repeat(np.arange(count), design.bootstrap(random)) for _ in range(_RESAMPLES))
+    return float(np.std([measure.of(predictions.resampled(rows)) for rows in resamples]))
 
 
+@overload
+def error_bar(outputs: Results, name: str | None = None) -> Array: ...
+@overload
+def error_bar(outputs: data | Folds, name: str | None = None) -> float: ...
 def error_bar(outputs: Any, name: str | None = None) -> Any:
     """The standard error that `get_mean` gives, alone: error_bar(outputs) for the BER, error_bar(outputs, 'auc')."""
     estimate = get_mean(outputs, name)

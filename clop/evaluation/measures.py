@@ -7,19 +7,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, brief, suggestion
-from clop.core.protocol import decided_codes
+from clop.core.errors import ClopValueError, Option, brief, suggestion
+from clop.core.outputs import Decisions, decided_codes
+from clop.core.target import Target
 from clop.numerics.arrays import Array, dense
 from clop.numerics.ranking_quality import positives_above, rates_sigma
 
 
-class Judged:
+def vocabulary_of(outputs: data) -> Target:
+    return outputs.decides if isinstance(outputs, Decisions) else outputs.target
+
+
+class Predictions:
     """Outputs beside the truth, both in the vocabulary of the model that made them."""
 
     def __init__(self, outputs: data, who: str) -> None:
         if outputs.Y is None:
             raise ClopValueError(f"{who}: the data has no labels to compare the outputs with")
-        if outputs.decides is None and outputs.columns.width != 1:
+        if not isinstance(outputs, Decisions) and outputs.columns.width != 1:
             raise ClopValueError(
                 f"{who}: these outputs are {outputs.columns.width} features, not decisions; end the chain "
                 "with a learner such as svc"
@@ -28,13 +33,18 @@ class Judged:
             raise ClopValueError(f"{who}: there are no outputs")
         self.who, self.labels, self.values = who, outputs.Y, dense(outputs.X)
         self.outputs = outputs
-        self.target = outputs.decides or outputs.target
+        self.target = vocabulary_of(outputs)
 
-    def with_values(self, values: Array) -> "Judged":
-        return Judged(self.outputs.derive(values, decides=self.target), self.who)
+    def with_values(self, values: Array) -> "Predictions":
+        return Predictions(Decisions.about(self.outputs, values, self.target), self.who)
 
-    def resampled(self, rows: Array) -> "Judged":
-        return Judged(self.outputs[rows], self.who)
+    def resampled(self, rows: Array) -> "Predictions":
+        return Predictions(self.outputs[rows], self.who)
+
+    @property
+    def can_be_scored(self) -> bool:
+        """Whether it has enough examples, of every class, for any measure."""
+        return len(self.labels) > 1 and (self.target.kind == "real" or bool(self.sizes.all()))
 
     @cached_property
     def truth(self) -> Array:
@@ -80,8 +90,10 @@ class Judged:
         if not self.target.positive_is_known:
             first, second = self.target.classes
             raise ClopValueError(
-                f"{self.who} depends on which class is positive; train on data(X, Y, positive={second!r}) or "
-                f"positive={first!r}"
+                f"{self.who} depends on which class is positive; train on data with ",
+                Option("positive", second),
+                " or ",
+                Option("positive", first),
             )
 
     @cached_property
@@ -91,8 +103,7 @@ class Judged:
             if self.labels.dtype.kind == "U":
                 raise ClopValueError(f"{self.who}: the model predicts numbers, but these labels are text")
             return self.labels.astype(np.float64)[:, None]
-        columns = np.arange(len(self.sizes))[-self.values.shape[1] :]
-        return np.where(self.truth[:, None] == columns, 1.0, -1.0)
+        return self.target.signs(self.truth)
 
     @property
     def residuals(self) -> Array:
@@ -106,7 +117,7 @@ class Judged:
     def area(self) -> float:
         """For more classes, the mean of each against the rest."""
         present = self.present()
-        sides = [(0, 1)] if self.values.shape[1] == 1 else [(k, k) for k in present]
+        sides = [(j, k) for j, k in enumerate(self.target.output_codes) if k in present]
         return float(np.mean([positives_above(self.values[:, j], self.truth == k).mean() for j, k in sides]))
 
     def area_to_50(self) -> float:
@@ -115,7 +126,7 @@ class Judged:
         return positives_above(self.values[:, 0], self.truth == 1)[:50].mean()
 
     def confusion_matrix(self) -> Array:
-        if len(self.sizes) > 2:
+        if self.target.kind == "many":
             return self.confusion
         self.require_sides()
         return self.confusion[::-1, ::-1]
@@ -140,21 +151,24 @@ class Judged:
 class Measure(NamedTuple):
     value: Callable[..., Any] | None = None
     per_example: Callable[..., Array] | None = None  # for a measure that is a plain mean
-    sigma: Callable[[Judged], float] | None = None
+    sigma: Callable[[Predictions], float] | None = None
     higher_is_better: bool = False
 
-    def of_many(self, judged: Judged, decisions: Array) -> Array:
+    def of_many(self, predictions: Predictions, decisions: Array) -> Array:
         """The measure of each of many sets of decisions [set, example, column] on the same examples."""
         if self is _BER:
-            wrong = decided_codes(decisions.reshape(-1, decisions.shape[2])).reshape(len(decisions), -1) != judged.truth
-            return wrong @ (1 / judged.sizes[judged.truth]) / len(judged.present())
-        return np.array([self.of(judged.with_values(values)) for values in decisions])
+            wrong = (
+                decided_codes(decisions.reshape(-1, decisions.shape[2])).reshape(len(decisions), -1)
+                != predictions.truth
+            )
+            return wrong @ (1 / predictions.sizes[predictions.truth]) / len(predictions.present())
+        return np.array([self.of(predictions.with_values(values)) for values in decisions])
 
-    def of(self, judged: Judged, **parameters: float) -> Any:
+    def of(self, predictions: Predictions, **parameters: float) -> Any:
         if self.per_example is not None:
-            return float(self.per_example(judged, **parameters).mean())
+            return float(self.per_example(predictions, **parameters).mean())
         assert self.value is not None
-        value = self.value(judged)
+        value = self.value(predictions)
         return value if np.ndim(value) else float(value)
 
 
@@ -164,23 +178,23 @@ def _recall(code: int) -> Measure:
     )
 
 
-_BER = Measure(lambda j: j.error_rates().mean(), sigma=Judged.ber_sigma)
-_AUC = Measure(Judged.area, sigma=Judged.auc_sigma, higher_is_better=True)
+_BER = Measure(lambda j: j.error_rates().mean(), sigma=Predictions.ber_sigma)
+_AUC = Measure(Predictions.area, sigma=Predictions.auc_sigma, higher_is_better=True)
 MEASURES = {
     "ber": _BER,
     "balanced_loss": _BER,
     "auc": _AUC,
     "roc": _AUC,
-    "roc50": Measure(Judged.area_to_50, higher_is_better=True),
+    "roc50": Measure(Predictions.area_to_50, higher_is_better=True),
     "class_loss": Measure(per_example=lambda j: j.truth != decided_codes(j.values)),
     "sensitivity": _recall(1),
     "specificity": _recall(0),
-    "confusion_matrix": Measure(Judged.confusion_matrix),
+    "confusion_matrix": Measure(Predictions.confusion_matrix),
     "linear_loss": Measure(per_example=lambda j: j.residuals.mean(axis=1)),
     "quadratic_loss": Measure(per_example=lambda j: (j.residuals**2).mean(axis=1)),
     "rmse": Measure(lambda j: np.sqrt((j.residuals**2).mean())),
     "epsilon_loss": Measure(per_example=lambda j, epsilon=0.1: (j.residuals * (j.residuals > epsilon)).mean(axis=1)),
-    "squared_corr": Measure(Judged.squared_correlation, higher_is_better=True),
+    "squared_corr": Measure(Predictions.squared_correlation, higher_is_better=True),
     "hinge_loss": Measure(per_example=lambda j: np.maximum(1 - j.margins, 0).mean(axis=1)),
     "squared_hinge_loss": Measure(per_example=lambda j: (np.maximum(1 - j.margins, 0) ** 2).mean(axis=1)),
     "logistic_loss": Measure(per_example=lambda j: np.logaddexp(0, -j.margins).mean(axis=1)),

@@ -9,9 +9,9 @@ from clop.core.accessors import get_fidx
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count, number
-from clop.core.model import Model, as_model
+from clop.core.members import as_model
+from clop.core.model import Model
 from clop.core.workers import run
-from clop.evaluation.splits import subsample_rows
 from clop.numerics.arrays import Array
 
 
@@ -29,7 +29,7 @@ def selections_on_subsamples(
     model: Model, d: data, repeats: int, share: float, seed: int, n_jobs: int | None
 ) -> list[Array]:
     def select(number: int) -> Array:
-        return get_fidx(model.train(d[subsample_rows(d, share, np.random.default_rng((seed, number)))])[1])
+        return get_fidx(model.train(d[d.rows.design.subsample(share, np.random.default_rng((seed, number)))])[1])
 
     return run(select, range(repeats), n_jobs, "subsamples")
 
@@ -54,7 +54,7 @@ def stability(
     """
     model = as_model(model)
     if d is None:
-        if not model.ends_a_chain or not model.learned.members:
+        if not model.tags.cross_validates or not model.learned.members:
             raise ClopValueError("stability: give a trained cv that kept its models, or a model and data")
         selections, columns = [get_fidx(fold) for fold in model.learned.members], model.inputs
     else:

@@ -1,18 +1,21 @@
 """Results as data frames."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clop.compose.base import Results
 from clop.core.accessors import get_fdr, get_fidx, get_pval, get_w, last_selector
 from clop.core.errors import ClopValueError
 from clop.core.model import Model
+from clop.core.outputs import Results
 from clop.evaluation.losses import Folds, default_loss, fold_values, get_mean
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-def get_table(trained: Any) -> Any:
+
+def get_table(trained: Model) -> "DataFrame":
     """A trained selector as a data frame, best first: name, score, rank (from 1), pval, fdr and kept.
 
     The index is the original column number. Columns that a chain dropped before its last filter come last, unranked.
@@ -25,21 +28,21 @@ def get_table(trained: Any) -> Any:
     width, ranked = trained.inputs.width, seen[selector.ranking]
     rank = np.full(width, np.nan)
     rank[ranked] = np.arange(1, len(ranked) + 1)
-    tested = selector.gives_pvalues()
+    tested = "pval" in selector.learned
     table = pd.DataFrame(
         {
             "name": trained.inputs.labels(),
             "score": get_w(trained),
             "rank": pd.array(rank, dtype="Int64"),
             "pval": get_pval(trained) if tested else np.nan,
-            "fdr": get_fdr(trained) if tested else np.nan,
+            "fdr": get_fdr(trained) if tested or "fdr" in selector.learned else np.nan,
             "kept": np.isin(np.arange(width), get_fidx(trained)),
         }
     )
     return table.rename_axis("column").iloc[np.argsort(rank, kind="stable")]
 
 
-def get_scores(results: Any, name: str | None = None) -> Any:
+def get_scores(results: Any, name: str | None = None) -> "DataFrame":
     """A data frame of scores: per candidate for a trained `gridsel` or for several results, per fold for one `cv`."""
     import pandas as pd
 
@@ -63,7 +66,7 @@ def get_scores(results: Any, name: str | None = None) -> Any:
 
 def _differences(models: Sequence[Model]) -> dict[str, list[Any]]:
     """The hyperparameters on which the models differ, or their expressions if they differ in more than that."""
-    flat = [model.flattened() for model in models]
+    flat = [model._flattened() for model in models]
     if any(one.keys() != flat[0].keys() for one in flat) or len(set(models)) == 1:
         return {"model": [repr(model) for model in models]}
     varying = [key for key in flat[0] if len({one[key] for one in flat}) > 1]

@@ -1,34 +1,30 @@
 """Ranking, cutting and the false discovery rate, for every filter."""
 
-from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 
-from clop.core import catalogue
+from clop.core import registry
 from clop.core.dataset import data
-from clop.core.errors import ClopAttributeError, ClopTypeError, ClopValueError
-from clop.core.fields import column_list, count, number
-from clop.core.learned import Later, Learned
+from clop.core.errors import ClopAttributeError, ClopValueError
+from clop.core.fields import Features, column_list, count, number
+from clop.core.learned import Later, now
 from clop.core.model import Model
-from clop.core.protocol import by_groups
-from clop.core.rows import with_many_classes
+from clop.core.scores import Scores
+from clop.core.sharing import by_groups
+from clop.core.tags import Tags
 from clop.filters import column_scoring
-from clop.filters.mistakes import require_pvalue_spelling
+from clop.filters.mistakes import require_called_methods, require_free_names
 from clop.filters.nested_outputs import nested_outputs
-from clop.filters.nulls import Null, default_nulls
-from clop.numerics.arrays import Array, best_first, take_columns, without_empty_columns, without_rounding_noise
+from clop.filters.nulls import Null, ShuffledColumns, reruns
+from clop.numerics.arrays import Array, best_first, read_only, take_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
 
 
-class _UnlessMultivariate:
-    def __get__(self, instance: Any, owner: Any) -> bool:
-        return not (owner if instance is None else instance).multivariate
-
-
-class Filter(Model, abstract=True):
+class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_no_columns=True):
     """Scores every feature, ranks them (higher is better) and keeps those that pass the cuts.
 
     To write one, define `score(self, X, y)`. X is a dense float64 block of columns, none of them constant, and y is
@@ -50,56 +46,52 @@ class Filter(Model, abstract=True):
     w_min: float = number(-np.inf, "keep scores above this", infinite=True, retrain=False)
     pval_max: float = number(1, "keep p-values up to this", 0, 1, retrain=False)
     fdr_max: float = number(np.inf, "keep false discovery rates up to this", 0, infinite=True, retrain=False)
-    keep: tuple[int | str, ...] | None = column_list("features kept whatever the cuts", retrain=False)
+    keep: Features = column_list("features kept whatever the cuts", retrain=False)
 
-    multivariate: Any = False
-    targets: ClassVar[tuple[str, ...]] = ("two",)
-    takes_missing: ClassVar[Any] = _UnlessMultivariate()
-    streams: ClassVar[Any] = _UnlessMultivariate()
-    takes_no_columns = True
-    pvalue: Any = None
-    finds_constants: ClassVar[bool] = False  # `measure` copes with constant columns, and finds them on its way
-    splits_by_column: ClassVar[bool] = False  # `measure` gives the same for the varying columns alone
-    one_sided: ClassVar[bool] = False  # tells `check` that it favours features that are high in the positive class
-    conservative: ClassVar[bool] = False  # tells `check` that the p-values are upper bounds, larger than uniform
+    pvalue: ClassVar[Any] = None
 
     def score(self, X: Array, y: Any) -> Array:
         """One score per column of X."""
         raise ClopValueError(f"{self.name} must define score(self, X, y), returning one number per column")
 
-    def measure(self, d: data) -> Mapping[str, Any]:
-        """The scores `W`, with `pval` if there is one and `order` if it is not that of the scores."""
+    def _measure(self, d: data) -> Scores:
+        """Constant columns may get any finite score; `fit` sees to them."""
         return column_scoring.measure(self, d)
 
-    def shuffled_scores(self, d: data, orders: Array) -> Array:
-        """One row of scores for each order of the labels. Override it where many can be had at once."""
-        if type(self).measure is Filter.measure:
+    def _shuffled_evidence(self, d: data, orders: Array) -> Array:
+        """One row of evidence for each shuffle of the labels. Override it where many can be had at once."""
+        if not self.tags.multivariate:
             return column_scoring.shuffled_scores(self, d, orders)
-        return np.array([self.measure(d.with_rows(d.rows.shuffled(order)))["W"] for order in orders])
+        return np.array([self._measure(d.with_rows(d.rows.shuffled(order))).evidence for order in orders])
 
-    def nulls(self, d: data) -> list[Null]:
+    def _nulls(self, d: data) -> list[Null]:
         """Where `probe` gets its probes. With several sources, the least favourable p-value counts."""
-        return default_nulls(self, d)
+        if not self.tags.multivariate:
+            return [ShuffledColumns(d, self._shuffled_evidence)]
+        if d.rows.design.permutes_rows and hasattr(self, "score_probes"):
+            return [ShuffledColumns(d, column_scoring.probe_scorer(self, d))]
+        return reruns(d, lambda shuffled: self._measure(shuffled).evidence)
 
     @classmethod
-    def gives_pvalues(cls) -> bool:
-        return cls.pvalue is not None
+    def _with_implied_tags(cls, tags: Tags, declared: Mapping[str, Any]) -> Tags:
+        tested = tags.gives_pvalues or cls.pvalue is not None
+        implied: dict[str, Any] = {
+            "takes_missing": not tags.multivariate,
+            "streams": not tags.multivariate,
+            "gives_fdr": tested,
+        }
+        return tags._replace(**implied | dict(declared) | {"gives_pvalues": tested})
 
-    @classmethod
-    def accepted_targets(cls) -> tuple[str, ...]:
-        return with_many_classes(cls.targets)
-
-    def validate(self) -> None:
-        own = {name for cls in type(self).__mro__ if not catalogue.is_built_in(cls) for name in vars(cls)}
-        if own & {"score", "pvalue"} and "measure" not in own and type(self).measure is not Filter.measure:
-            raise ClopTypeError(
-                f"{self.name} inherits from a filter with a faster route, which would never call its score or pvalue; "
-                "inherit from Filter instead"
-            )
-        if not self.gives_pvalues():
-            require_pvalue_spelling(self.name, (name for name in own if callable(getattr(type(self), name, None))))
-        if not self.gives_pvalues() and (self.pval_max < 1 or self.fdr_max < np.inf):
+    def _validate(self) -> None:
+        if not registry.is_built_in(type(self)):
+            require_called_methods(type(self), Filter)
+        if (self.pval_max < 1 and not self.tags.gives_pvalues) or (self.fdr_max < np.inf and not self.tags.gives_fdr):
             raise self._no_pvalues()
+
+    def __init_subclass__(cls, **tags: Any) -> None:
+        if not registry.is_built_in(cls):
+            require_free_names(cls, Filter)
+        super().__init_subclass__(**tags)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.fields():
@@ -111,123 +103,108 @@ class Filter(Model, abstract=True):
         )
 
     def _no_pvalues(self) -> ClopValueError:
+        if self.is_trained and "made_from_labels" in self.learned:
+            return untestable(self.name, self.learned.made_from_labels)
         return ClopValueError(
             f"{self.name} has no p-values of its own; get them, and cut by them, with probe({self.name}, 'fdr_max=0.1')"
         )
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        measured = self._measure_what_varies(d)
-        constant = d.constant
-        measured["W"] = np.where(constant, 0.0, measured["W"])
-        if type(self).measure is not Filter.measure:
-            measured["W"] = without_rounding_noise(measured["W"])
-        if "pval" in measured:
-            pval = Learned({"pval": measured["pval"]})
-            measured["pval"] = Later(lambda: np.where(constant, 1.0, pval.pval))
-        return measured | {"constant": constant}
+        scores, details = self._scores_of(d), {"constant": d.constant, "tested": d.shape[1] + d.provenance.rejected}
+        if self.tags.gives_fdr and (maker := d.provenance.made_from_labels):
+            scores, details["made_from_labels"] = replace(scores, pvalues=None, fdr=None), maker
+        return scores.as_learned() | details
 
-    def _measure_what_varies(self, d: data) -> dict[str, Any]:
-        width = d.columns.width
-        if self.finds_constants and width and not sparse.issparse(d.X):
-            return dict(self.measure(d))
-        varying = np.flatnonzero(~d.constant)
-        if not len(varying):
-            return {"W": np.zeros(width)} | ({"pval": np.ones(width)} if self.gives_pvalues() else {})
-        if not (self.splits_by_column and sparse.issparse(d.X) and 3 * len(varying) < 2 * width):
-            return dict(self.measure(d))
-        # Most columns of a text matrix are empty.
-        part = d.derive(without_empty_columns(d.X, varying), d.columns.take(varying), complete=not d.has_missing)
-        part.constant_among(varying[:0])
-        measured = Learned(self.measure(part))
+    def _scores_of(self, d: data) -> Scores:
+        """`_measure`, with constant columns at 0 and p = 1, and our own evidence rounded so that equals tie."""
+        constant, ones = d.constant, np.ones(d.columns.width)
+        if constant.all():
+            return Scores(
+                0 * ones, pvalues=ones if self.tags.gives_pvalues else None, fdr=ones if self.tags.gives_fdr else None
+            )
+        found = self._measure(d)
+        evidence = np.where(constant, 0.0, found.evidence)
 
-        def scattered(name: str) -> Any:
-            if not np.ndim(measured[name]):
-                return measured[name]
-            values = np.full(width, float(name in ("pval", "OR")))
-            values[varying] = measured[name]
-            return values
+        def unless_constant(values: Array | Later | None, neutral: float) -> Any:
+            return None if values is None else Later(lambda: np.where(constant, neutral, now(values)))
 
-        return {name: scattered(name) if name == "W" else Later(partial(scattered, name)) for name in measured}
+        return replace(
+            found,
+            evidence=without_rounding_noise(evidence) if registry.is_built_in(type(self)) else evidence,
+            effect=unless_constant(found.effect, 0.0),
+            pvalues=unless_constant(found.pvalues, 1.0),
+            fdr=now(unless_constant(found.fdr, 1.0)),
+            reported=now(unless_constant(found.reported, 0.0)),
+        )
 
-    def fit_apply(self, d: data) -> tuple[data, Self]:
-        trained = self.having_learned(d.columns, {**self.fit(d), "tested": d.columns.width + d.rejected})
+    def _fit_apply(self, d: data) -> tuple[data, Self]:
+        trained = self._having_learned(d.columns, self.fit(d))
         return trained._counting_rejected(trained.apply(d)), trained
 
     def _counting_rejected(self, outputs: data) -> data:
-        outputs.rejected += self.sees_labels * (self.inputs.width - len(self.kept))
-        return outputs
+        rejected = outputs.provenance.rejected + self.tags.sees_labels * (self.inputs.width - len(self._kept))
+        return outputs.with_provenance(rejected=rejected)
 
     def apply(self, d: data) -> data:
-        return d.derive(_selecting(d, self.kept), d.columns.select(self.kept), complete=not d.has_missing)
-
-    def as_ranker(self) -> "Filter":
-        return self
-
-    def ranked_by(self) -> Array:
-        return self.learned.W
+        X, kept = d.X, self._kept
+        # Put off, so that ranking a huge matrix does not copy it.
+        return d.derive(lambda: take_columns(X, kept), d.columns.select(kept), complete=not d.has_missing)
 
     @cached_property
-    def merit(self) -> Array:
-        """What the ranking goes by: the scores, or the place in an order of picking; constant columns last."""
-        merit = self.ranked_by()
+    def _sort_key(self) -> Array:
+        """The evidence, or the place in the filter's own order; constant columns last."""
+        key = self.learned.evidence
         if "order" in self.learned:
-            merit = np.full(len(merit), -np.finfo(np.float64).max)
-            merit[self.learned.order] = -np.arange(len(self.learned.order))
-        return np.where(self.learned.constant, -np.inf, merit)
+            key = np.full(len(key), -np.finfo(np.float64).max)
+            key[self.learned.order] = -np.arange(len(self.learned.order))
+        return np.where(self.learned.constant, -np.inf, key)
 
     @property
     def ranking(self) -> Array:
         """All features, best first."""
-        return best_first(self.merit)
+        return best_first(self._sort_key)
 
-    def pvalues(self) -> Array:
+    def _pvalues(self) -> Array:
         if "pval" not in self.learned:
             raise self._no_pvalues()
         return self.learned.pval
 
     @cached_property
-    def fdr(self) -> Array:
-        """Benjamini and Hochberg's rate, counting also the features that an earlier step dropped using the labels."""
-        fdr = benjamini_hochberg(self.pvalues(), self.learned.tested)
-        fdr.flags.writeable = False
-        return fdr
+    def _fdr(self) -> Array:
+        """Its own, or Benjamini and Hochberg's, which counts the features that an earlier step dropped too."""
+        return self.learned.fdr if "fdr" in self.learned else benjamini_hochberg(self._pvalues(), self.learned.tested)
 
-    def strength(self) -> Array:
-        """What w_min is compared with."""
-        return self.learned.W
-
-    def passing(self) -> Array:
+    def _passing(self) -> Array:
         """Which features pass the thresholds."""
-        passes = self.strength() > self.w_min
+        passes = self.learned.evidence > self.w_min
         if self.pval_max < 1:
-            passes &= self.passes_pval_max()
+            passes &= self._passes_pval_max()
         if self.fdr_max < 1:
-            passes &= self.fdr <= self.fdr_max
+            passes &= self._fdr <= self.fdr_max
         return passes
 
-    def passes_pval_max(self) -> Array:
-        return self.pvalues() <= self.pval_max
+    def _passes_pval_max(self) -> Array:
+        return self._pvalues() <= self.pval_max
 
-    def arrange(self, passing: Array) -> Array:
+    def _arranged(self, passing: Array) -> Array:
         """At most f_max of these features, in the order of the output."""
-        if len(passing) == len(self.merit):
-            return best_first(self.merit, self.f_max)
-        return passing[best_first(self.merit[passing], self.f_max)]
+        if len(passing) == len(self._sort_key):
+            return best_first(self._sort_key, self.f_max)
+        return passing[best_first(self._sort_key[passing], self.f_max)]
 
     @cached_property
-    def kept(self) -> Array:
-        kept = self.arrange(np.flatnonzero(self.passing()))
+    def _kept(self) -> Array:
+        kept = self._arranged(np.flatnonzero(self._passing()))
         if self.keep:
             kept = np.union1d(kept, self.inputs.find(self.keep, f"{self.name}(keep=...)"))
-            kept = kept[best_first(self.merit[kept])]
-        kept.flags.writeable = False
-        return kept
+            kept = kept[best_first(self._sort_key[kept])]
+        return read_only(kept)
 
-    def selection(self) -> Array:
-        return self.kept
+    def _selection(self) -> Array:
+        return self._kept
 
     @classmethod
-    def train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
+    def _train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
         """Rank once for all the models that differ only in their cuts."""
 
         def recut(alike: list[Self]) -> list[tuple[Any, Self]]:
@@ -235,20 +212,22 @@ class Filter(Model, abstract=True):
                 return [alike[0].train(d)]
             ranked = max(alike, key=lambda model: model.f_max).train(d)[1]
             trained = [
-                m.having_learned(ranked.inputs, ranked.learned) if ranked.serves(m) else m.train(d)[1] for m in alike
+                m._having_learned(ranked.inputs, ranked.learned) if ranked._reusable_for(m) else m.train(d)[1]
+                for m in alike
             ]
-            outputs = cls.test_together(trained, d)
+            outputs = cls._test_together(trained, d)
             return [(one._counting_rejected(own), one) for one, own in zip(trained, outputs, strict=True)]
 
         retraining = [name for name, field in cls.fields().items() if field.retrain]
         return by_groups(models, lambda model: tuple(model.__dict__[name] for name in retraining), recut)
 
     @classmethod
-    def test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
-        return nested_outputs([one.test(d) for one in trained], [one.kept for one in trained])
+    def _test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
+        return nested_outputs([one.test(d) for one in trained], [one._kept for one in trained])
 
 
-def _selecting(d: data, kept: Array) -> Callable[[], Any]:
-    # Put off, so that ranking a huge matrix does not copy it.
-    X = d.X
-    return lambda: take_columns(X, kept)
+def untestable(who: str, maker: str) -> ClopValueError:
+    return ClopValueError(
+        f"{who} has no p-values here: {maker} made these features from the labels, so they would be too small. Test "
+        f"the features before {maker} in the chain (categories with chi2), or cut by f_max"
+    )

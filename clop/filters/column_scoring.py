@@ -1,40 +1,38 @@
 """Runs a plain `score(X, y)` on any data: in dense blocks, class by class, leaving out what is missing."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from clop.core import catalogue
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
+from clop.core.model import Model
+from clop.core.registry import is_built_in
+from clop.core.scores import Scores
 from clop.filters.mistakes import one_per_column, require_signed_labels, require_univariate
 from clop.numerics.arrays import Array, blocks, column_blocks, constant_columns, dense, shuffled_copies, take_columns
+from clop.numerics.fdr import best_of
+from clop.numerics.tuning import SCORING_CELLS
 
-if TYPE_CHECKING:
-    from clop.filters.base import Filter
-
-_BLOCK_CELLS = 1 << 18
 _GLANCE = 16  # columns on which a user's handling of the labels is tried
 
 
-def label_vectors(ranker: "Filter", d: data) -> list[Any]:
+def label_vectors(ranker: Model, d: data) -> list[Any]:
     """The y for each call of `score`: one per class, against the rest, if it knows only two."""
-    if not ranker.needs_labels:
+    if not ranker.tags.needs_labels:
         return [None]
-    if d.target.kind == "many" and "many" not in ranker.targets:
-        return list(d.rows.against_rest())
-    return [d.y]
+    return [d.y] if "many" in ranker.tags.targets else list(d.rows.ideal_outputs().T)
 
 
-def checked_score(ranker: "Filter", block: Array, y: Any) -> Array:
+def checked_score(ranker: Model, block: Array, y: Any) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         result = ranker.score(block.copy(), None if y is None else y.copy())
     return one_per_column(f"{ranker.name}.score", result, block.shape[1])
 
 
-def _checked_pvalue(ranker: "Filter", scores: Array, y: Any) -> Array:
+def _checked_pvalue(ranker: Model, scores: Array, y: Any) -> Array:
     result = ranker.pvalue(scores.copy(), None if y is None else y.copy())
     pvalues = one_per_column(f"{ranker.name}.pvalue", result, len(scores))
     if (outside := (pvalues < 0) | (pvalues > 1 + 1e-9)).any():
@@ -42,14 +40,14 @@ def _checked_pvalue(ranker: "Filter", scores: Array, y: Any) -> Array:
     return np.minimum(pvalues, 1.0)
 
 
-def _pieces(ranker: "Filter", d: data) -> Iterator[tuple[Array, Array, Any]]:
+def _pieces(ranker: Model, d: data) -> Iterator[tuple[Array, Array, Any]]:
     """(columns, their dense block, its rows): all rows for complete columns, else each column's known ones."""
     varying = np.flatnonzero(~d.constant)
-    if ranker.multivariate:
+    if ranker.tags.multivariate:
         way_out = f"{ranker.name} is multivariate and needs it whole: put a univariate filter before it."
         yield varying, dense(take_columns(d.X, varying), way_out), None
         return
-    for columns, block in column_blocks(d.X, varying, max(_BLOCK_CELLS, 16 * len(d))):
+    for columns, block in column_blocks(d.X, varying, max(SCORING_CELLS, 16 * len(d))):
         if d.has_missing:
             known = ~np.isnan(block)
             complete = known.all(axis=0)
@@ -67,14 +65,14 @@ def _labels_of(y: Any, rows: Any) -> tuple[Any, bool]:
     return y[rows], not constant_columns(y[rows, None])[0]
 
 
-def measure(ranker: "Filter", d: data) -> dict[str, Array]:
+def measure(ranker: Model, d: data) -> Scores:
     labellings = label_vectors(ranker, d)
     scores = np.zeros((len(labellings), d.columns.width))
     pvalues, complete = np.ones_like(scores), np.zeros(d.columns.width, dtype=bool)
-    is_users = not catalogue.is_built_in(type(ranker))
-    unchecked = is_users and not ranker.multivariate
+    is_users = not is_built_in(type(ranker))
+    unchecked = is_users and not ranker.tags.multivariate
     has_signs = is_users and labellings[0] is not None and (np.abs(labellings[0]) == 1).all()
-    if has_signs and not d.constant.all():
+    if has_signs:
         glance = dense(take_columns(d.X, np.flatnonzero(~d.constant)[:_GLANCE]))
         require_signed_labels(f"{ranker.name}.score", ranker.score, np.nan_to_num(glance), labellings[0])
     for columns, block, rows in _pieces(ranker, d):
@@ -88,28 +86,24 @@ def measure(ranker: "Filter", d: data) -> dict[str, Array]:
         if unchecked and len(columns) > 1:
             require_univariate(ranker.name, partial(checked_score, ranker, y=labellings[0]), block, scores[0, columns])
             unchecked = False
+    best = scores.max(axis=0)
     if not ranker.pvalue:
-        return {"W": scores.max(axis=0)}
+        return Scores(best)
     if complete.any():
         if has_signs:
             require_signed_labels(f"{ranker.name}.pvalue", ranker.pvalue, scores[0, complete], labellings[0])
         for k, y in enumerate(labellings):
             pvalues[k, complete] = _checked_pvalue(ranker, scores[k, complete], y)
-    return {"W": scores.max(axis=0), "pval": best_of(pvalues)}
+    return Scores(best, pvalues=best_of(pvalues))
 
 
-def best_of(pvalues: Any) -> Array:
-    """The p-value of the best of several tests (rows), by Bonferroni's bound."""
-    return np.minimum(len(pvalues) * np.min(pvalues, axis=0), 1.0)
-
-
-def shuffled_scores(ranker: "Filter", d: data, orders: Array) -> Array:
+def shuffled_scores(ranker: Model, d: data, orders: Array) -> Array:
     labellings = label_vectors(ranker, d)
     scores = np.zeros((len(orders), d.columns.width))
     for columns, block, rows in _pieces(ranker, d):
-        if rows is None and not ranker.multivariate and 4 * block.size < _BLOCK_CELLS:
+        if rows is None and d.rows.design.permutes_rows and 4 * block.size < SCORING_CELLS:
             # A few columns are shuffled into one wide block, so that `score` is not called for each order.
-            for some in blocks(len(orders), block.size, _BLOCK_CELLS):
+            for some in blocks(len(orders), block.size, SCORING_CELLS):
                 copies = shuffled_copies(block, np.argsort(orders[some], axis=1))
                 each = [checked_score(ranker, copies, y) for y in labellings]
                 scores[some, columns] = np.max(each, axis=0).reshape(-1, len(columns))
@@ -118,4 +112,20 @@ def shuffled_scores(ranker: "Filter", d: data, orders: Array) -> Array:
             shuffled = (_labels_of(labels[order], rows) for labels in labellings)
             each = [checked_score(ranker, block, y) if varies else np.zeros(len(columns)) for y, varies in shuffled]
             row[columns] = np.max(each, axis=0)
+    return scores
+
+
+def probe_scorer(ranker: Model, d: data) -> Callable[[data, Array], Array]:
+    """Scores probes by the user's `score_probes`."""
+    X, labellings = dense(take_columns(d.X, np.flatnonzero(~d.constant))), label_vectors(ranker, d)
+    X.flags.writeable = False
+
+    def scores(part: data, orders: Array) -> Array:
+        probes = np.hstack(list(dense(part.X)[orders]))
+        each = [
+            one_per_column(f"{ranker.name}.score_probes", ranker.score_probes(X, y, probes), probes.shape[1])
+            for y in labellings
+        ]
+        return np.max(each, axis=0).reshape(len(orders), -1)
+
     return scores

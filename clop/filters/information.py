@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from clop.core.fields import flag
-from clop.filters.table_base import Binned, ChiSquaredNull, TableFilter
+from clop.core.fields import Flag, flag
+from clop.filters.moment_tests import null_field
+from clop.filters.table_filter import BinnedFilter
 from clop.numerics.arrays import Array
 from clop.numerics.count_tables import Tables
 from clop.numerics.hypergeometric import log_factorials
@@ -12,13 +13,15 @@ from clop.numerics.value_runs import Runs
 _SMOOTHING = 0.5
 
 
-class mutual_information(Binned, ChiSquaredNull):
+class mutual_information(BinnedFilter, gives_pvalues=True):
     """Mutual information between feature and class, in bits: H(X) + H(Y) - H(X, Y).
 
     >>> from clop import data, get_w, train
     >>> get_w(train(mutual_information, data([[1], [1], [0], [0]], [0, 0, 1, 1]))[1]).tolist()
     [1.0]
     """
+
+    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.information
@@ -34,7 +37,7 @@ class kullback_leibler(mutual_information):
     The symmetric form sums (p - e) log(p / e), after adding 1/2 to every cell so that none is empty.
     """
 
-    symmetric: bool = flag(False, "add the divergence the other way round")
+    symmetric: Flag = flag(False, "add the divergence the other way round")
 
     def statistic(self, t: Tables) -> Array:
         if not self.symmetric:
@@ -43,34 +46,38 @@ class kullback_leibler(mutual_information):
         return ((t.joint - t.independent) * np.log2((t.joint + 1e-300) / (t.independent + 1e-300))).sum(axis=(0, 1))
 
 
-class gain_ratio(Binned, ChiSquaredNull):
+class gain_ratio(BinnedFilter, gives_pvalues=True):
     """Information gain ratio: the mutual information over the feature's entropy."""
+
+    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.information / np.maximum(t.value_entropy, 1e-12)
 
 
-class symmetrical_uncertainty(Binned, ChiSquaredNull):
+class symmetrical_uncertainty(BinnedFilter, gives_pvalues=True):
     """Twice the mutual information over H(X) + H(Y), which lies in [0, 1]."""
+
+    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.uncertainty()
 
 
-class mutinf(symmetrical_uncertainty):
+class mutinf(symmetrical_uncertainty, conservative=True):
     """Spider's mutinf: symmetrical uncertainty on bins of equal width.
 
-    With bins=[] there are 20 of them above 200 examples, and otherwise a tenth of the examples but at least 10.
+    With bins=[] there are 20 of them above 200 examples, and otherwise a tenth of the examples but at least 10. The
+    outer bins are nearly always thin, which makes the p-values conservative.
     """
 
     binning = "width"
-    conservative = True  # the outer bins are nearly always thin
 
-    def bins_of(self, runs: Runs, categorical: Array) -> Array:
+    def _bins_of(self, runs: Runs, categorical: Array) -> Array:
         return runs.bins(self.bins or min(20, max(runs.height // 10, 10)), self.binning == "width", categorical)
 
 
-class weight_of_evidence(Binned, TableFilter):
+class weight_of_evidence(BinnedFilter):
     """The mean absolute change in a class's log odds on learning the feature's value.
 
     The sum over v and k of p(v) p(k) |log(odds(k given v) / odds(k))|. Inside the odds, a value's counts gain one
@@ -83,7 +90,7 @@ class weight_of_evidence(Binned, TableFilter):
         return (t.independent * np.abs(np.log2(odds * (1 - prior) / prior))).sum(axis=(0, 1))
 
 
-class mdl(Binned, TableFilter):
+class mdl(BinnedFilter):
     """Minimum description length (Kononenko 1995): the bits per example saved in coding the labels.
 
     Class counts c that sum to n cost log(n! / prod c!) + log C(n + K - 1, K - 1). The score can be negative.

@@ -1,14 +1,11 @@
 """Filters that compare class means with the spread inside the classes."""
 
-from typing import Any
-
 import numpy as np
 
-from clop.core.dataset import data
-from clop.core.fields import flag
-from clop.filters.column_scoring import best_of
-from clop.filters.moment_base import MomentFilter, Signed, best
-from clop.filters.tabulated import Tabulated, student_tail
+from clop.core.fields import Flag, flag
+from clop.core.target import ANY_TARGET
+from clop.filters.moment_filter import MomentFilter, Signed, t_of_correlation
+from clop.filters.moment_tests import Test, anova_test, null_field, student_test
 from clop.numerics.arrays import Array, ratio
 from clop.numerics.moments import Moments
 
@@ -27,11 +24,7 @@ def pooled_t(moments: Moments) -> Array:
     return ratio(gap(moments), np.sqrt((moments.squares[0] + moments.squares[1]) * factor))
 
 
-def t_of_correlation(r: Array, count: Array) -> Array:
-    return ratio(np.abs(r) * np.sqrt(np.maximum(count - 2, 0)), np.sqrt((1 - r) * (1 + r)))
-
-
-class s2n(Signed, MomentFilter):
+class s2n(Signed):
     """Signal to noise: the gap between the class means over the mean of their deviations.
 
     |mu+ - mu-| / ((s+ + s-) / 2), the deviations dividing by the count. This is the lecture's means separation and
@@ -46,11 +39,6 @@ class s2n(Signed, MomentFilter):
         deviation = np.sqrt(moments.squares * (0.25 / np.maximum(moments.count, 1)))
         return ratio(gap(moments), deviation[0] + deviation[1])
 
-    def summary(self, d: data, moments: Moments, scores: list[Array]) -> dict[str, Any]:
-        return {"W": best(scores)} | (
-            {"w": np.copysign(scores[0], moments.mean[1] - moments.mean[0])} if self.balance else {}
-        )
-
 
 class fisher(MomentFilter):
     """Fisher's criterion: (mu+ - mu-)^2 / (v+ + v-), with unbiased variances."""
@@ -59,26 +47,7 @@ class fisher(MomentFilter):
         return ratio(gap(moments) ** 2, unbiased_variance(moments).sum(axis=0))
 
 
-class StudentFilter(Tabulated, MomentFilter, abstract=True):
-    """A score whose p-value is that of a t statistic."""
-
-    targets = ("two", "many", "real")
-    pools_variances: Any = True
-
-    def t_and_freedom(self, moments: Moments, score: Array) -> tuple[Array, Array]:
-        return score, moments.count.sum(axis=0) - 2
-
-    def summary(self, d: data, moments: Moments, scores: list[Array]) -> dict[str, Any]:
-        tests = [self.t_and_freedom(m, score) for m, score in zip(self.comparisons(moments), scores, strict=True)]
-        pval = self.guarded(d, lambda: best_of([student_tail(*test) for test in tests]), best([t for t, _ in tests]))
-        return {"W": best(scores), "pval": pval}
-
-    def summary_of_correlation(self, d: data, r: Array, count: Array) -> dict[str, Any]:
-        t = t_of_correlation(r, count)
-        return {"W": self.from_correlation(r, count), "pval": self.guarded(d, lambda: student_tail(t, count - 2), t)}
-
-
-class Ttest(StudentFilter):
+class Ttest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
     """Student's or Welch's |t|, with its two-sided p-value.
 
     For a real target it is the t of the slope of a straight line.
@@ -88,10 +57,11 @@ class Ttest(StudentFilter):
     [0.1056]
     """
 
-    eqvar: bool = flag(True, "pool the variances; 0 is Welch's test")
+    null: str = null_field()
+    eqvar: Flag = flag(True, "pool the variances; 0 is Welch's test")
 
     @property
-    def pools_variances(self) -> bool:
+    def _pools_variances(self) -> bool:
         return self.eqvar
 
     def statistic(self, moments: Moments) -> Array:
@@ -99,22 +69,26 @@ class Ttest(StudentFilter):
             return pooled_t(moments)
         return ratio(gap(moments), np.sqrt((unbiased_variance(moments) / np.maximum(moments.count, 1)).sum(axis=0)))
 
-    def t_and_freedom(self, moments: Moments, score: Array) -> tuple[Array, Array]:
+    def test_of(self, moments: Moments, score: Array) -> Test:
         if self.eqvar:
-            return super().t_and_freedom(moments, score)
+            return student_test(score, moments.count.sum(axis=0) - 2)
         errors = unbiased_variance(moments) / np.maximum(moments.count, 1)
         share = np.where(errors.any(axis=0), ratio(errors, errors.sum(axis=0)), 0.5)
         freedom = 1 / (share**2 / np.maximum(moments.count - 1, 1)).sum(axis=0)
-        return score, freedom * (moments.count > 1).all(axis=0)
+        return student_test(score, freedom * (moments.count > 1).all(axis=0))
 
     def from_correlation(self, r: Array, count: Array) -> Array:
         return t_of_correlation(r, count)
 
 
-class Ftest(StudentFilter):
+class Ftest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
     """The F of the one-way analysis of variance; for a real target, of a straight line."""
 
-    all_classes_at_once = True
+    null: str = null_field()
+    _pools_variances = True
+
+    def _comparisons(self, moments: Moments) -> list[Moments]:
+        return [moments]
 
     def statistic(self, moments: Moments) -> Array:
         if len(moments.mean) == 2:
@@ -124,20 +98,10 @@ class Ftest(StudentFilter):
         between = (moments.count * (moments.mean - centre) ** 2).sum(axis=0) / np.maximum(groups - 1, 1)
         return ratio(between, moments.squares.sum(axis=0) / np.maximum(count - groups, 1))
 
-    def summary(self, d: data, moments: Moments, scores: list[Array]) -> dict[str, Any]:
-        F, groups, count = scores[0], (moments.count > 0).sum(axis=0), moments.count.sum(axis=0)
-        two = len(moments.mean) == 2
-
-        def table() -> Array:
-            from scipy.special import fdtrc
-
-            return (
-                student_tail(np.sqrt(F), count - 2)
-                if two
-                else np.nan_to_num(fdtrc(groups - 1, count - groups, F), nan=1.0)
-            )
-
-        return {"W": F, "pval": self.guarded(d, table, np.sqrt(F) if two else 1.2 * np.sqrt(F))}
+    def test_of(self, moments: Moments, score: Array) -> Test:
+        if len(moments.mean) == 2:
+            return student_test(np.sqrt(score), moments.count.sum(axis=0) - 2)
+        return anova_test(score, (moments.count > 0).sum(axis=0), moments.count.sum(axis=0))
 
     def from_correlation(self, r: Array, count: Array) -> Array:
         return ratio(t_of_correlation(r, count) ** 2, np.ones(1))

@@ -2,22 +2,38 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from clop.core.errors import ClopTypeError, ClopValueError, brief
-from clop.numerics.arrays import Array
+from clop.core.registry import is_built_in
+from clop.numerics.arrays import HUGE, Array
 
-HUGE = 1e300  # stands for an infinite score
 _LIKE_PVALUE = re.compile(r"((get|compute|calc)_?)?p_?val(ue)?s?", re.IGNORECASE)
 
 
-def require_pvalue_spelling(who: str, methods: Iterable[str]) -> None:
-    """For a class without `pvalue`: a method of nearly that name would never be called."""
-    for name in filter(_LIKE_PVALUE.fullmatch, sorted(methods)):
-        raise ClopTypeError(f"{who} defines {name}, which is never called; rename it to pvalue(self, scores, y)")
+def require_free_names(cls: type, base: Any) -> None:
+    """A helper of the user's must not stand in for a part of the protocol."""
+    for name in vars(cls).keys() & set(dir(base)) - {"score", "pvalue", *base.fields()}:
+        if not name.startswith("_"):
+            raise ClopTypeError(f"{cls.__name__} defines {name}, a name that clop itself needs; call yours otherwise")
+
+
+def require_called_methods(cls: type, plain_base: type) -> None:
+    """Refuse a method of the user's that would be ignored in silence."""
+    own = {name for base in cls.__mro__ if not is_built_in(base) for name in vars(base)}
+    if own & {"score", "pvalue"} and next(filter(is_built_in, cls.__mro__)) is not plain_base:
+        raise ClopTypeError(
+            f"{cls.__name__} inherits from a filter with a faster route, which would never call its score or pvalue; "
+            "inherit from Filter instead"
+        )
+    for name in sorted(own) if "pvalue" not in own else ():
+        if _LIKE_PVALUE.fullmatch(name) and callable(getattr(cls, name)):
+            raise ClopTypeError(
+                f"{cls.__name__} defines {name}, which is never called; rename it to pvalue(self, scores, y)"
+            )
 
 
 def one_per_column(who: str, result: Any, width: int) -> Array:

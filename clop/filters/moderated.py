@@ -1,30 +1,29 @@
 """The moderated t-test."""
 
-from typing import Any
-
 import numpy as np
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
-from clop.filters.column_scoring import best_of
+from clop.core.scores import Scores
+from clop.core.target import CLASSES
+from clop.filters.base import Filter
 from clop.filters.mean_difference import gap
-from clop.filters.moment_base import best
+from clop.filters.moment_tests import best, null_field, pvalues_of, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.filters.tabulated import Tabulated, student_tail
 from clop.numerics.arrays import Array, ratio
 from clop.numerics.moments import Moments, class_moments, shuffled_class_moments
 
 
-class moderated_t(Tabulated):
+class moderated_t(Filter, targets=CLASSES, gives_pvalues=True):
     """|t| with each variance shrunk towards those of the other features, for very few examples.
 
     The empirical Bayes method of Smyth (2004): a scaled inverse chi-squared prior is fitted to the logarithms of the
     pooled variances by moments. Once trained it has `prior_variance` and `prior_freedom`.
     """
 
-    targets = ("two", "many")
+    null: str = null_field()
 
-    def measure(self, d: data) -> dict[str, Any]:
+    def _measure(self, d: data) -> Scores:
         moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing)
         if len(d) <= len(moments.mean):
             raise ClopValueError(f"{self.name} needs a class with at least two examples, to estimate a variance")
@@ -34,8 +33,10 @@ class moderated_t(Tabulated):
         prior_variance, prior_freedom = _fit_prior(variance[usable], freedom[usable])
         scores = self._moderated(moments, prior_variance, prior_freedom)
         total = np.minimum(freedom + prior_freedom, freedom[usable].sum() or np.inf)
-        pval = self.guarded(d, lambda: best_of([student_tail(t, total) for t in scores]), best(scores))
-        return {"W": best(scores), "pval": pval, "prior_variance": prior_variance, "prior_freedom": prior_freedom}
+        pvalues = pvalues_of([student_test(t, total) for t in scores], self.null, d)
+        prior = {"prior_variance": prior_variance, "prior_freedom": prior_freedom}
+        effect = np.copysign(scores[0], moments.mean[1] - moments.mean[0]) if len(scores) == 1 else None
+        return Scores(best(scores), effect, pvalues=pvalues, details=prior)
 
     @staticmethod
     def _freedom(moments: Moments) -> Array:
@@ -51,9 +52,9 @@ class moderated_t(Tabulated):
             for two in moments.contrasts()
         ]
 
-    def nulls(self, d: data) -> list[Null]:
+    def _nulls(self, d: data) -> list[Null]:
         """Probes are moderated with the prior of the real features."""
-        prior = self.measure(d)
+        prior = self._measure(d).details
 
         def scores(part: data, orders: Array) -> Array:
             pieces = shuffled_class_moments(part.X, part.rows.codes[orders], len(part.target.classes), part.has_missing)

@@ -1,6 +1,6 @@
 """The Relief family: a good feature differs more between near examples of different classes than of the same."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -8,15 +8,17 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count
+from clop.core.scores import Scores
+from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
-from clop.filters.nulls import Null, Reruns, Seed, ShuffledColumns, shuffles
+from clop.filters.nulls import Null, ShuffledColumns, shuffled_labels
 from clop.numerics.arrays import Array, blocks, ratio, shuffled_copies, stored, with_values
 from clop.numerics.indicators import categories_of, with_indicators
 from clop.numerics.neighbours import Distances, Pairs, nearest, over_range, pair_differences
 from clop.numerics.threads import spread
+from clop.numerics.tuning import HELD_DISTANCES
 
 _FAR = np.finfo(np.float64).max / 4
-_HELD_DISTANCES = 1 << 25
 Neighbours = tuple[Pairs, Pairs]  # misses and hits
 Block = tuple[Array, Array, Array]
 
@@ -61,55 +63,51 @@ class _Features:
         return np.add.reduceat(sums, np.searchsorted(self.source, np.arange(self.width)), axis=2) * self.per_feature
 
 
-class NeighbourFilter(Filter, abstract=True):
-    multivariate = True
-    targets = ("two", "many", "real")
-    takes_missing = True
-    takes_categories = True
-    scaled: ClassVar[bool] = True  # Manhattan distance on features divided by their range; else Euclidean, as given
+class NeighbourFilter(
+    Filter, abstract=True, multivariate=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True
+):
+    _scaled: ClassVar[bool] = True  # Manhattan distance on features divided by their range; else Euclidean, as given
+    _shares_pairs: ClassVar[bool] = True  # for a real target, a neighbour is partly a miss and partly a hit
 
-    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
         """The misses and hits of these rows, whose distances to themselves in D are huge."""
         raise NotImplementedError
 
-    def compare(self, misses: Array, hits: Array) -> Array:
+    def _compare(self, misses: Array, hits: Array) -> Array:
         return misses - hits
 
     def _features(self, d: data) -> _Features:
-        return _Features(d, self.scaled, d.target.kind == "real" and "k_num" in self.fields())
+        return _Features(d, self._scaled, d.target.kind == "real" and self._shares_pairs)
 
     def _distances(self, features: _Features) -> Iterator[Block]:
-        for rows, D, tie in Distances(features.X, self.scaled, features.has_missing).blocks():
+        for rows, D, tie in Distances(features.X, self._scaled, features.has_missing).blocks():
             D[np.arange(len(rows)), rows] = _FAR
             yield rows, D, tie
 
-    def _scores(self, d: data, features: _Features, distances: Iterable[Block]) -> Array:
-        return self.compare(*features.mean_differences(self.neighbours(d, *block) for block in distances))[0]
+    def _evidence(self, d: data, features: _Features, distances: Iterable[Block]) -> Array:
+        return self._compare(*features.mean_differences(self._neighbours(d, *block) for block in distances))[0]
 
-    def measure(self, d: data) -> Mapping[str, Any]:
+    def _measure(self, d: data) -> Scores:
         features = self._features(d)
-        return {"W": self._scores(d, features, self._distances(features))}
+        return Scores(self._evidence(d, features, self._distances(features)))
 
-    def nulls(self, d: data) -> list[Null]:
+    def _nulls(self, d: data) -> list[Null]:
         """Probes are scored against the neighbours of the real data, and the features must also beat shuffled labels.
 
         The real features helped to choose those neighbours, which no probe did. With rare features or unequal classes
         that pull raises their scores; shuffled labels show it.
         """
         features = self._features(d)
-        held = list(self._distances(features)) if len(d) ** 2 <= _HELD_DISTANCES else None
-        real = [self.neighbours(d, *block) for block in held or self._distances(features)]
+        held = list(self._distances(features)) if len(d) ** 2 <= HELD_DISTANCES else None
+        real = [self._neighbours(d, *block) for block in held or self._distances(features)]
 
         def against_real_neighbours(part: data, orders: Array) -> Array:
             own = self._features(part)
             parts = blocks(len(orders), stored(own.X).size, 1 << 19)
-            return np.vstack([self.compare(*own.mean_differences(real, orders[some])) for some in parts])
+            return np.vstack([self._compare(*own.mean_differences(real, orders[some])) for some in parts])
 
-        def rerun(seed: Seed) -> Array:
-            shuffled = d.with_rows(d.rows.shuffled(shuffles(1, len(d), seed)[0]))
-            return self._scores(shuffled, features, held or self._distances(features))
-
-        return [ShuffledColumns(d, against_real_neighbours), Reruns(rerun)]
+        labels = shuffled_labels(d, lambda one: self._evidence(one, features, held or self._distances(features)))
+        return [ShuffledColumns(d, against_real_neighbours), labels] if d.rows.design.permutes_rows else [labels]
 
 
 def _pairs(rows: Array, found: Array, weight: Any) -> Pairs:
@@ -149,14 +147,14 @@ class relief(NeighbourFilter):
     [0]
     """
 
-    scaled = False
+    _scaled = False
     k_num: int = count(4, "nearest hits and nearest misses per example")
 
-    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
         if d.target.kind == "real":
             return _by_target(d, rows, D, self.k_num, tie)
         codes = d.rows.codes
-        if self.k_num > (smallest := np.bincount(codes).min()):
+        if self.k_num > (smallest := d.rows.sizes.min()):
             raise ClopValueError(f"{self.name}: k_num={self.k_num} exceeds the smallest class, {smallest}; lower k_num")
         misses, hits = list[Pairs](), list[Pairs]()
         for k in np.unique(codes[rows]):
@@ -165,7 +163,7 @@ class relief(NeighbourFilter):
                 side.append(_pairs(rows[mine], _among(D, np.flatnonzero(columns), self.k_num, tie, mine), 1 / len(d)))
         return _joined(misses), _joined(hits)
 
-    def compare(self, misses: Array, hits: Array) -> Array:
+    def _compare(self, misses: Array, hits: Array) -> Array:
         return ratio(misses, hits)
 
 
@@ -178,10 +176,10 @@ class relieff(NeighbourFilter):
 
     k_num: int = count(10, "nearest neighbours per example and class; a smaller class gives what it has")
 
-    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
         if d.target.kind == "real":
             return _by_target(d, rows, D, self.k_num, tie)
-        codes, sizes = d.rows.codes, np.bincount(d.rows.codes)
+        codes, sizes = d.rows.codes, d.rows.sizes
         misses, hits = [], []
         for k, size in enumerate(sizes):
             mine, members = codes[rows] == k, np.flatnonzero(codes == k)
@@ -199,7 +197,9 @@ class multisurf(NeighbourFilter):
     is a neighbour whose target lies within one standard deviation.
     """
 
-    def neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    _shares_pairs = False
+
+    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
         own = np.arange(len(rows)), rows
         D[own] = 0
         mean = D.sum(axis=1) / (len(d) - 1)

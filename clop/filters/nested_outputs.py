@@ -8,8 +8,7 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.numerics.arrays import Array, Matrix, dense
 from clop.numerics.products import gram
-
-_SMALL_GRAM_ROWS = 3000
+from clop.numerics.tuning import SHARED_GRAM_ROWS
 
 
 class _Prefixes:
@@ -34,7 +33,7 @@ class _Prefixes:
 
 def nested_outputs(outputs: list[data], selections: Sequence[Array]) -> list[data]:
     """The same outputs, sharing work wherever a selection is a prefix of the longest."""
-    if len(outputs) < 2 or len(outputs[0]) > _SMALL_GRAM_ROWS:
+    if len(outputs) < 2 or len(outputs[0]) > SHARED_GRAM_ROWS:
         return outputs
     longest = max(range(len(outputs)), key=lambda i: len(selections[i]))
     prefixes = _Prefixes(outputs[longest])
@@ -44,6 +43,8 @@ def nested_outputs(outputs: list[data], selections: Sequence[Array]) -> list[dat
         width = len(kept)
         if not width or not np.array_equal(kept, selections[longest][:width]):
             return output
-        return output.derive(lambda: prefixes.columns(0, width), complete=complete, gram=lambda: prefixes.gram(width))
+        return output.derive(
+            lambda: prefixes.columns(0, width), complete=complete, shared_gram=lambda: prefixes.gram(width)
+        )
 
     return [shared(output, kept) for output, kept in zip(outputs, selections, strict=True)]

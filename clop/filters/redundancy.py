@@ -1,23 +1,23 @@
 """Filters that want features relevant to the labels and not redundant with one another."""
 
 import heapq
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
 from clop.core.dataset import data
 from clop.core.fields import choice, count, flag, number
+from clop.core.target import ANY_TARGET
 from clop.filters.correlation import Pearson
 from clop.filters.dependence import BinnedFeatures, absolute_correlations
 from clop.filters.mean_difference import Ftest
-from clop.filters.picking import Picker, first_best
-from clop.filters.table_base import Binned
+from clop.filters.picking import Picker, Picks, first_best
+from clop.filters.table_filter import binning_field, bins_field
 from clop.numerics.arrays import Array, best_first
 
 _USUAL_PICKS = 100  # each pick costs a pass over the data, so these do not rank every feature unless asked
 _LEAST_REDUNDANCY = 1e-3
-Picks = Iterator[tuple[int, float]]
 
 
 def _greedy(d: data, first: Array, after: Callable[[int, int], Array]) -> Picks:
@@ -30,8 +30,12 @@ def _greedy(d: data, first: Array, after: Callable[[int, int], Array]) -> Picks:
         criterion = after(j, picked)
 
 
-class BinnedPicker(Picker, Binned, abstract=True):
-    takes_missing = True
+class BinnedPicker(Picker, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True):
+    bins: float | None = bins_field()
+    binning: str = binning_field()
+
+    def _binned(self, d: data) -> BinnedFeatures:
+        return BinnedFeatures(d, lambda runs, categorical: runs.bins(self.bins, self.binning == "width", categorical))
 
 
 class mrmr(BinnedPicker):
@@ -43,13 +47,13 @@ class mrmr(BinnedPicker):
 
     f_max = _USUAL_PICKS
     criterion: str = choice("information", "what relevance and redundancy are measured by", ("information", "F"))
-    quotient: bool | None = flag(None, "divide by the redundancy instead of subtracting it; [] does so for criterion=F")
+    quotient: int | None = flag(None, "divide by the redundancy instead of subtracting it; [] does so for criterion=F")
 
     def picks(self, d: data) -> Picks:
         if self.criterion == "F":
             relevance, redundancy_with = Ftest(null="table").train(d)[1].W, absolute_correlations(d)
         else:
-            features = BinnedFeatures(self, d)
+            features = self._binned(d)
             relevance = features.information(features.labels)
 
             def redundancy_with(j: int) -> Array:
@@ -81,7 +85,7 @@ class jmi(BinnedPicker):
     f_max = _USUAL_PICKS
 
     def picks(self, d: data) -> Picks:
-        features = BinnedFeatures(self, d)
+        features = self._binned(d)
         relevance = features.information(features.labels)
         joint = np.zeros(len(relevance))
         return _greedy(
@@ -98,7 +102,7 @@ class cmim(BinnedPicker):
     f_max = _USUAL_PICKS
 
     def picks(self, d: data) -> Picks:
-        features = BinnedFeatures(self, d)
+        features = self._binned(d)
         least = features.information(features.labels)
         return _greedy(d, least, lambda j, _: np.minimum(least, _given(features, j), out=least))
 
@@ -113,7 +117,7 @@ class fcbf(BinnedPicker):
     delta: float = number(0, "features at or below this symmetrical uncertainty are never kept", 0, 1)
 
     def picks(self, d: data) -> Picks:
-        features = BinnedFeatures(self, d)
+        features = self._binned(d)
         relevance = features.uncertainty(features.labels)
         available = (relevance > self.delta) & ~d.constant
         while available.any():
@@ -130,7 +134,7 @@ def _merits(relevance: Array, between: Callable[[int], Array], subset: tuple[int
     return (relevance[list(subset)].sum() + relevance) / np.sqrt(len(subset) + 1 + inside + 2 * links)
 
 
-class group_correlation(Picker):
+class group_correlation(Picker, targets=ANY_TARGET, takes_missing=True):
     """Adds the feature that most raises the group's correlation with the labels.
 
     For g features it is g a / sqrt(g + g (g - 1) b), a being their mean |r| with the labels and b with one another.
@@ -138,8 +142,6 @@ class group_correlation(Picker):
     """
 
     f_max = _USUAL_PICKS
-    targets = ("two", "many", "real")
-    takes_missing = True
 
     def picks(self, d: data) -> Picks:
         relevance, between = Pearson(null="table").train(d)[1].W, cache(absolute_correlations(d))
@@ -162,7 +164,7 @@ class cfs(BinnedPicker):
     patience: int = count(5, "expansions in a row without a better subset that end the search")
 
     def picks(self, d: data) -> Picks:
-        features = BinnedFeatures(self, d)
+        features = self._binned(d)
         relevance = features.uncertainty(features.labels)
         between = cache(lambda j: features.uncertainty(features.codes(j)))
         queue: list[tuple[float, tuple[int, ...], tuple[tuple[int, float], ...]]] = [(0.0, (), ())]

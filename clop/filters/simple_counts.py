@@ -1,12 +1,13 @@
 """Filters that only count entries or measure spread."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
+from clop.core.scores import Scores
+from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
 from clop.filters.column_scoring import label_vectors
 from clop.numerics.arrays import Array, Matrix, blocks, stored, with_values
@@ -20,42 +21,34 @@ def _count(X: Matrix, test: Any, members: Array) -> Array:
     return sum((members[:, part] @ test(X[part]) for part in blocks(len(X), X.shape[1], 1 << 17)), np.zeros(1))
 
 
-class Unsupervised(Filter, abstract=True):
-    needs_labels = False
-    targets = ("two", "many", "real")
-
-
-class variance(Unsupervised):
+class variance(Filter, needs_labels=False, targets=ANY_TARGET):
     """Each feature's variance, dividing by the count. It needs no labels."""
 
-    def measure(self, d: data) -> Mapping[str, Any]:
-        return {"W": column_moments(d.X, d.has_missing)[1]}
+    def _measure(self, d: data) -> Scores:
+        return Scores(column_moments(d.X, d.has_missing)[1])
 
 
-class Zfilter(Unsupervised):
+class Zfilter(Filter, needs_labels=False, targets=ANY_TARGET):
     """The number of non-zero entries. It needs no labels."""
 
-    def measure(self, d: data) -> Mapping[str, Any]:
-        return {"W": _count(d.X, lambda x: (x > 0) | (x < 0), np.ones((1, len(d))))[0]}
+    def _measure(self, d: data) -> Scores:
+        return Scores(_count(d.X, lambda x: (x > 0) | (x < 0), np.ones((1, len(d))))[0])
 
 
-class rmconst(Unsupervised):
+class rmconst(Filter, needs_labels=False, targets=ANY_TARGET, takes_categories=True):
     """Removes the constant features and leaves the others in their order. It needs no labels."""
 
     w_min = 0
-    takes_categories = True
 
-    def measure(self, d: data) -> Mapping[str, Any]:
-        return {"W": np.ones(d.columns.width)}
+    def _measure(self, d: data) -> Scores:
+        return Scores(np.ones(d.columns.width))
 
 
-class TP(Filter):
+class TP(Filter, one_sided=True):
     """True positives: the number of positive examples in which the feature is above 0."""
 
-    one_sided = True
+    def _measure(self, d: data) -> Scores:
+        return Scores(self._shuffled_evidence(d, np.arange(len(d))[None])[0])
 
-    def measure(self, d: data) -> Mapping[str, Any]:
-        return {"W": self.shuffled_scores(d, np.arange(len(d))[None])[0]}
-
-    def shuffled_scores(self, d: data, orders: Array) -> Array:
+    def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         return np.max([_count(d.X, lambda x: x > 0, 1.0 * (y[orders] > 0)) for y in label_vectors(self, d)], axis=0)

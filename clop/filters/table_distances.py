@@ -2,20 +2,23 @@
 
 import numpy as np
 
-from clop.filters.table_base import Binned, ChiSquaredNull, TableFilter
+from clop.filters.moment_tests import null_field
+from clop.filters.table_filter import BinnedFilter, TableFilter
 from clop.numerics.arrays import Array, blocks
 from clop.numerics.count_tables import Tables
 
 _ALL_SUBSETS = 12
 
 
-class chi2(Binned, ChiSquaredNull):
+class chi2(BinnedFilter, gives_pvalues=True):
     """Pearson's chi-squared statistic of the feature-by-class table; absences count as well as presences.
 
     >>> from clop import data, get_w, train
     >>> get_w(train(chi2, data([[1], [1], [0], [0]], [0, 0, 1, 1]))[1]).tolist()
     [4.0]
     """
+
+    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.pearson()
@@ -24,8 +27,10 @@ class chi2(Binned, ChiSquaredNull):
         return self.statistic(t)
 
 
-class jeffreys_matusita(Binned, ChiSquaredNull):
+class jeffreys_matusita(BinnedFilter, gives_pvalues=True):
     """Jeffreys-Matusita distance: the sum of (sqrt p(v, k) - sqrt(p(v) p(k)))^2, with Freeman and Tukey's test."""
+
+    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return ((np.sqrt(t.joint) - np.sqrt(t.independent)) ** 2).sum(axis=(0, 1))
@@ -34,19 +39,21 @@ class jeffreys_matusita(Binned, ChiSquaredNull):
         return 4 * t.total * self.statistic(t)
 
 
-class kolmogorov(Binned, TableFilter):
+class kolmogorov(BinnedFilter):
     """Kolmogorov distance: the sum of |p(v, k) - p(v) p(k)|. It is not the Kolmogorov-Smirnov statistic."""
 
     def statistic(self, t: Tables) -> Array:
         return np.abs(t.joint - t.independent).sum(axis=(0, 1))
 
 
-class bayesian_measure(Binned, ChiSquaredNull):
+class bayesian_measure(BinnedFilter, gives_pvalues=True):
     """The sum of p(v) p(k given v)^2, which ranks as the Gini gain does.
 
     This is the usual textbook form; it has not been compared with the lecture's equation 3.16. The p-value is Light
     and Margolin's.
     """
+
+    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return (t.joint * t.class_given_value).sum(axis=(0, 1))
@@ -56,7 +63,7 @@ class bayesian_measure(Binned, ChiSquaredNull):
         return (t.total - 1) * (t.classes - 1) * (self.statistic(t) - chance) / np.maximum(1 - chance, 1e-12)
 
 
-class value_difference(Binned, TableFilter):
+class value_difference(BinnedFilter):
     """The mean value difference metric between a feature's values.
 
     The sum over pairs v < w of p(v) p(w) sum_k |p(k given v) - p(k given w)|. The distance is Stanfill and Waltz's;
@@ -71,14 +78,14 @@ class value_difference(Binned, TableFilter):
         return (gaps * below * (1 - below)).sum(axis=(0, 1))
 
 
-class bayesian_accuracy(Binned, TableFilter):
+class bayesian_accuracy(BinnedFilter):
     """The accuracy of giving each value of the feature its most frequent class."""
 
     def statistic(self, t: Tables) -> Array:
         return t.n.max(axis=1).sum(axis=0) / t.total
 
 
-class balanced_accuracy(Binned, TableFilter):
+class balanced_accuracy(BinnedFilter):
     """The mean accuracy over the classes of the best rule on the feature's values."""
 
     def statistic(self, t: Tables) -> Array:
@@ -93,7 +100,7 @@ class ssv(TableFilter):
     is a threshold, or for categories any subset (above 12 categories, a threshold on each class's share).
     """
 
-    def score_tables(self, t: Tables, values: Array, categorical: Array) -> Array:
+    def _score_tables(self, t: Tables, values: Array, categorical: Array) -> Array:
         scores = _best_split(np.cumsum(t.n, axis=0), t.by_class)
         for j in np.flatnonzero(categorical):
             n, by_class = t.n[..., j], t.by_class[..., j]

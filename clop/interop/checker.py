@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from clop.core import catalogue
+from clop import catalogue
+from clop.catalogue.expressions import parse
 from clop.core.dataset import data
 from clop.core.errors import ClopError, ClopValueError, ClopWarning
-from clop.core.expressions import parse
-from clop.core.model import Model, as_model
+from clop.core.members import as_model
+from clop.core.model import Model
+from clop.core.registry import is_built_in
 from clop.filters.base import Filter
 from clop.filters.column_scoring import label_vectors
 from clop.interop.check_samples import DOWN, FEATURE_KINDS, UP, WIDTH, synthetic_sample
@@ -22,7 +24,10 @@ from clop.io.models import load_model, save_model
 from clop.numerics.arrays import Array, dense
 
 Sample = Callable[..., data]
-_CHANGES_INPUT = "score changes its input; write X = X - m rather than X -= m, and np.sort(X) rather than X.sort()"
+_CHANGES_INPUT = (
+    "score changes its input; write X = X - m rather than X -= m, np.sort(X) rather than X.sort(), "
+    "and y = (y > 0).astype(int) rather than y[y < 0] = 0"
+)
 
 
 class _Failed(Exception):
@@ -47,7 +52,7 @@ def check(model: Any) -> Report:
     filter passes if it is right on one kind of feature: word counts, measurements, a few levels, or 0 / 1.
     """
     model = as_model(model)
-    if catalogue.is_built_in(type(model)):
+    if is_built_in(type(model)):
         kinds = ["signed measurements"]
     else:
         kinds = list(FEATURE_KINDS) if isinstance(model, Filter) else ["measurements"]
@@ -69,7 +74,7 @@ def check(model: Any) -> Report:
 
 def _check_on(model: Model, kind: str) -> Report:
     report, sample = Report(model.name), partial(synthetic_sample, kind)
-    target = "two" if "two" in model.accepted_targets() else model.accepted_targets()[0]
+    target = "two" if "two" in model.tags.accepted_targets else model.tags.accepted_targets[0]
     for claim, run in [*_FOR_ALL, *(_FOR_FILTERS if isinstance(model, Filter) else ())]:
         try:
             with warnings.catch_warnings(action="ignore", category=ClopWarning):
@@ -93,7 +98,7 @@ def _numbers(outputs: Any) -> Array:
 
 def _behaviour(model: Model, d: data, probe: data) -> Array:
     trained = model.train(d)[1]
-    return trained.weights() if isinstance(model, Filter) else _numbers(trained.test(probe))
+    return trained._weights() if isinstance(model, Filter) else _numbers(trained.test(probe))
 
 
 def _require(condition: Any, complaint: str) -> None:
@@ -108,12 +113,12 @@ def _same(a: Array, b: Array, tolerance: float = 1e-5) -> bool:
 
 
 def _trains(model: Model, sample: Sample) -> None:
-    for kind in model.accepted_targets()[: 1 if model.members() else None]:
+    for kind in model.tags.accepted_targets[: 1 if model.members() else None]:
         d = sample(target=kind)
         outputs, trained = model.train(d)
         _require(np.isfinite(_numbers(outputs)).all(), "its outputs are NaN or infinite")
         _require(trained == model, "training changes its hyperparameters")
-        if not _anywhere(model, lambda part: part.training_outputs_differ or part.ends_a_chain):
+        if not _anywhere(model, lambda part: part.tags.training_outputs_differ or part.tags.cross_validates):
             _require(
                 _same(_numbers(outputs), _numbers(trained.test(d))), "train and test disagree on the training data"
             )
@@ -140,11 +145,11 @@ def _sparse_equals_dense(model: Model, sample: Sample) -> None:
 
 
 def _ignores_row_order(model: Model, sample: Sample) -> bool:
-    if _anywhere(model, lambda part: part.follows_row_order or "seed" in part.fields()):
+    if _anywhere(model, lambda part: part.tags.follows_row_order or "seed" in part.fields()):
         return False
     d = sample()
-    same = _same(_behaviour(model, d, d), _behaviour(model, d[np.random.default_rng(0).permutation(len(d))], d))
-    if not same and isinstance(model, Filter) and model.multivariate and not catalogue.is_built_in(type(model)):
+    same = _same(_behaviour(model, d, d), _behaviour(model, d[d.rows.design.shuffles(1, (0,))[0]], d))
+    if not same and isinstance(model, Filter) and model.tags.multivariate and not is_built_in(type(model)):
         return False  # as Relief may, by taking the first of equally near neighbours
     _require(
         same, "its result depends on the order of the rows; pick examples by their labels, as X[y > 0], not by position"
@@ -168,12 +173,12 @@ def _survives_a_constant(model: Model, sample: Sample) -> None:
     _require(np.isfinite(_numbers(outputs)).all(), "a constant feature makes its outputs NaN or infinite")
     if isinstance(trained, Filter):
         _require(
-            trained.weights()[2] == 0 and trained.ranking[-1] == 2, "a constant feature does not score 0 and rank last"
+            trained._weights()[2] == 0 and trained.ranking[-1] == 2, "a constant feature does not score 0 and rank last"
         )
 
 
 def _round_trips(model: Model, sample: Sample) -> bool:
-    if _anywhere(model, lambda part: (catalogue.built_in() | catalogue.USER_DEFINED).get(part.name) is not type(part)):
+    if _anywhere(model, lambda part: (catalogue.BUILT_IN | catalogue.USER_DEFINED).get(part.name) is not type(part)):
         return False
     _require(parse(repr(model)) == model, f"its repr, {model!r}, does not parse back to it")
     d = sample()
@@ -189,7 +194,7 @@ def _round_trips(model: Model, sample: Sample) -> bool:
 
 
 def _leaves_input_alone(model: Any, sample: Sample) -> bool:
-    if type(model).measure is not Filter.measure:
+    if "score" not in {name for cls in type(model).__mro__ if not is_built_in(cls) for name in vars(cls)}:
         return False
     d = sample()
     labels = label_vectors(model, d)[0]
@@ -204,43 +209,50 @@ def _leaves_input_alone(model: Any, sample: Sample) -> bool:
 
 
 def _points_the_right_way(model: Any, sample: Sample) -> bool | str:
-    if not model.sees_labels:
+    if not model.tags.sees_labels:
         return False
-    trained = model.train(sample(rows=200))[1]
-    merit = trained.merit
-    noise = np.delete(merit, UP + DOWN)
-    up, down = (merit[columns].max() > noise.max() for columns in (UP, DOWN))
-    backwards = merit[UP + DOWN].max() < np.median(noise)
+    d = sample(rows=200)
+    trained, is_users = model.train(d)[1], not is_built_in(type(model))
+    shuffled = d.with_rows(d.rows.shuffled(d.rows.design.shuffles(1, (0,))[0]))
+    _require(
+        not is_users or np.ptp(trained.W) == 0 or not _same(trained.W, model.train(shuffled)[1].W),
+        "its score does not depend on the labels; compare the classes, as X[y > 0] with X[y < 0]",
+    )
+    place = trained._sort_key
+    noise = np.delete(place, UP + DOWN)
+    up, down = (place[columns].max() > noise.max() for columns in (UP, DOWN))
+    backwards = place[UP + DOWN].max() < np.median(noise)
     _require(
         not backwards, "its score points the wrong way: useful features score lower than noise, and high must mean good"
     )
     _require(up or down, "its score does not tell clearly useful features from noise")
-    lopsided = not ((up and down) or model.one_sided or model.multivariate)
-    # A ratio such as the F-measure is one-sided by design; a difference that goes below 0 has lost its abs().
+    lopsided = not ((up and down) or model.tags.one_sided or model.tags.multivariate)
+    # The F-measure and the odds ratio are one-sided by design: never negative, they count the examples that are on.
+    counts_examples = lopsided and (np.isin(d.X, (0, 1)).all() or _same(trained.W, model.train(d.derive(2 * d.X))[1].W))
     _require(
-        not lopsided or trained.weights().min() >= 0,
+        not lopsided or (up and counts_examples and trained.W.min() >= 0),
         "its score points the wrong way for features that are high in one of the classes; take the absolute value "
         "(or declare one_sided = True)",
     )
-    if model.gives_pvalues():
+    if model.tags.gives_pvalues:
         _require(
-            trained.pvalues()[trained.ranking[0]] < 0.05,
+            trained._pvalues()[trained.ranking[0]] < 0.05,
             "its best feature, clearly useful, has a large p-value; use the upper tail",
         )
-    return f"it misses features that are high in the {'negative' if up else 'positive'} class" if lopsided else True
+    return "it misses features that are high in the negative class" if lopsided else True
 
 
 def _uniform_on_noise(model: Any, sample: Sample) -> bool:
-    if not model.gives_pvalues():
+    if not model.tags.gives_pvalues:
         return False
-    width = 300 if model.multivariate else 4000
-    pvalues = model.train(sample(rows=400, noise_width=width))[1].pvalues()
+    width = 300 if model.tags.multivariate else 4000
+    pvalues = model.train(sample(rows=400, noise_width=width))[1]._pvalues()
     for level in (0.01, 0.05, 0.5):
         share, error = (pvalues <= level).mean(), 4 * np.sqrt(level * (1 - level) / width)
         found = f"its p-values are not uniform on noise: {share:.1%} are at most {level}, where {level:.0%} should be"
         _require(share <= 1.15 * level + error, f"{found}. They are too small; for an absolute score, count both tails")
         _require(
-            share >= 0.75 * level - error or model.conservative,
+            share >= 0.75 * level - error or model.tags.conservative,
             f"{found}. They are too large; check the null distribution (or declare conservative = True)",
         )
     return True

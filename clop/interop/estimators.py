@@ -9,14 +9,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from clop.compose.base import Composite
 from clop.core.accessors import get_fidx, get_pval, get_w, input_weights, last_selector
+from clop.core.capabilities import HasProbabilities
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief
 from clop.core.matrix_input import is_frame
-from clop.core.model import Model, as_model
+from clop.core.members import Composite, as_model
+from clop.core.model import Model
 from clop.core.protocol import predict
-from clop.core.rows import TASKS
+from clop.core.target import TASKS
 from clop.filters.base import Filter
 from clop.learners.probabilities import predict_proba
 from clop.numerics.arrays import Array
@@ -26,22 +27,22 @@ def _steps(model: Model) -> list[Model]:
     """The plain objects that data would pass through; of several candidates, the first one's."""
     if not isinstance(model, Composite):
         return [model]
-    parts = model.members() if model.count_variants() == 1 else model.variants()[:1]
+    parts = model.members() if model._count_variants() == 1 else model.variants()[:1]
     return [step for part in parts for step in _steps(part)]
 
 
 def estimator_for(given: Any, task: str | None) -> Any:
-    model = as_model(given).changed({})
+    model = as_model(given)._changed({})
     steps = _steps(model)
     if task not in (None, *TASKS):
         raise ClopValueError(f"as_sklearn: task={brief(task)} is not one of {', '.join(TASKS)}")
-    if model.ends_a_chain or model.count_variants() > 1:
+    if model.tags.cross_validates or model._count_variants() > 1:
         raise ClopValueError(f"as_sklearn: {model.name} gives several results; wrap one model, or a gridsel")
-    if not model.predicts:
+    if not model.tags.predicts:
         return (ClopSelector if all(isinstance(step, Filter) for step in steps) else ClopTransformer)(model)
-    if not steps[-1].needs_labels:
+    if not steps[-1].tags.needs_labels:
         return ClopDetector(model)
-    regresses = steps[-1].targets[0] == "real" if task is None else task == "regression"
+    regresses = steps[-1].tags.targets[0] == "real" if task is None else task == "regression"
     return (ClopRegressor if regresses else ClopClassifier)(model)
 
 
@@ -54,7 +55,7 @@ class _Adapter(BaseEstimator):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         if not deep or not isinstance(self.model, Model):
             return {"model": self.model}
-        leaves = list(self.model.leaves())
+        leaves = list(self.model._leaves())
         plain = [str(path[-1]) for path, _ in leaves]
         return {"model": self.model} | {
             name
@@ -76,19 +77,22 @@ class _Adapter(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if isinstance(self.model, Model):
-            tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.model.tolerates_missing()
-            tags.input_tags.pairwise, tags.target_tags.required = self.model.reads_kernel_values, self.model.sees_labels
+            tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.model.tags.tolerates_missing
+            tags.input_tags.pairwise, tags.target_tags.required = (
+                self.model.tags.reads_kernel_values,
+                self.model.tags.sees_labels,
+            )
         return tags
 
     def _validated(self, *arrays: Any, **more: Any) -> Any:
-        if _holds_categories(arrays[0]) and any(step.takes_categories for step in _steps(self.model)):
+        if _holds_categories(arrays[0]) and any(step.tags.takes_categories for step in _steps(self.model)):
             # scikit-learn would make numbers of them, or refuse; `data` reads and checks the frame instead.
             return validate_data(self, *arrays, skip_check_array=True, reset=more.get("reset", True))
-        finite = "allow-nan" if self.model.tolerates_missing() else True
+        finite = "allow-nan" if self.model.tags.tolerates_missing else True
         return validate_data(self, *arrays, accept_sparse="csr", ensure_all_finite=finite, **more)
 
     def _training_data(self, X: Any, y: Any) -> data:
-        if not self.model.sees_labels:
+        if not self.model.tags.sees_labels:
             X, y = self._validated(X), None
         else:
             X, y = self._validated(X, y, ensure_min_samples=2, y_numeric=self._task == "regression")
@@ -126,7 +130,7 @@ class ClopSelector(SelectorMixin, _Adapter):
 
     @property
     def pvalues_(self) -> Array | None:
-        return get_pval(self.trained_) if last_selector(self.trained_)[0].gives_pvalues() else None
+        return get_pval(self.trained_) if "pval" in last_selector(self.trained_)[0].learned else None
 
 
 class ClopTransformer(TransformerMixin, _Adapter):
@@ -141,9 +145,9 @@ class ClopTransformer(TransformerMixin, _Adapter):
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
         """The training outputs, which are cross-fitted or out of bag where a step learns from the labels."""
-        differing = [step for step in _steps(self.model) if step.training_outputs_differ]
-        drops_rows = [step.name for step in differing if not step.needs_labels]
-        cross_fits = [step.name for step in differing if step.needs_labels and not step.predicts]
+        differing = [step for step in _steps(self.model) if step.tags.training_outputs_differ]
+        drops_rows = [step.name for step in differing if not step.tags.needs_labels]
+        cross_fits = [step.name for step in differing if step.tags.needs_labels and not step.tags.predicts]
         if drops_rows and cross_fits:
             raise ClopValueError(
                 f"as_sklearn: fit_transform must return every row, but {cross_fits[0]} cross-fits only those that "
@@ -168,7 +172,7 @@ class ClopTransformer(TransformerMixin, _Adapter):
             raise ClopValueError("input_features is not equal to feature_names_in_")
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise ClopValueError(f"input_features should have length equal to the {self.n_features_in_} features")
-        mixer = next((step for step in self.trained_.stages() if not step.keeps_columns), None)
+        mixer = next((step for step in self.trained_._stages() if not step.tags.keeps_columns), None)
         if mixer is not None and self.outputs_.names is None:
             return np.array([f"{mixer.name}{j}" for j in range(self.outputs_.width)], dtype=object)
         if mixer is None and input_features is not None:
@@ -197,7 +201,7 @@ class _Predictor(_Adapter):
 
 
 def _has_probabilities(adapter: _Adapter) -> bool:
-    return type(_steps(adapter.model)[-1]).probabilities is not Model.probabilities
+    return isinstance(_steps(adapter.model)[-1], HasProbabilities)
 
 
 class ClopClassifier(ClassifierMixin, _Predictor):

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import joblib
 import numpy as np
@@ -17,8 +17,11 @@ from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field
 from clop.core.model import Model
 from clop.core.option_text import parse_number, unquote
+from clop.core.scores import Scores
 from clop.core.seeds import seeds_of
 from clop.core.settings import Path
+from clop.core.tags import Tags
+from clop.core.target import ANY_TARGET, CLASSES
 from clop.filters.base import Filter
 from clop.learners.base import Learner
 from clop.numerics.arrays import Array, Matrix, dense
@@ -39,10 +42,8 @@ class Recipe:
         return hash(type(self.estimator))
 
 
-class Foreign(Model, abstract=True):
+class Foreign(Model, abstract=True, takes_missing=True, follows_row_order=True):
     recipe: Any = Field(None, "the estimator", "a scikit-learn estimator", lambda given: given)
-    takes_missing = True
-    follows_row_order = True
 
     @property
     def name(self) -> str:
@@ -56,8 +57,8 @@ class Foreign(Model, abstract=True):
         }
         return f"from_sklearn({self.recipe.estimator!r})" + (f".replace(**{changed})" if changed else "")
 
-    def leaves(self) -> Iterator[tuple[Path, Any]]:
-        yield from (leaf for leaf in super().leaves() if leaf[0] != ("recipe",))
+    def _leaves(self) -> Iterator[tuple[Path, Any]]:
+        yield from (leaf for leaf in super()._leaves() if leaf[0] != ("recipe",))
         params = self.recipe.estimator.get_params().items()
         yield from (((name,), value) for name, value in params if value is None or isinstance(value, int | float | str))
 
@@ -65,34 +66,34 @@ class Foreign(Model, abstract=True):
         if len(words) == 1 and (words[0] in self.fields() or words[0] in self.recipe.estimator.get_params()):
             yield (words[0],), words[0]
 
-    def read_value(self, name: str, value: Any) -> Any:
+    def _read_value(self, name: str, value: Any) -> Any:
         if name in self.fields():
-            return super().read_value(name, value)
+            return super()._read_value(name, value)
         if isinstance(value, str):
             with contextlib.suppress(ValueError):
                 return int(value) if value.isdecimal() else parse_number(value)
             return unquote(value)
         return value
 
-    def changed(self, changes: Mapping[Path, Any]) -> Self:
+    def _changed(self, changes: Mapping[Path, Any]) -> Self:
         theirs = {
-            str(path[0]): self.read_value(str(path[0]), v)
+            str(path[0]): self._read_value(str(path[0]), v)
             for path, v in changes.items()
             if path[0] not in self.fields()
         }
         ours = {path: value for path, value in changes.items() if path[0] in self.fields()}
-        return super().changed(
+        return super()._changed(
             ours | ({("recipe",): Recipe(clone(self.recipe.estimator).set_params(**theirs))} if theirs else {})
         )
 
-    def given(self, X: Matrix) -> Matrix:
+    def _given(self, X: Matrix) -> Matrix:
         """A copy, since an estimator may write to its input."""
         return X.copy() if not sparse.issparse(X) or get_tags(self.recipe.estimator).input_tags.sparse else dense(X)
 
-    def fitted(self, d: data, y: Any) -> Any:
+    def _fitted(self, d: data, y: Any) -> Any:
         unset = [str(path[0]) for path, seed in seeds_of(self).items() if seed is None]  # fixed, so that results repeat
         try:
-            return clone(self.recipe.estimator).set_params(**dict.fromkeys(unset, 0)).fit(self.given(d.X), y)
+            return clone(self.recipe.estimator).set_params(**dict.fromkeys(unset, 0)).fit(self._given(d.X), y)
         except ValueError as error:
             raise ClopValueError(f"{self.name}: {error}") from error
 
@@ -112,23 +113,19 @@ def _importances(estimator: Any) -> Array | None:
     )
 
 
-class ForeignRegressor(Foreign, Learner, abstract=True):
-    targets: ClassVar[tuple[str, ...]] = ("real", "two")
-
+class ForeignRegressor(Foreign, Learner, abstract=True, targets=("real", "two"), task="regression"):
     def fit(self, d: data) -> Mapping[str, Any]:
-        estimator = self.fitted(d, d.y.copy() if self.needs_labels else None)
+        estimator = self._fitted(d, d.y.copy() if self.tags.needs_labels else None)
         weights = _importances(estimator)
         return {"estimator": estimator} | ({} if weights is None else {"W": weights.copy()})
 
     def decide(self, X: Matrix) -> Array:
-        return self.learned.estimator.predict(self.given(X))
+        return self.learned.estimator.predict(self._given(X))
 
 
-class ForeignClassifier(ForeignRegressor, abstract=True):
-    targets = ("two", "many")
-
+class ForeignClassifier(ForeignRegressor, abstract=True, targets=CLASSES, task="classification"):
     def decide(self, X: Matrix) -> Array:
-        estimator, X, classes = self.learned.estimator, self.given(X), len(self.learned.target.classes)
+        estimator, X, classes = self.learned.estimator, self._given(X), len(self.learned.target.classes)
         if hasattr(estimator, "decision_function") and getattr(estimator, "decision_function_shape", "") != "ovo":
             return estimator.decision_function(X)
         if hasattr(estimator, "predict_proba"):
@@ -138,61 +135,50 @@ class ForeignClassifier(ForeignRegressor, abstract=True):
         return 2.0 * chance[:, int(classes == 2) :] - 1
 
 
-class ForeignDetector(ForeignClassifier, abstract=True):
-    needs_labels = False
+class ForeignDetector(ForeignClassifier, abstract=True, needs_labels=False, task=None):
+    """A detector of novelties."""
 
 
-class ForeignSelector(Foreign, Filter, abstract=True):
+class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET):
     """Scores are the selector's own, and what it leaves out stays out."""
 
-    targets = ("two", "many", "real")
+    def _own_tags(self, of_class: Tags) -> Tags:
+        estimator = self.recipe.estimator
+        sees_labels, multivariate = not isinstance(estimator, VarianceThreshold), not hasattr(estimator, "score_func")
+        return of_class._replace(sees_labels=sees_labels, multivariate=multivariate, streams=not multivariate)
 
-    @property
-    def multivariate(self) -> bool:
-        return not hasattr(self.recipe.estimator, "score_func")
-
-    @property
-    def sees_labels(self) -> bool:
-        return not isinstance(self.recipe.estimator, VarianceThreshold)
-
-    def measure(self, d: data) -> Mapping[str, Any]:
-        estimator = self.fitted(d, d.y.copy())
+    def _measure(self, d: data) -> Scores:
+        estimator = self._fitted(d, d.y.copy())
         support, scores = estimator.get_support(), _importances(estimator)
-        return {
-            "W": 1.0 * support if scores is None or len(scores) != len(support) else np.abs(scores),
-            "support": support,
-        }
+        evidence = 1.0 * support if scores is None or len(scores) != len(support) else np.abs(scores)
+        return Scores(evidence, details={"support": support})
 
-    def shuffled_scores(self, d: data, orders: Array) -> Array:
-        if self.multivariate:
-            return super().shuffled_scores(d, orders)
-        X = self.given(d.X)
+    def _shuffled_evidence(self, d: data, orders: Array) -> Array:
+        if self.tags.multivariate:
+            return super()._shuffled_evidence(d, orders)
+        X = self._given(d.X)
         results = (self.recipe.estimator.score_func(X, d.y[order]) for order in orders)
         return np.abs(
             np.nan_to_num([result[0] if isinstance(result, tuple) else result for result in results], posinf=1e300)
         )
 
-    def passing(self) -> Array:
-        return super().passing() & self.learned.get("support", True)
+    def _passing(self) -> Array:
+        return super()._passing() & self.learned.get("support", True)
 
 
-class ForeignTransformer(Foreign, abstract=True):
-    needs_labels = False
-
-    @property
-    def sees_labels(self) -> bool:
-        return bool(get_tags(self.recipe.estimator).target_tags.required)
-
-    @property
-    def keeps_columns(self) -> bool:  # type: ignore[override]
-        return isinstance(self.recipe.estimator, OneToOneFeatureMixin)
+class ForeignTransformer(Foreign, abstract=True, needs_labels=False):
+    def _own_tags(self, of_class: Tags) -> Tags:
+        estimator = self.recipe.estimator
+        sees_labels = bool(get_tags(estimator).target_tags.required)
+        return of_class._replace(sees_labels=sees_labels, keeps_columns=isinstance(estimator, OneToOneFeatureMixin))
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        return {"estimator": self.fitted(d, None if d.Y is None else d.y.copy())}
+        return {"estimator": self._fitted(d, None if d.Y is None else d.y.copy())}
 
     def apply(self, d: data) -> data:
-        X = data(self.learned.estimator.transform(self.given(d.X))).X
-        return d.derive(X, d.columns if self.keeps_columns else Columns(X.shape[1]))
+        X = data(self.learned.estimator.transform(self._given(d.X))).X
+        outputs = d.derive(X, d.columns if self.tags.keeps_columns else Columns(X.shape[1]))
+        return outputs.with_provenance(made_from_labels=self.name) if self.tags.sees_labels else outputs
 
 
 def model_for(estimator: Any) -> Model:

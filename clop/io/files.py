@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from clop.core.errors import ClopTypeError, ClopValueError, brief
+from clop.core.errors import ClopTypeError, ClopValueError, Option, brief
 
 MAX_WIDTH = 50_000_000  # features, declared or implied by an index
 MAX_UNPACKED_BYTES = 16 << 30
@@ -48,7 +48,8 @@ def reading(path: Any, encoding: str = "UTF-8") -> Iterator[None]:
         yield
     except UnicodeError:
         raise ClopValueError(
-            f"{path} is not {encoding} text; save it as UTF-8 or name its encoding, as in encoding='cp1252'"
+            f"{path} is not {encoding} text; save it as UTF-8 or name its encoding, as in ",
+            Option("encoding", "cp1252"),
         ) from None
     except (OSError, EOFError) as error:
         raise ClopValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None

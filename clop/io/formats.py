@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from clop.core.errors import ClopError, ClopValueError, brief
+from clop.core.errors import ClopError, ClopValueError, Option, brief
 from clop.core.option_text import split_list, unquote
 from clop.io.files import check_unpacked_size, check_width
 from clop.io.grids import TextGrid
@@ -57,7 +57,9 @@ class Arff:
             if name.lower() == str(target).lower() or j == target or j - len(self.names) == target
         ]
         if len(where) != 1:
-            raise ClopValueError(f"{self.path} has {len(where)} attributes that target={target!r} could mean")
+            raise ClopValueError(
+                f"{self.path} has {len(where)} attributes that ", Option("target", target), " could mean"
+            )
         columns, values, starts = [], [], [0]
         for number, line in enumerate(self.rows.split("\n"), 1):
             if line := line.strip():

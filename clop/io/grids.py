@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopError, ClopValueError, optional_module
+from clop.core.errors import ClopError, ClopValueError, Option, optional_module
 from clop.io.files import check_unpacked_size, check_width, format_suffix
 
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "NULL", "?", "na", "n/a", "nan", "null", "NAN", "Na")
@@ -55,7 +55,7 @@ class TextGrid(Grid):
             ):
                 break
         if separator is not None and len(separator) != 1:
-            raise ClopValueError(f"load_data: sep={separator!r} must be one character")
+            raise ClopValueError("load_data: ", Option("sep", separator), " must be one character")
         heads = {one: self._head(lines, one) for one in separator or _SEPARATORS if separator or one in text[:size]}
         self.separator = max(heads, key=lambda one: _agreement(heads[one], one), default=",")
         if not separator and not _agreement(heads.get(self.separator, []), self.separator):
@@ -172,7 +172,9 @@ class SheetGrid(Grid):
                 names = [name for i, name in enumerate(names) if str(sheet).lower() in (name.lower(), str(i))][:1]
             sheets = [found for found in map(book.get_sheet_by_name, names) if found.height]
             if len(sheets) != 1:
-                raise ClopValueError(f"{path}: say which sheet holds the table, with sheet=; it has {book.sheet_names}")
+                raise ClopValueError(
+                    f"{path}: say which sheet holds the table, with ", Option("sheet"), f"; it has {book.sheet_names}"
+                )
             self.rows = sheets[0].to_python(skip_empty_area=False)
         except ClopError:
             raise

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, brief, suggestion
+from clop.core.errors import ClopValueError, Option, brief, suggestion
 from clop.io import formats
 from clop.io.challenge import Challenge, load_challenge
 from clop.io.challenge_layout import PARTS, files_beside, is_challenge_zip
@@ -146,7 +146,7 @@ def _with_labels(
     else:
         if samples is None:
             raise ClopValueError(
-                f"{path} has no sample names to join {source} by; say which column has them, with index="
+                f"{path} has no sample names to join {source} by; say which column has them, with ", Option("index")
             )
         key = max(others, key=lambda j: len({*map(plain, table.words(j))} & {*samples}))
         listed = [plain(name) for name in table.words(key)]
@@ -160,7 +160,8 @@ def _with_labels(
         order, others = np.array([row_of[name] for name in samples]), [j for j in others if j != key]
     if target is None and len(others) != 1:
         raise ClopValueError(
-            f"{source} has several columns, {brief(grid.head[0][1])}; say which holds the labels, with target="
+            f"{source} has several columns, {brief(grid.head[0][1])}; say which holds the labels, with ",
+            Option("target"),
         )
     table.keep_rows(order)
     grouping = None if groups is None else table.labels(table.one(groups))
@@ -177,5 +178,5 @@ def _as_data(parts: Parts, path: Path, categorical: list[Any], positive: Any, ta
         keywords = {"sample_names": parts.sample_names, "groups": parts.groups, "positive": positive, "task": task}
         d = data(parts.X, Y, parts.feature_names, categorical=categorical or None, **keywords)
     except ClopValueError as error:
-        raise ClopValueError(f"{path}: {error}") from None
+        raise ClopValueError(f"{path}: ", *error.args) from None
     return d.derive(d.X, replace(d.columns, levels=d.columns.levels | parts.levels)) if parts.levels else d

@@ -8,17 +8,23 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from clop import __version__
-from clop.core import catalogue
+from clop import catalogue
+from clop._version import __version__
+from clop.core.capabilities import ChecksLearned
 from clop.core.columns import Columns
 from clop.core.errors import ClopError, ClopTypeError, ClopValueError, brief
-from clop.core.model import Model, as_model
-from clop.core.rows import Target
+from clop.core.members import as_model
+from clop.core.model import Model
+from clop.core.registry import is_built_in
 from clop.core.settings import Settings
+from clop.core.target import Target
+from clop.filters.base import Filter
+from clop.filters.moment_filter import Signed
 from clop.io.files import as_path, atomically, check_unpacked_size, check_width, reading
+from clop.numerics.arrays import best_first
 
 FORMAT = "clop-model"
-VERSION = 1
+VERSION = 2
 _INDEX = "model.json"
 
 
@@ -64,15 +70,19 @@ class _Writer:
             X = sparse.csr_array(value)
             return {"sparse": self.encode([X.data, X.indices, X.indptr, X.shape])}
         if isinstance(value, Columns):
-            return {"columns": self.encode([value.width, value.names, list(value.levels.items()), value.origin])}
+            return {
+                "columns": self.encode(
+                    [value.width, value.names, list(value.levels.items()), value.origin, value.numbered]
+                )
+            }
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"mapping": self._each(value)}
         if isinstance(value, Settings) and value.name in (
-            catalogue.built_in() if catalogue.is_built_in(type(value)) else catalogue.USER_DEFINED
+            catalogue.BUILT_IN if is_built_in(type(value)) else catalogue.USER_DEFINED
         ):
             described = {
                 "class": value.name,
-                "built_in": catalogue.is_built_in(type(value)),
+                "built_in": is_built_in(type(value)),
                 "settings": self._each(value.settings()),
             }
             if isinstance(value, Model) and value.is_trained:
@@ -100,7 +110,7 @@ def load_model(path: Any) -> Any:
                         f"it has format version {index['version']}, newer than this clop reads ({VERSION}); "
                         "upgrade clop"
                     )
-                reader = _Reader(archive)
+                reader = _Reader(archive, index["version"])
                 for entry in index["shared"]:  # each refers only to earlier ones, so there are no cycles
                     reader.shared.append(reader.decode(entry))
                 return as_model(reader.decode(index["model"]))
@@ -114,8 +124,8 @@ def load_model(path: Any) -> Any:
 
 
 class _Reader:
-    def __init__(self, archive: zipfile.ZipFile) -> None:
-        self.archive, self.shared = archive, list[Any]()
+    def __init__(self, archive: zipfile.ZipFile, version: int) -> None:
+        self.archive, self.version, self.shared = archive, version, list[Any]()
 
     def decode(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -145,9 +155,9 @@ class _Reader:
                 X.check_format()
                 return X
             case "columns":
-                width, names, levels, origin = self.decode(content)
+                width, names, levels, *rest = self.decode(content)
                 check_width(width, "it")
-                return Columns(width, names, dict(levels), origin)
+                return Columns(width, names, dict(levels), *rest)
             case "mapping":
                 return self._each(content)
             case "object":
@@ -159,7 +169,7 @@ class _Reader:
 
     def _object(self, described: dict[str, Any]) -> Any:
         name = described["class"]
-        cls = (catalogue.built_in() if described["built_in"] else catalogue.USER_DEFINED).get(name)
+        cls = (catalogue.BUILT_IN if described["built_in"] else catalogue.USER_DEFINED).get(name)
         if cls is None:
             mend = (
                 "upgrade clop"
@@ -169,6 +179,18 @@ class _Reader:
             raise ClopValueError(f"it needs the class {brief(name)}, which is not defined; {mend}")
         model = cls(**self._each(described["settings"]))
         if "learned" in described:
-            model = model.having_learned(self.decode(described["inputs"]), self._each(described["learned"]))
-            model.check_learned()
+            learned = self._each(described["learned"])
+            if self.version < 2 and isinstance(model, Filter):
+                learned = _with_evidence(learned, is_signed=isinstance(model, Signed) and model.balance > 0)
+            model = model._having_learned(self.decode(described["inputs"]), learned)
+            if isinstance(model, ChecksLearned):
+                model._check_learned()
         return model
+
+
+def _with_evidence(learned: dict[str, Any], is_signed: bool) -> dict[str, Any]:
+    """From version 1, in which a filter was cut by W, by its size if it was signed, or by a probe's `strength`."""
+    if is_signed:
+        return learned | {"evidence": np.abs(learned["W"]), "order": best_first(learned["W"])}
+    evidence = learned.pop("strength", learned["W"])
+    return learned | {"evidence": evidence}

@@ -8,10 +8,11 @@ import numpy as np
 from clop.core.accessors import get_fidx
 from clop.core.errors import ClopValueError
 from clop.core.model import Model
+from clop.core.outputs import Decisions
 from clop.core.protocol import test
 from clop.evaluation.tables import get_table
 from clop.io.challenge import Challenge
-from clop.io.challenge_format import PARTS
+from clop.io.challenge_layout import PARTS
 from clop.io.files import atomically
 
 _STARTS_A_FORMULA = ("=", "+", "-", "@")
@@ -47,7 +48,7 @@ def save_challenge_results(trained: Any, challenge: Challenge, path: Any) -> Non
     for part in PARTS:
         if (d := getattr(challenge, part)) is not None:
             outputs = test(trained, d)
-            if getattr(outputs, "decides", None) is None or outputs.decides.kind != "two":
+            if not isinstance(outputs, Decisions) or outputs.decides.kind != "two":
                 raise ClopValueError(f"save_challenge_results: {trained.name} is not a two-class classifier")
             files[f"{challenge.name}_{part}.resu"] = map(str, np.where(outputs.X[:, 0] > 0, 1, -1))
             files[f"{challenge.name}_{part}.conf"] = map("{:.6g}".format, np.abs(outputs.X[:, 0]))

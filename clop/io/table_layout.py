@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
-from clop.core.errors import ClopValueError
+from clop.core.errors import ClopValueError, Option
 from clop.io.grids import MISSING, Grid, usual_width
 
 _NUMBER = re.compile(
@@ -98,6 +98,8 @@ def _is_header(grid: Grid, line: int, first: list[str], below: list[list[str]], 
         return False
     j = (words or new_word or named)[0]
     raise ClopValueError(
-        f"{grid.path}, line {line}, column {j + 1}: {first[j]!r} may be a column's name or an example's value; "
-        "say header=True or header=False"
+        f"{grid.path}, line {line}, column {j + 1}: {first[j]!r} may be a column's name or an example's value; say ",
+        Option("header", True),
+        " or ",
+        Option("header", False),
     )

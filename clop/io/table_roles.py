@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopValueError
+from clop.core.errors import ClopValueError, Option
 from clop.io.grids import DATE_MARK, MISSING
 from clop.io.table_layout import is_number, plain
 from clop.io.tables import Key, Table
@@ -66,8 +66,11 @@ def examples_in_rows(
                 raise table.fault(
                     0,
                     j,
-                    f"this looks like an identifier, not a feature; say drop=[{table.label(j)}], or "
-                    "index=False if it is one",
+                    "this looks like an identifier, not a feature; say ",
+                    Option("drop", [table.key(j)]),
+                    ", or ",
+                    Option("index", False),
+                    " if it is one",
                 )
             named["index"] = j
             features.remove(j)
@@ -75,11 +78,16 @@ def examples_in_rows(
     for j in [j for j in levels if levels[j] == ()]:
         table.X[:, j], levels[j] = table.categories(j)
         if j not in declared and len(levels[j]) > max(_MANY_LEVELS, len(table.X) / 4):
-            name = table.label(j)
+            name = table.key(j)
             raise table.fault(
                 0,
                 j,
-                f"it holds {len(levels[j])} different words; say drop=[{name}], groups={name} or categorical=[{name}]",
+                f"it holds {len(levels[j])} different words; say ",
+                Option("drop", [name]),
+                ", ",
+                Option("groups", name),
+                " or ",
+                Option("categorical", [name]),
             )
     position = {j: place for place, j in enumerate(features)} if levels else {}
     return Parts(
@@ -120,12 +128,19 @@ def _identifiers(table: Table, features: list[int], levels: dict[int, Any], decl
         elif (
             (distinct and rows > 4) if j in levels else whole and (j in telling or (np.diff(table.X[:, j]) == 1).all())
         ):
-            name = table.label(j)
+            name = table.key(j)
             raise table.fault(
                 0,
                 j,
-                f"this looks like an identifier, not a feature; say index={name}, groups={name} or "
-                f"drop=[{name}], or index=False if it is a feature",
+                "this looks like an identifier, not a feature; say ",
+                Option("index", name),
+                ", ",
+                Option("groups", name),
+                " or ",
+                Option("drop", [name]),
+                ", or ",
+                Option("index", False),
+                " if it is a feature",
             )
     return found
 
@@ -143,7 +158,9 @@ def _checked_names(table: Table, columns: list[int]) -> list[str] | None:
 
 def _finite(table: Table, columns: list[int]) -> Array:
     if not columns:
-        raise ClopValueError(f"{table.path} has no feature columns; if it is split by an unusual character, give sep=")
+        raise ClopValueError(
+            f"{table.path} has no feature columns; if it is split by an unusual character, give ", Option("sep")
+        )
     X = (
         table.X[:, columns[0] : columns[-1] + 1]
         if columns[-1] - columns[0] == len(columns) - 1
@@ -187,15 +204,17 @@ def examples_in_columns(table: Table, target: Key | None, index: Any, groups: Ke
     wordy = []
     for j in (j for j in columns if j in table.texts):
         if (numbers := table.numbers(j)) is None:
-            wordy.append(table.label(j))
+            wordy.append(table.key(j))
         else:
             table.X[:, j] = numbers
     if wordy:
         raise ClopValueError(
-            f"{table.path}: some columns hold words, so they are not examples; say "
-            f"drop=[{', '.join(list(dict.fromkeys(wordy))[:8])}], "
-            f"or index= for the one with the features' names"
-            + (f" (now {table.label(table.one(index))})" if names is not None else "")
+            f"{table.path}: some columns hold words, so they are not examples; say ",
+            Option("drop", list(dict.fromkeys(wordy))[:8]),
+            ", or ",
+            Option("index"),
+            " for the one with the features' names"
+            + (f" (now {table.key(table.one(index))!r})" if names is not None else ""),
         )
     return Parts(
         _finite(table, columns).T, Y, None if names is None else names[kept], _checked_names(table, columns), grouping

@@ -3,10 +3,11 @@
 import copy
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopValueError, brief, suggestion
+from clop.core.errors import ClopValueError, Option, brief, suggestion
 from clop.io.grids import DATE_MARK, MISSING, Grid, tidy
 from clop.io.table_layout import find_layout, is_number, plain, shows_decimal_comma
 from clop.numerics.arrays import Array
@@ -77,12 +78,13 @@ class Table:
             raise ClopValueError(f"{self.path}: the columns {found} are all called {key!r}; give the position of one")
         return found[0]
 
-    def label(self, j: int) -> str:
-        return repr(self.names[j]) if self.names and self.names[j] else str(j)
+    def key(self, j: int) -> Key:
+        """How an option would name this column."""
+        return self.names[j] if self.names and self.names[j] else j
 
-    def fault(self, row: int, j: int, message: str) -> ClopValueError:
+    def fault(self, row: int, j: int, *message: Any) -> ClopValueError:
         name = f" ({self.names[j]!r})" if self.names and self.names[j] else ""
-        return ClopValueError(f"{self.path}, line {self.lines[row]}, column {j + 1}{name}: {message}")
+        return ClopValueError(f"{self.path}, line {self.lines[row]}, column {j + 1}{name}: ", *message)
 
     def words(self, j: int) -> Array:
         """A column as it is written."""
@@ -115,7 +117,7 @@ class Table:
             try:
                 values[cell] = float(self._canonical(cell))
             except ValueError as error:
-                raise self.fault(list(cells).index(cell), j, f"{cell!r} {error}") from None
+                raise self.fault(list(cells).index(cell), j, f"{cell!r} ", *error.args) from None
         return np.array([values[cell] for cell in cells])
 
     def _canonical(self, cell: str) -> str:
@@ -128,7 +130,11 @@ class Table:
                 or (self.X % 1 > 0).any()
             ):
                 raise ValueError(
-                    "is ambiguous: say decimal=',' for a decimal comma, or decimal='.' if it marks thousands"
+                    "is ambiguous: say ",
+                    Option("decimal", ","),
+                    " for a decimal comma, or ",
+                    Option("decimal", "."),
+                    " if it marks thousands",
                 )
             self.decimal = ","
         point, thousands = (",", ".") if self.decimal == "," else (".", ",")

@@ -10,12 +10,13 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count, number
 from clop.core.option_text import unquote
+from clop.core.tags import Tags
 from clop.learners.base import Learner
 from clop.numerics.arrays import Array, Matrix, blocks, dense, squared_row_norms, take_columns
 from clop.numerics.kernels import Kernel, squared_distances
 from clop.numerics.products import gram
+from clop.numerics.tuning import UPDATED_GRAM_ROWS
 
-_SMALL_ROWS = 2000
 # Kernels that other libraries name, and that are members of the one family here.
 _GAUSSIAN = "'degree=0;gamma=[]', which chooses gamma from the data, or give the gamma of exp(-gamma |x - z|^2)"
 _POLYNOMIAL = "'coef0=1;degree=2;gamma=0', with the coef0 and degree that you want in (coef0 + x.z)^degree"
@@ -40,30 +41,29 @@ class KernelMachine(Learner, abstract=True):
         ("standard", "exponential", "precomputed"),
     )
 
-    has_free_bias: ClassVar[bool] = False  # so a linear machine is the same about any centre
+    _has_free_bias: ClassVar[bool] = False  # so a linear machine is the same about any centre
 
-    def read_value(self, name: str, value: Any) -> Any:
+    def _read_value(self, name: str, value: Any) -> Any:
         if name == "kernel" and isinstance(value, str) and (spelling := _SPELLINGS.get(unquote(value).lower())):
             raise ClopValueError(f"{self.name}: in place of kernel={unquote(value)}, write {spelling}")
-        return super().read_value(name, value)
+        return super()._read_value(name, value)
 
-    def admit(self, d: data) -> data:
+    def _admit(self, d: data) -> data:
         # Checked at training rather than construction, because a grid or `replace` may yet set gamma.
         if self.gamma == 0 and self.kernel != "precomputed" and (self.degree == 0 or self.kernel == "exponential"):
             cause = "degree=0" if self.degree == 0 else "kernel=exponential"
             raise ClopValueError(
                 f"{self.name}: {cause} needs a positive gamma, or gamma=[] to choose one from the data"
             )
-        return super().admit(d)
+        return super()._admit(d)
 
-    @property
-    def reads_kernel_values(self) -> bool:
-        return self.kernel == "precomputed"
+    def _own_tags(self, of_class: Tags) -> Tags:
+        return of_class._replace(reads_kernel_values=True) if self.kernel == "precomputed" else of_class
 
-    def kernel_for(self, d: data) -> Kernel:
+    def _kernel_for(self, d: data) -> Kernel:
         """The kernel on this training data. gamma=[] is 1 over the median distance (squared, unless exponential)."""
         gamma = self.gamma
-        if self.reads_kernel_values:
+        if self.tags.reads_kernel_values:
             K = dense(d.X)
             if K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > 1e-6 * np.abs(K).max():
                 raise ClopValueError(
@@ -79,13 +79,13 @@ class KernelMachine(Learner, abstract=True):
         return self._kernel(gamma or 0.0)
 
     def _kernel(self, gamma: float) -> Kernel:
-        return Kernel(self.coef0, self.degree, gamma, self.kernel == "exponential", self.reads_kernel_values)
+        return Kernel(self.coef0, self.degree, gamma, self.kernel == "exponential", self.tags.reads_kernel_values)
 
     @property
-    def trained_kernel(self) -> Kernel:
+    def _trained_kernel(self) -> Kernel:
         return self._kernel(self.learned.chosen_gamma)
 
-    def expansion(self, d: data, kernel: Kernel, alpha: Array, b0: float, W: Array | None = None) -> dict[str, Any]:
+    def _expansion(self, d: data, kernel: Kernel, alpha: Array, b0: float, W: Array | None = None) -> dict[str, Any]:
         """What to keep of a fit: the examples whose alpha is not 0, and for a linear kernel the weights."""
         support = np.flatnonzero(alpha)
         learned = {"support": support, "alpha": alpha[support], "b0": float(b0), "chosen_gamma": kernel.gamma}
@@ -99,28 +99,28 @@ class KernelMachine(Learner, abstract=True):
         learned = self.learned
         if "W" in learned:
             return X @ learned.W + learned.b0
-        if self.reads_kernel_values:
+        if self.tags.reads_kernel_values:
             return take_columns(X, learned.support) @ learned.alpha + learned.b0
-        return self.trained_kernel.expand(X, learned.Xsv, learned.alpha) + learned.b0
+        return self._trained_kernel.expand(X, learned.Xsv, learned.alpha) + learned.b0
 
-    def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+    def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         """If it can: a function from a kernel matrix on these examples to (alpha, b0), for many similar matrices."""
         return None
 
     def _fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
-        plain = self.gamma is not None and not self.reads_kernel_values and not self.splits_classes(d)
-        return self.kernel_fitter(d) if plain and len(d) <= _SMALL_ROWS else None
+        plain = self.gamma is not None and not self.tags.reads_kernel_values and not self._splits_classes(d)
+        return self._kernel_fitter(d) if plain and len(d) <= UPDATED_GRAM_ROWS else None
 
-    def weights_as_features_go(self, d: data) -> Callable[[int | None], Array] | None:
+    def _weights_as_features_go(self, d: data) -> Callable[[int | None], Array] | None:
         """A dropped feature is subtracted from the Gram matrix."""
-        d = self.admit(d)
+        d = self._admit(d)
         fit = self._fitter(d)
-        if fit is None or not self.kernel_for(d).is_linear:
+        if fit is None or not self._kernel_for(d).is_linear:
             return None
         columns = sparse.csr_array(d.X.T) if sparse.issparse(d.X) else np.array(d.X.T, order="C")
-        if self.has_free_bias and not sparse.issparse(columns):
+        if self._has_free_bias and not sparse.issparse(columns):
             columns -= columns.mean(axis=1, keepdims=True)
-        offset = 0 if self.has_free_bias else self.coef0
+        offset = 0 if self._has_free_bias else self.coef0
         left, held, weights = (
             np.ones(d.columns.width, dtype=bool),
             np.arange(d.columns.width),
@@ -144,15 +144,15 @@ class KernelMachine(Learner, abstract=True):
 
         return weights_without
 
-    def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
+    def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """Each feature is one outer product on the subset's Gram matrix."""
         fit = self._fitter(training)
         if fit is None or held_out.has_missing:
             return None
-        kernel, rows = self.kernel_for(training), len(training)
+        kernel, rows = self._kernel_for(training), len(training)
         if kernel.is_linear and rows > max(300, 4 * len(subset)):
             return None  # retraining in the space of features is cheaper
-        centred = kernel.is_radial or (kernel.is_linear and self.has_free_bias)
+        centred = kernel.is_radial or (kernel.is_linear and self._has_free_bias)
 
         def both(columns: Array) -> Array:
             X = np.vstack([dense(take_columns(part.X, columns)) for part in (training, held_out)])
@@ -171,11 +171,11 @@ class KernelMachine(Learner, abstract=True):
                 decisions[i] = K[rows:] @ alpha + b0
         return decisions
 
-    def own_weights(self) -> Array:
+    def _own_weights(self) -> Array:
         """The linear weights; otherwise max(c) - c_j, c_j being alpha' K alpha without feature j."""
-        if "W" in self.learned or self.reads_kernel_values:
-            return super().own_weights()
-        kernel, alpha = self.trained_kernel, self.learned.alpha
+        if "W" in self.learned or self.tags.reads_kernel_values:
+            return super()._own_weights()
+        kernel, alpha = self._trained_kernel, self.learned.alpha
         X = kernel.laid_out(self.learned.Xsv, self.learned.Xsv)
         products = gram(X)
         norms = products.diagonal().copy()

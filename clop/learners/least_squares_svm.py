@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError
-from clop.core.fields import number, several
-from clop.learners.base import balance_field, example_weights
+from clop.core.fields import Flag, Numbers, balance_field, number, several
+from clop.learners.base import example_weights
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, Matrix, scale_rows, squared_row_norms
 from clop.numerics.kernels import Kernel
@@ -21,7 +20,7 @@ _GAMMAS = np.logspace(-2.5, 2.5, 11)  # times 1 over the median distance
 _COEF0S = np.array([100, 10, 1, 0.1, 0])  # times the mean of |x|^2
 
 
-class lssvm(KernelMachine):
+class lssvm(KernelMachine, targets=("two", "real")):
     """The least-squares SVM (Suykens and Vandewalle 1999): kernel ridge regression with an unpenalised intercept.
 
     Of `coef0`, `gamma` and `shrinkage`, those given as [] are chosen from a grid by the least exact leave-one-out
@@ -34,32 +33,26 @@ class lssvm(KernelMachine):
     ([2.0], 10.5)
     """
 
-    targets = ("two", "real")
-    has_free_bias = True
+    _has_free_bias = True
     coef0: Any = number(0, "constant of the polynomial factor; [] chooses it", 0, automatic=True)
     gamma: float | None = number(0, "width of the radial factor; 0 leaves it out, [] chooses it", 0, automatic=True)
-    shrinkage: Any = several(number(1, "", 0), "the ridge, or candidates; [] chooses it")
-    balance: bool = balance_field()
+    shrinkage: Numbers = several(number(1, "", 0), "the ridge, or candidates; [] chooses it")
+    balance: Flag = balance_field()
 
     @property
-    def trained_kernel(self) -> Kernel:
-        return replace(super().trained_kernel, coef0=self.learned.chosen_coef0)
+    def _trained_kernel(self) -> Kernel:
+        return replace(super()._trained_kernel, coef0=self.learned.chosen_coef0)
 
     def fit(self, d: data) -> Mapping[str, Any]:
         kernels, weights = list(self._kernels(d)), example_weights(d, self.balance)
         chooses = len(kernels) > 1 or len(self.shrinkage or ()) != 1
-        if chooses and d.groups is not None and len(np.unique(d.groups)) < 2:
-            raise ClopValueError(
-                "lssvm: every example is in the same group, so none can be left out; give shrinkage, gamma and coef0 "
-                "one number each, as in lssvm('shrinkage=1')"
-            )
         fit = self._fit_linear if kernels[0].is_linear else self._fit_kernel
         fits = (fit(d, kernel, weights, chooses) | {"chosen_coef0": kernel.coef0} for kernel in kernels)
         return min(fits, key=lambda learned: learned.get("mse_loo", 0.0))
 
     def _kernels(self, d: data) -> Iterator[Kernel]:
         """The candidates."""
-        kernel = self.kernel_for(d)
+        kernel = self._kernel_for(d)
         gammas = kernel.gamma * _GAMMAS if self.gamma is None and not kernel.precomputed else [kernel.gamma]
         # A linear kernel's constant only repeats the intercept.
         coef0_matters = not (kernel.is_linear or kernel.is_radial or kernel.precomputed)
@@ -75,7 +68,7 @@ class lssvm(KernelMachine):
         y = roots * d.y
         alpha, report = self._solve(DualRidge(K, y, roots), y, d.groups, chooses)
         b0 = roots @ (y - K @ alpha) / weights.sum()
-        return self.expansion(d, kernel, roots * alpha, b0) | report
+        return self._expansion(d, kernel, roots * alpha, b0) | report
 
     def _fit_linear(self, d: data, kernel: Kernel, weights: Array, chooses: bool) -> dict[str, Any]:
         (X, centre), roots = nearly_centred(d.X), np.sqrt(weights)

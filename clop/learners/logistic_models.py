@@ -1,15 +1,15 @@
 """Logistic regression, linear and with kernels."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, ClopWarning
-from clop.core.fields import choice, number, several
-from clop.learners.base import balance_field, example_weights, logistic_function, tol_field
+from clop.core.fields import Flag, Numbers, balance_field, choice, number, several
+from clop.learners.base import example_weights, logistic_function, tol_field
 from clop.learners.kernel_machine import KernelMachine
 from clop.learners.sparse_linear import SparseLinear
 from clop.numerics.arrays import Array
@@ -42,13 +42,13 @@ class logistic(SparseLinear):
     )
     tol: float = tol_field("change in the outputs (l2) or violation of optimality (l1)")
 
-    def validate(self) -> None:
+    def _validate(self) -> None:
         if self.penalty == "l1" and self.shrinkage == 0:
             raise ClopValueError("logistic: penalty=l1 needs a positive shrinkage")
 
     def fit(self, d: data) -> Mapping[str, Any]:
         if self.penalty == "l1":
-            return self.one_norm_fit(d, self.shrinkage, self.tol, logistic=True)
+            return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=True)
         solver, shrinkage = Solver(Kernel(), d.X), 1.0 if self.shrinkage is None else self.shrinkage
         space = _space(solver)
         fitted = minimise_logistic(
@@ -60,10 +60,10 @@ class logistic(SparseLinear):
         W, b0 = _linear(solver, space, fitted)
         return {"W": W, "b0": b0, "chosen_shrinkage": shrinkage}
 
-    def features_used(self) -> Array | None:
-        return super().features_used() if self.penalty == "l1" else None
+    def _features_used(self) -> Array | None:
+        return super()._features_used() if self.penalty == "l1" else None
 
-    def probabilities(self, decisions: Array) -> Array:
+    def _probabilities(self, decisions: Array) -> Array:
         return logistic_function(decisions)
 
 
@@ -73,14 +73,14 @@ class klogistic(KernelMachine):
     Given several shrinkages it keeps the one with the least approximate leave-one-out loss, as `chosen_shrinkage`.
     """
 
-    shrinkage: Sequence[float] | None = several(
+    shrinkage: Numbers = several(
         number(1, "", 0, above=True), "the penalty, or candidates; [] tries 100, 10, ..., 1e-4 times the mean k(x, x)"
     )
-    balance: bool = balance_field()
+    balance: Flag = balance_field()
     tol: float = tol_field("change in the outputs")
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        solver = Solver(self.kernel_for(d), d.X)
+        solver = Solver(self._kernel_for(d), d.X)
         space, chance, weights = GramSpace(solver.K), (d.y > 0) * 1.0, example_weights(d, self.balance)
         candidates = sorted(self.shrinkage or space.scale * 10.0 ** np.arange(2, -5, -1), reverse=True)
         fits: list[Point] = []
@@ -95,10 +95,10 @@ class klogistic(KernelMachine):
                 losses.append(logistic_loss(target - fits[-1].coef / diagonal, chance, weights))
         best = int(np.argmin(losses)) if losses else 0
         W, b0 = _linear(solver, space, fits[best]) if solver.kernel.is_linear else (None, fits[best].bias)
-        return self.expansion(d, solver.kernel, fits[best].coef, b0, W) | {"chosen_shrinkage": float(candidates[best])}
+        return self._expansion(d, solver.kernel, fits[best].coef, b0, W) | {"chosen_shrinkage": float(candidates[best])}
 
     def decide(self, X: Any) -> Array:
         return np.tanh(super().decide(X) / 2)
 
-    def probabilities(self, decisions: Array) -> Array:
+    def _probabilities(self, decisions: Array) -> Array:
         return (decisions + 1) / 2

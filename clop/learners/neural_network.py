@@ -8,22 +8,21 @@ import numpy as np
 
 from clop.core.dataset import data
 from clop.core.errors import optional_module
-from clop.core.fields import count, number, seed_field
-from clop.learners.base import Learner, balance_field, example_weights
+from clop.core.fields import Flag, balance_field, count, number, seed_field
+from clop.learners.base import Learner, example_weights
 from clop.numerics.arrays import Array, Matrix
 
 
-class neural(Learner):
+class neural(Learner, targets=("real", "two")):
     """One tanh hidden layer and a linear output, minimising (squared error + shrinkage |weights|^2) / 2 by L-BFGS.
 
     As in CLOP, `maxiter` is part of the model: training stops there, converged or not. Standardize the features first.
     """
 
-    targets = ("real", "two")
     units: int = count(10, "hidden units", 1, 1_000_000)
     shrinkage: float = number(1e-14, "weight decay", 0)
     maxiter: int = count(100, "iterations")
-    balance: bool = balance_field()
+    balance: Flag = balance_field()
     seed: int | None = seed_field()
 
     def fit(self, d: data) -> Mapping[str, Any]:

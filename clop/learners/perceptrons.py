@@ -15,18 +15,17 @@ from clop.numerics.arrays import Array
 from clop.numerics.kernels import Kernel
 
 
-class PerceptronRule(KernelMachine, abstract=True):
-    follows_row_order = True
+class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
     maxiter: int = count(1000, "passes over the examples")
 
-    def result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
+    def _result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
         if not converged:
             message = (
                 f"{self.name} has not converged in {self.maxiter} passes; if the classes overlap it never will, "
                 "so use svc"
             )
             warnings.warn(message, ClopWarning, stacklevel=2)
-        return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
+        return self._expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
 
 
 class perceptron(PerceptronRule):
@@ -38,10 +37,10 @@ class perceptron(PerceptronRule):
     def fit(self, d: data) -> Mapping[str, Any]:
         from clop.numerics.linear_loops import kernel_perceptron_pass, perceptron_pass
 
-        kernel, alpha, passes = self.kernel_for(d), np.zeros(len(d)), range(self.maxiter)
+        kernel, alpha, passes = self._kernel_for(d), np.zeros(len(d)), range(self.maxiter)
         if not kernel.is_linear:
             K, outputs = kernel.matrix(d.X), np.zeros(len(d))
-            return self.result(
+            return self._result(
                 d, kernel, alpha, any(not kernel_perceptron_pass(K, d.y, outputs, alpha, False) for _ in passes)
             )
         X, w = d.X, np.zeros(d.columns.width + 1)
@@ -50,7 +49,7 @@ class perceptron(PerceptronRule):
         else:
             rows = np.arange(len(d) + 1) * X.shape[1], np.zeros(0, dtype=np.int32), X.ravel()
         converged = any(not perceptron_pass(*rows, d.y, self.coef0, w, alpha) for _ in passes)
-        return self.result(d, kernel, alpha, converged, w[:-1])
+        return self._result(d, kernel, alpha, converged, w[:-1])
 
 
 class kernel_perceptron(perceptron):
@@ -71,7 +70,7 @@ class margin_perceptron(PerceptronRule):
     def fit(self, d: data) -> Mapping[str, Any]:
         from clop.numerics.linear_loops import kernel_perceptron_pass
 
-        kernel, (alpha, outputs) = self.kernel_for(d), np.zeros((2, len(d)))
+        kernel, (alpha, outputs) = self._kernel_for(d), np.zeros((2, len(d)))
         K, converged, pocket = kernel.matrix(d.X), False, (np.inf, alpha)
         for _ in range(self.maxiter):
             kernel_perceptron_pass(K, d.y, outputs, alpha, True)
@@ -81,4 +80,4 @@ class margin_perceptron(PerceptronRule):
                 break
             if (errors := (d.y * outputs <= 0).sum()) < pocket[0]:
                 pocket = errors, alpha.copy()
-        return self.result(d, kernel, alpha / least if least > 0 else pocket[1], converged)
+        return self._result(d, kernel, alpha / least if least > 0 else pocket[1], converged)

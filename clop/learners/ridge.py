@@ -7,72 +7,75 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
-from clop.core.fields import flag, number, several
+from clop.core.fields import Flag, Numbers, balance_field, number, several
+from clop.learners.base import example_weights
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
+from clop.numerics.arrays import Array, Matrix, blocks, dense, scale_rows, take_columns
 from clop.numerics.ridge_regression import DualRidge, PrimalRidge, Ridge, best_shrinkage, by_iterating
 
 _RELATIVE_CANDIDATES = 10.0 ** -np.arange(11)
 
 
-class kridge(KernelMachine):
+class kridge(KernelMachine, targets=("real", "two")):
     """Kernel ridge regression, for a real target or for classes: alpha = (K + shrinkage I)^-1 y.
 
     There is no separate intercept; coef0 supplies a penalised one. Given several shrinkages it keeps the one with the
     least exact leave-one-out squared error, at the cost of about one fit: see `chosen_shrinkage`, `mse_loo`, `err_loo`.
-    `lssvm` has a free intercept, and leaves out whole groups.
+    Groups are left out whole. `lssvm` has a free intercept.
 
     >>> from clop import data, train
     >>> train(kridge("coef0=0;shrinkage=1"), data([[1.0], [2.0]], [1.5, 3.0]))[1].W.round(4).tolist()
     [1.25]
     """
 
-    targets = ("real", "two")
-    shrinkage: Any = several(
+    shrinkage: Numbers = several(
         number(1, "", 0), "the ridge, or candidates; [] tries 1, 0.1, ..., 1e-10 times the largest eigenvalue of K"
     )
-    balance: bool = flag(False, "use the targets m- for the positive class and -m+ for the negative one")
-
-    def _targets(self, d: data) -> Array:
-        if not self.balance or d.target.kind == "real":
-            return d.y
-        return np.where(d.y > 0, (d.y < 0).sum(), -(d.y > 0).sum()).astype(np.float64)
+    balance: Flag = balance_field()
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        kernel, y = self.kernel_for(d), self._targets(d)
-        if kernel.is_linear and (alpha := self._iterate(d.X, y)) is not None:
-            return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum()) | {"chosen_shrinkage": self.shrinkage[0]}
-        if kernel.is_linear and d.columns.width + 1 < len(d):
-            constant = np.full((len(d), 1), self.coef0**0.5)
-            Z = sparse.hstack([d.X, constant], format="csr") if sparse.issparse(d.X) else np.hstack([d.X, constant])
-            weights, report = self._solve(PrimalRidge(Z, y))
+        # An example is weighed by scaling its row and its target by the weight's root.
+        kernel, roots = self._kernel_for(d), np.sqrt(example_weights(d, self.balance))
+        X, y = scale_rows(d.X, roots) if self.balance and kernel.is_linear else d.X, roots * d.y
+        if kernel.is_linear and (alpha := self._iterate(X, y, roots)) is not None:
+            report = {"chosen_shrinkage": self.shrinkage[0]}
+        elif kernel.is_linear and d.columns.width + 1 < len(d):
+            constant = self.coef0**0.5 * roots[:, None]
+            Z = sparse.hstack([X, constant], format="csr") if sparse.issparse(X) else np.hstack([X, constant])
+            weights, report = self._solve(PrimalRidge(Z, y), d.groups)
             W, b0 = weights[:-1], float(weights[-1] * self.coef0**0.5)
             return {"W": W, "b0": b0, "chosen_gamma": 0.0} | report
-        K = kernel.matrix(d.X, d.gram() if d.offers_gram and not kernel.gamma else None)
-        alpha, report = self._solve(DualRidge(K, y))
-        return self.expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear) | report
+        else:
+            K = kernel.matrix(d.X, d.values.shared_gram() if d.values.shared_gram and not kernel.gamma else None)
+            alpha, report = self._solve(DualRidge(K * roots * roots[:, None] if self.balance else K, y), d.groups)
+        return self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
 
-    def _iterate(self, X: Matrix, y: Array) -> Array | None:
-        columns = X.T
-        return by_iterating(X, lambda v: X @ (columns @ v) + self.coef0 * v.sum(), y, self.shrinkage)
+    def _iterate(self, X: Matrix, y: Array, roots: Array) -> Array | None:
+        columns, constant = X.T, self.coef0 * roots
+        return by_iterating(X, lambda v: X @ (columns @ v) + constant * (roots * v).sum(), y, self.shrinkage)
 
-    def _solve(self, ridge: Ridge) -> tuple[Array, dict[str, Any]]:
+    def _solve(self, ridge: Ridge, groups: Array | None) -> tuple[Array, dict[str, Any]]:
         if len(self.shrinkage or ()) == 1 and (found := ridge.by_factorising(self.shrinkage[0])) is not None:
             return found, {"chosen_shrinkage": self.shrinkage[0]}
         candidates = np.array(self.shrinkage) if self.shrinkage else ridge.largest_eigenvalue * _RELATIVE_CANDIDATES
-        report = best_shrinkage(ridge, candidates, ridge.y)
+        report = best_shrinkage(ridge, candidates, ridge.y, groups)
         return ridge.by_spectrum(report["chosen_shrinkage"]), report
 
-    def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]]:
-        y = self._targets(d)
-        return lambda K: (self._solve(DualRidge(K, y))[0], 0.0)
+    def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+        return None if self.balance else lambda K: (self._solve(DualRidge(K, d.y), d.groups)[0], 0.0)
 
-    def decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
+    def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
-        is_simple = self.gamma == 0 and self.kernel_for(training).is_linear and len(self.shrinkage or ()) == 1
-        if not is_simple or not self.shrinkage[0] or self.splits_classes(training) or held_out.has_missing:
-            return super().decisions_toggling(training, held_out, subset, features)
-        ridge, y = self.shrinkage[0], self._targets(training)
+        is_simple = self.gamma == 0 and self._kernel_for(training).is_linear and len(self.shrinkage or ()) == 1
+        if (
+            not is_simple
+            or not self.shrinkage[0]
+            or self.balance
+            or self._splits_classes(training)
+            or held_out.has_missing
+        ):
+            return super()._decisions_toggling(training, held_out, subset, features)
+        ridge, y = self.shrinkage[0], training.y
         Z, new = (
             np.column_stack([dense(take_columns(part.X, subset)), np.full(len(part), self.coef0**0.5)])
             for part in (training, held_out)

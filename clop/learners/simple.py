@@ -9,6 +9,7 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count
+from clop.core.target import ANY_TARGET, CLASSES
 from clop.learners.base import Learner
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import EPS, Array, Matrix, blocks, dense, squared_row_norms, stored
@@ -26,18 +27,16 @@ def _two_values(X: Matrix) -> tuple[float, float] | None:
     return (low, high) if low < high and zeros_fit and ((values == low) | (values == high)).all() else None
 
 
-class naive(Learner):
+class naive(Learner, targets=CLASSES):
     """Naive Bayes with a linear boundary.
 
     It is Bernoulli if X has only two values, and otherwise Gaussian with one variance per feature. With more than two
     classes it takes the nearest class mean.
     """
 
-    targets = ("two", "many")
-
     def fit(self, d: data) -> Mapping[str, Any]:
         count, mean, squares, origin = class_moments(d.X, d.rows.codes, len(d.target.classes))
-        if len(count) > 2:
+        if d.target.kind == "many":
             centres = mean + origin
             towards = centres - centres.mean(axis=0)
             return {"W": towards.T, "b0": -(towards * (centres + centres.mean(axis=0))).sum(axis=1) / 2}
@@ -64,28 +63,26 @@ class zarbi(Learner):
         return {"W": W, "b0": float(-W @ (mean.mean(axis=0) + origin))}
 
 
-class knn(KernelMachine):
+class knn(KernelMachine, targets=ANY_TARGET):
     """The mean label of the k nearest training examples; of equally near ones, the earlier.
 
     The distance is the one that the kernel induces, which is Euclidean for a linear or purely radial kernel. A training
     example is its own neighbour.
     """
 
-    targets = ("two", "many", "real")
     k: int = count(1, "neighbours")
 
     def fit(self, d: data) -> Mapping[str, Any]:
         if self.k > len(d):
             raise ClopValueError(f"knn: k={self.k} exceeds the {len(d)} training examples")
-        kernel, many = self.kernel_for(d), d.target.kind == "many"
-        labels = d.rows.against_rest().T.copy() if many else d.y
+        kernel, labels = self._kernel_for(d), d.rows.ideal_outputs() if d.target.kind == "many" else d.y
         examples = (
             {"diagonal": dense(d.X).diagonal().copy()} if kernel.precomputed else {"Xsv": d.later(lambda X: X.copy())}
         )
         return examples | {"labels": labels, "chosen_gamma": kernel.gamma}
 
     def decide(self, X: Matrix) -> Array:
-        kernel, labels = self.trained_kernel, self.learned.labels
+        kernel, labels = self._trained_kernel, self.learned.labels
         if kernel.is_linear or kernel.is_radial:
             return labels[nearest_rows(X, self.learned.Xsv, self.k)].mean(axis=1)
         own = self.learned.diagonal if kernel.precomputed else kernel.diagonal(squared_row_norms(self.learned.Xsv))
@@ -95,17 +92,16 @@ class knn(KernelMachine):
             found.append(nearest(own - 2 * K, self.k, 1e-12 * np.abs(K).max(axis=1)))
         return labels[np.vstack(found)].mean(axis=1)
 
-    def own_weights(self) -> Array:
-        return Learner.own_weights(self)
+    def _own_weights(self) -> Array:
+        return Learner._own_weights(self)
 
 
-class bias(Learner):
+class bias(Learner, targets=ANY_TARGET):
     """Follows a learner in a chain and moves its threshold: the output is the input plus `b0`.
 
     For a real target it removes the mean error. With one column per class, each is set against the rest.
     """
 
-    targets = ("two", "many", "real")
     option: int = choice(
         1,
         "1 least BER; 2 equal error rates; 3 their mean if they agree, else 0; 4 the training share of "
@@ -114,18 +110,18 @@ class bias(Learner):
     )
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        values, classes = dense(d.X), len(d.target.classes)
-        if values.shape[1] != (classes if classes > 2 else 1):
+        values = dense(d.X)
+        if values.shape[1] != len(d.target.output_codes):
             raise ClopValueError(
                 f"bias takes a learner's decision values, not {values.shape[1]} features; put it after one"
             )
-        if not classes:
+        if d.target.kind == "real":
             return {"b0": float(d.y.mean() - values.mean())}
-        sides = [d.rows.codes == k for k in range(classes)][-values.shape[1] :]
+        sides = d.rows.ideal_outputs().T > 0
         if self.option == 4:
             return {"shares": np.mean(sides, axis=1)}
         b0 = -np.array([self._threshold(column, side) for column, side in zip(values.T, sides, strict=True)])
-        return {"b0": b0 if classes > 2 else float(b0[0])}
+        return {"b0": b0 if d.target.kind == "many" else float(b0[0])}
 
     def _threshold(self, values: Array, positive: Array) -> float:
         distinct, which = np.unique(values, return_inverse=True)

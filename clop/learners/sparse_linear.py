@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from clop.core.dataset import data
-from clop.core.fields import number
-from clop.learners.base import Learner, balance_field, example_weights, tol_field
+from clop.core.fields import Flag, balance_field, number
+from clop.learners.base import Learner, example_weights, tol_field
 from clop.numerics.arrays import Array, best_first
 from clop.numerics.one_norm import emptying_penalty, minimise_one_norm
 from clop.numerics.svm.programmes import one_norm_machine
@@ -18,31 +18,30 @@ _USUAL_SHARE = 0.05
 class SparseLinear(Learner, abstract=True):
     """`get_fidx` gives the features with a weight, heaviest first; `embedded(...)` makes a selector of it."""
 
-    balance: bool = balance_field()
+    balance: Flag = balance_field()
 
-    def features_used(self) -> Array | None:
-        weights = np.abs(self.weights())
+    def _features_used(self) -> Array | None:
+        weights = np.abs(self._weights())
         return best_first(weights, int(np.count_nonzero(weights)))
 
-    def one_norm_fit(self, d: data, shrinkage: float | None, tol: float, logistic: bool) -> dict[str, Any]:
+    def _one_norm_fit(self, d: data, shrinkage: float | None, tol: float, logistic: bool) -> dict[str, Any]:
         y, weights = (d.y > 0) * 1.0 if logistic else d.y, example_weights(d, self.balance)
         penalty = shrinkage or _USUAL_SHARE * emptying_penalty(d.X, y, weights) or 1.0
         W, b0 = minimise_one_norm(d.X, y, weights, penalty, tol, logistic)
         return {"W": W, "b0": float(b0), "chosen_shrinkage": penalty}
 
 
-class lasso(SparseLinear):
+class lasso(SparseLinear, targets=("real", "two")):
     """The lasso (Tibshirani 1996): minimises sum (y - f(x))^2 / 2 + shrinkage |w|_1.
 
     `get_fidx` gives the features that have a weight. scikit-learn's alpha is shrinkage / m.
     """
 
-    targets = ("real", "two")
     shrinkage: float | None = number(None, "the penalty; [] is 5% of the one that leaves no feature", 0, above=True)
     tol: float = tol_field("violation of optimality, over the penalty")
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        return self.one_norm_fit(d, self.shrinkage, self.tol, logistic=False)
+        return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=False)
 
 
 class l1svm(SparseLinear):

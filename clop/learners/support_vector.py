@@ -8,9 +8,10 @@ import numpy as np
 
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError, ClopWarning
-from clop.core.fields import choice, number
-from clop.core.protocol import by_groups
-from clop.learners.base import balance_field, example_weights, tol_field
+from clop.core.fields import Flag, balance_field, choice, number
+from clop.core.outputs import Decisions
+from clop.core.sharing import by_groups
+from clop.learners.base import example_weights, tol_field
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, squared_row_norms
 from clop.numerics.kernels import Kernel
@@ -26,19 +27,16 @@ class SupportVectorMachine(KernelMachine, abstract=True):
     tol: float = tol_field("optimality gap (as in LIBSVM)")
     optimizer: str = choice("auto", "cvxopt solves the same dual as a quadratic programme", ("auto", "cvxopt"))
 
-    has_free_bias = True
+    _has_free_bias = True
 
-    def dual(self, d: data) -> Dual:
+    def _dual(self, d: data) -> Dual:
         raise NotImplementedError
-
-    def solver_for(self, d: data) -> Solver:
-        return Solver(self.kernel_for(d), d.X, d.gram if d.offers_gram else None)
 
     def _tolerance(self, dual: Dual) -> float:
         """A target in small units needs a small gap."""
         return self.tol * (min(float(np.ptp(dual.target)) / 2, 1.0) or 1.0)
 
-    def solve(self, solver: Solver, dual: Dual, start: Solution | None = None) -> Solution:
+    def _solve(self, solver: Solver, dual: Dual, start: Solution | None = None) -> Solution:
         """The solution, with a warning if it is short of tol and an error if it is far short."""
         tol = self._tolerance(dual)
         solution = solver.solve(dual, tol, start, exact=self.optimizer == "cvxopt")
@@ -50,50 +48,51 @@ class SupportVectorMachine(KernelMachine, abstract=True):
             warnings.warn(message, ClopWarning, stacklevel=2)
         return solution
 
-    def fit_apply(self, d: data) -> tuple[data, Self]:
-        if self.splits_classes(d):
-            return super().fit_apply(d)
-        return self._fit_with(self.solver_for(d), d, None)[0]
+    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
+        if self._splits_classes(d):
+            return super()._fit_apply(d)
+        return self._fit_with(Solver(self._kernel_for(d), d.X), d, None)[0]
 
-    def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[data, Self], Solution]:
-        dual = self.dual(d)
-        solution = self.solve(solver, dual, start)
+    def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[Decisions, Self], Solution]:
+        dual = self._dual(d)
+        solution = self._solve(solver, dual, start)
         alpha = per_example(dual, solution.beta)
-        learned = self.expansion(d, solver.kernel, alpha, solver.intercept(solution), solution.weights)
+        learned = self._expansion(d, solver.kernel, alpha, solver.intercept(solution), solution.weights)
         values = solution.values[: len(d)]
         learned["squared_norm"] = float(
             alpha @ values if solution.weights is None else solution.weights @ solution.weights
         )
         learned["rows"] = len(d)
-        return self.conclude(d, learned, values + solution.bias), solution
+        return self._conclude(d, learned, values + solution.bias), solution
 
     @classmethod
-    def train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
+    def _train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
         """Models with one kernel share its matrix, and each starts from the solution of a more regularised one."""
 
         def along_path(alike: list[Self]) -> list[Any]:
-            admitted = alike[0].admit(d)
-            if alike[0].splits_classes(admitted):
+            admitted = alike[0]._admit(d)
+            if alike[0]._splits_classes(admitted):
                 return [model.train(d) for model in alike]
             results: list[Any] = [None] * len(alike)
-            with alike[0].reporting():
-                solver, solution = alike[0].solver_for(admitted), None
-                for i in sorted(range(len(alike)), key=lambda i: alike[i].flexibility()):
+            with alike[0]._reporting():
+                solver = Solver(alike[0]._kernel_for(admitted), admitted.X, d.values.shared_gram, series=len(alike) > 1)
+                solution = None
+                for i in sorted(range(len(alike)), key=lambda i: alike[i]._flexibility()):
                     results[i], solution = alike[i]._fit_with(solver, admitted, solution)
             return results
 
         path = ("shrinkage", "C")
         return by_groups(models, lambda m: tuple(v for name, v in m.settings().items() if name not in path), along_path)
 
-    def kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
-        if self.optimizer != "auto" or self.settings().get("nu") or not self.needs_labels:
+    def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+        if self.optimizer != "auto" or not self.tags.needs_labels:
             return None
-        dual = self.dual(d)
+        dual = self._dual(d)
         return NearbyProblems(dual, self._tolerance(dual)).solve
 
-    def flexibility(self) -> tuple[float, float]:
-        settings = self.settings()
-        return -settings.get("shrinkage", 0), settings.get("C", 0)
+    def _flexibility(self) -> tuple[float, float]:
+        """Its place along a path of problems, from the most regularised."""
+        return 0, 0
 
 
 class svc(SupportVectorMachine):
@@ -114,12 +113,15 @@ class svc(SupportVectorMachine):
 
     shrinkage: float = number(0.001, "ridge added to the kernel's diagonal", 0)
     C: float = number(np.inf, "upper bound on each alpha", 0, above=True, infinite=True)
-    balance: bool = balance_field()
+    balance: Flag = balance_field()
 
-    def dual(self, d: data) -> Dual:
+    def _dual(self, d: data) -> Dual:
         weights, positive = example_weights(d, self.balance), d.y > 0
         box = self.C * weights
         return Dual(d.y, np.where(positive, 0.0, -box), np.where(positive, box, 0.0), self.shrinkage / weights)
+
+    def _flexibility(self) -> tuple[float, float]:
+        return -self.shrinkage, self.C
 
     def _two_class(self, what: str) -> Any:
         if "per_class" in self.learned:
@@ -152,11 +154,11 @@ class svc(SupportVectorMachine):
             raise ClopValueError(
                 f"{self.name}: the radius is that of the {self.learned.rows} training examples; give those"
             )
-        with self.reporting():
-            radius = squared_radius(self.trained_kernel, self.admit(d.like(self.inputs, self.name)).X, self.shrinkage)
+        with self._reporting():
+            radius = squared_radius(self._trained_kernel, self._admit(d.like(self.inputs, self.name)).X, self.shrinkage)
         return 4 * radius * float(np.abs(self.learned.alpha).sum()) / len(d)
 
-    def leave_one_out_bound(self, name: str, d: data) -> float:
+    def _leave_one_out_bound(self, name: str, d: data) -> float:
         return self.sv_bound if name == "sv_bound" else self.radius_margin_bound(d)
 
 
@@ -169,7 +171,7 @@ def squared_radius(kernel: Kernel, X: Any, ridge: float) -> float:
     return float(solution.beta @ (diagonal - solution.values - ridge * solution.beta))
 
 
-class svr(SupportVectorMachine):
+class svr(SupportVectorMachine, targets=("real",)):
     """Support vector regression: errors within `epsilon` of the target cost nothing.
 
     Larger ones cost C each per unit, or their square over 2 shrinkage. With `nu` above 0, epsilon is chosen so that
@@ -181,19 +183,24 @@ class svr(SupportVectorMachine):
     [2.0]
     """
 
-    targets = ("real",)
     C: float = number(1, "upper bound on each alpha", 0, above=True, infinite=True)
     epsilon: float = number(0.1, "half-width of the tube", 0)
     shrinkage: float = number(0, "ridge added to the kernel's diagonal", 0)
     nu: float = number(0, "if positive, the share of examples allowed outside the tube", 0, 1)
 
-    def validate(self) -> None:
-        super().validate()
+    def _validate(self) -> None:
+        super()._validate()
         if self.nu and np.isinf(self.C):
             raise ClopValueError(f"{self.name}: nu needs a finite C")
 
-    def dual(self, d: data) -> Dual:
+    def _dual(self, d: data) -> Dual:
         return self._tube(d.y, self.epsilon)
+
+    def _flexibility(self) -> tuple[float, float]:
+        return -self.shrinkage, self.C
+
+    def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
+        return None if self.nu else super()._kernel_fitter(d)
 
     def _tube(self, y: Array, epsilon: float) -> Dual:
         # Two variables per example: one pulls the output up to the tube, the other down.
@@ -202,7 +209,7 @@ class svr(SupportVectorMachine):
         ridge = np.full(2 * len(y), self.shrinkage)
         return Dual(np.concatenate([y - epsilon, y + epsilon]), *bounds, ridge, rows=np.tile(np.arange(len(y)), 2))
 
-    def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[data, Self], Solution]:
+    def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[Decisions, Self], Solution]:
         if not self.nu:
             return super()._fit_with(solver, d, start)
         from scipy.optimize import brentq
@@ -210,10 +217,10 @@ class svr(SupportVectorMachine):
         def excess(epsilon: float) -> float:
             nonlocal start
             dual = self._tube(d.y, epsilon)
-            start = self.solve(solver, dual, start)
+            start = self._solve(solver, dual, start)
             return float(np.abs(per_example(dual, start.beta)).sum()) / (self.C * len(d)) - self.nu
 
         widest = float(np.ptp(d.y))
         epsilon = brentq(excess, 0, widest, xtol=self.tol * widest / 10) if excess(0) > 0 else 0.0
         (outputs, plain), solution = self.replace(nu=0, epsilon=epsilon)._fit_with(solver, d, start)
-        return (outputs, self.having_learned(d.columns, {**plain.learned, "chosen_epsilon": epsilon})), solution
+        return (outputs, self._having_learned(d.columns, {**plain.learned, "chosen_epsilon": epsilon})), solution

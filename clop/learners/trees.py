@@ -8,38 +8,39 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, optional_module
-from clop.core.fields import count, jobs_field, number, seed_field
+from clop.core.fields import Flag, balance_field, count, jobs_field, number, seed_field
 from clop.core.learned import Learned
-from clop.learners.base import Learner, balance_field, example_weights, logistic_function
+from clop.core.outputs import Decisions
+from clop.core.target import ANY_TARGET, CLASSES
+from clop.learners.base import Learner, example_weights, logistic_function
 from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
 from clop.numerics.threads import spread
 
 _EVERY_TREE = np.zeros((0, 0), dtype=bool)
 
 
-class Trees(Learner, abstract=True):
+class Trees(Learner, abstract=True, targets=ANY_TARGET):
     """The output is the share of votes for a class less the share against; `W` is the mean decrease in impurity."""
 
-    targets: ClassVar[tuple[str, ...]] = ("two", "many", "real")
-    grower: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
+    _grower: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
     depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
     leaf_size: int = count(1, "least number of examples in a leaf")
     mtry: int | None = count(None, "features tried at each split; [] is their root for a forest, else all")
-    balance: bool = balance_field()
-    seed: int = seed_field()
+    balance: Flag = balance_field()
+    seed: int | None = seed_field()
 
-    def grow(self, d: data, times: Array | None = None, **more: Any) -> Any:
-        module, stem = self.grower
+    def _grow(self, d: data, times: Array | None = None, **more: Any) -> Any:
+        module, stem = self._grower
         kind = "Regressor" if d.target.kind == "real" else "Classifier"
         depth = None if np.isinf(self.depth) else self.depth
-        grower = getattr(optional_module(module, "sklearn"), stem + kind)
-        estimator = grower(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed or 0, **more)
+        _grower = getattr(optional_module(module, "sklearn"), stem + kind)
+        estimator = _grower(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed or 0, **more)
         # Dense and sparse splitters draw differently, so the layout goes by the values, never by how they came.
         rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
         X = sparse.csc_array(d.X) if rare else dense(d.X)
         return estimator.fit(X, d.y, sample_weight=example_weights(d, True) if self.balance else times)
 
-    def arrays(self, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
+    def _arrays(self, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
         """`kind` is that of the target which the trees themselves were fitted to."""
         roots = np.cumsum([0] + [one.node_count for one in trees])[:-1]
         links = np.vstack(
@@ -63,7 +64,7 @@ class Trees(Learner, abstract=True):
             "leaf": leaf,
         }
 
-    def check_learned(self) -> None:
+    def _check_learned(self) -> None:
         """The compiled walk trusts these arrays, so those from a file must form trees."""
         links, learned = self.learned.links, self.learned
         inner = np.flatnonzero(links[:, 1] >= 0)
@@ -78,7 +79,7 @@ class Trees(Learner, abstract=True):
     def decide(self, X: Matrix) -> Array:
         return _mean_leaves(self.learned, X, _EVERY_TREE)
 
-    def probabilities(self, decisions: Array) -> Array:
+    def _probabilities(self, decisions: Array) -> Array:
         return np.clip((decisions + 1) / 2, 0, 1)
 
 
@@ -107,72 +108,70 @@ def _mean_leaves(learned: Mapping[str, Any], X: Matrix, allowed: Array) -> Array
 class tree(Trees):
     """A decision tree (CART), unpruned by default."""
 
-    grower = ("sklearn.tree", "DecisionTree")
+    _grower = ("sklearn.tree", "DecisionTree")
 
     def fit(self, d: data, times: Array | None = None) -> Mapping[str, Any]:
-        grown = self.grow(d, times, max_features=self.mtry and min(self.mtry, d.columns.width))
-        return self.arrays([grown.tree_], grown.feature_importances_, d.target.kind)
+        grown = self._grow(d, times, max_features=self.mtry and min(self.mtry, d.columns.width))
+        return self._arrays([grown.tree_], grown.feature_importances_, d.target.kind)
 
-    def train_repeated(self, d: data, times: Array) -> Self:
+    def _train_repeated(self, d: data, times: Array) -> Self | None:
         if self.balance or self.leaf_size > 1:
-            return super().train_repeated(d, times)
-        with self.reporting():
-            d = self.admit(d)
-            return self.conclude(d, self.fit(d, times), np.zeros(len(d)))[1]
+            return None
+        with self._reporting():
+            d = self._admit(d)
+            return self._conclude(d, self.fit(d, times), np.zeros(len(d)))[1]
 
 
 class Forest(Trees, abstract=True):
     units: int = count(100, "trees", 1, 1_000_000)
     n_jobs: int | None = jobs_field()
 
-    def fit_apply(self, d: data) -> tuple[data, Self]:
+    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
         mtry = min(self.mtry or round(d.columns.width**0.5), d.columns.width)
-        grown = self.grow(d, n_estimators=self.units, max_features=mtry, n_jobs=self.n_jobs)
+        grown = self._grow(d, n_estimators=self.units, max_features=mtry, n_jobs=self.n_jobs)
         trees = [one.tree_ for one in grown.estimators_]
-        learned = self.arrays(trees, _as_shares([one.compute_feature_importances() for one in trees]), d.target.kind)
+        learned = self._arrays(trees, _as_shares([one.compute_feature_importances() for one in trees]), d.target.kind)
         if not grown.bootstrap:
-            return self.conclude(d, learned)
+            return self._conclude(d, learned)
         unseen = np.array([np.bincount(rows, minlength=len(d)) == 0 for rows in grown.estimators_samples_])
         unseen |= ~unseen.any(axis=0)  # with very few trees, an example may be in every sample
-        return self.conclude(d, learned, _mean_leaves(Learned(learned), d.X, unseen))
+        return self._conclude(d, learned, _mean_leaves(Learned(learned), d.X, unseen))
 
 
-class rf(Forest):
+class rf(Forest, training_outputs_differ=True):
     """A random forest (Breiman 2001).
 
     Its training outputs are out of bag, each from the trees that did not see the example, so they estimate the error
     and can train a following `bias`.
     """
 
-    grower = ("sklearn.ensemble", "RandomForest")
-    training_outputs_differ = True
+    _grower = ("sklearn.ensemble", "RandomForest")
 
 
 class extra_trees(Forest):
     """Extremely randomised trees (Geurts et al. 2006): random thresholds, and every example in every tree."""
 
-    grower = ("sklearn.ensemble", "ExtraTrees")
+    _grower = ("sklearn.ensemble", "ExtraTrees")
 
 
-class logitboost(Trees):
+class logitboost(Trees, targets=CLASSES):
     """Boosted trees for the logistic loss (Friedman et al. 2000); its decision values are log odds.
 
     It is scikit-learn's gradient boosting: each tree is grown on the gradient, and its leaves take a Newton step. With
     more than two classes each round grows a tree per class, and the probabilities are the softmax of the outputs.
     """
 
-    grower = ("sklearn.ensemble", "GradientBoosting")
-    targets = ("two", "many")
+    _grower = ("sklearn.ensemble", "GradientBoosting")
     depth = 1
     units: int = count(50, "rounds of boosting", 1, 1_000_000)
     shrinkage: float = number(0.3, "the share of each tree's step that is taken", 0, above=True)
 
     def fit(self, d: data) -> Mapping[str, Any]:
         mtry = self.mtry and min(self.mtry, d.columns.width)
-        grown = self.grow(d, n_estimators=self.units, learning_rate=self.shrinkage, max_features=mtry)
+        grown = self._grow(d, n_estimators=self.units, learning_rate=self.shrinkage, max_features=mtry)
         trees, outputs = [one.tree_ for one in grown.estimators_.ravel()], grown.estimators_.shape[1]
         importances = _as_shares([one.compute_feature_importances(normalize=False) for one in trees])
-        learned = self.arrays(trees, importances, "real")
+        learned = self._arrays(trees, importances, "real")
         # The trees of a round take the classes in turn, and each adds to its own class alone.
         output_of_node = np.repeat(np.arange(len(trees)) % outputs, [one.node_count for one in trees])
         steps = self.shrinkage * learned["leaf"] * np.eye(outputs)[output_of_node]
@@ -182,7 +181,7 @@ class logitboost(Trees):
     def decide(self, X: Matrix) -> Array:
         return self.learned.b0 + len(self.learned.roots) * super().decide(X)
 
-    def probabilities(self, decisions: Array) -> Array:
+    def _probabilities(self, decisions: Array) -> Array:
         if decisions.shape[1] == 1:
             return logistic_function(decisions)
         return np.exp(decisions - np.logaddexp.reduce(decisions, axis=1, keepdims=True))

@@ -9,7 +9,7 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count, number
-from clop.core.rows import Target
+from clop.core.target import ANY_TARGET, Target
 from clop.learners.base import Learner
 from clop.learners.support_vector import SupportVectorMachine
 from clop.numerics.arrays import Array, Matrix, blocks, dense, require_memory
@@ -21,33 +21,29 @@ from clop.numerics.svm.programmes import density_weights
 _LINKS = 10
 
 
-class one_class_svm(SupportVectorMachine):
+class one_class_svm(SupportVectorMachine, needs_labels=False, targets=ANY_TARGET):
     """The support of a distribution, for finding novelties (Schoelkopf et al. 1999). Labels are ignored.
 
     The output is positive inside. At most a share `nu` of the training examples falls outside. In LIBSVM's form:
     0 <= alpha <= 1 with sum(alpha) = nu m.
     """
 
-    needs_labels = False
-    targets = ("two", "many", "real")
     degree = 0
     gamma = None
     nu: float = number(0.1, "the share of examples allowed outside", 0, 1, above=True)
 
-    def dual(self, d: data) -> Dual:
+    def _dual(self, d: data) -> Dual:
         zeros = np.zeros(len(d))
         return Dual(zeros, zeros, np.ones(len(d)), zeros, total=self.nu * len(d))
 
 
-class svm_density(Learner):
+class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):
     """Density estimation by fitting the distribution function (Vapnik and Mukherjee 2000), for few features.
 
     The output is the density: the smoothest mixture of Gaussians on the examples whose distribution function stays
     within `epsilon` of the empirical one, or as near as any can (`reached_epsilon`). Labels are ignored.
     """
 
-    needs_labels = False
-    targets = ("two", "many", "real")
     sigma: float | None = number(
         None, "the Gaussians' width over each feature's deviation; [] is Scott's rule", 0, above=True
     )
@@ -78,7 +74,7 @@ class svm_density(Learner):
             "reached_epsilon": reached,
         }
 
-    def vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
+    def _vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
         return Target(())
 
     def decide(self, X: Matrix) -> Array:
@@ -87,7 +83,7 @@ class svm_density(Learner):
         return scale * Kernel(degree=0, gamma=0.5).expand(dense(X) / widths, self.learned.centres, self.learned.alpha)
 
 
-class svm_clustering(Learner):
+class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):
     """Support vector clustering (Ben-Hur et al. 2001): the connected parts of a one-class machine's support.
 
     Two examples are linked if the segment between them stays inside; each is tried with its nearest neighbours, near
@@ -95,8 +91,6 @@ class svm_clustering(Learner):
     clusters from 0, largest first. A larger gamma gives more of them. Labels are ignored.
     """
 
-    needs_labels = False
-    targets = ("two", "many", "real")
     gamma: float | None = number(
         None, "the Gaussian kernel's gamma; [] is 10 over the median squared distance", 0, above=True
     )
@@ -106,7 +100,7 @@ class svm_clustering(Learner):
     def fit(self, d: data) -> Mapping[str, Any]:
         from scipy.sparse.csgraph import connected_components
 
-        gamma = self.gamma or 10 * one_class_svm().kernel_for(d).gamma
+        gamma = self.gamma or 10 * one_class_svm()._kernel_for(d).gamma
         outputs, machine = one_class_svm(gamma=gamma, nu=self.nu).train(d)
         slack = 1e-3 * abs(machine.b0)  # support vectors lie on the boundary, and the chords between them just off it
         X = d.X[outputs.X[:, 0] >= -slack]
@@ -128,7 +122,7 @@ class svm_clustering(Learner):
         by_size = np.argsort(np.lexsort((np.bincount(cluster, X.sum(axis=1)), -np.bincount(cluster))))
         return {"machine": machine, "inside": X, "cluster": by_size[cluster], "clusters": len(by_size)}
 
-    def vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
+    def _vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
         return Target(tuple(range(learned["clusters"])))
 
     def decide(self, X: Matrix) -> Array:

@@ -8,22 +8,24 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from clop.numerics.tuning import BLOCK_CELLS
+
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
 
 EPS = float(np.finfo(np.float64).eps)
-CACHE_CELLS = 1 << 15  # a float64 tile that stays in a core's own cache
-BLOCK_CELLS = 1 << 21  # a 16 MB block: large enough for BLAS, small beside the data
+HUGE = 1e300  # stands for an infinite score
 _TINY = float(np.finfo(np.float64).tiny)
 _ALWAYS_FITS = 1 << 28
-
-# Until it has once freed a large block, glibc hands every medium one back to the system, and the page faults then
-# cost more than the arithmetic. The block is never touched, so this takes microseconds and no memory.
-np.empty(3 << 20)
 
 
 class NumericalError(Exception):
     """A computation has no sound answer. The protocol reports it under the object's name."""
+
+
+def read_only(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
 
 
 def blocks(count: int, cells_each: float, cells: int = BLOCK_CELLS) -> Iterator[slice]:
@@ -120,12 +122,10 @@ def column_range(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
-def constant_columns(X: Matrix, has_missing: bool = False, suspects: Array | None = None) -> Array:
-    """Which columns are constant up to rounding. Without a list of suspects, a glance at a few rows clears most."""
+def constant_columns(X: Matrix, has_missing: bool = False) -> Array:
+    """Which columns are constant up to rounding. A glance at a few rows clears most."""
     rows, width = X.shape
-    if suspects is not None:
-        constant = np.zeros(width, dtype=bool)
-    elif sparse.issparse(X):
+    if sparse.issparse(X):
         X = X.tocsr()
         known = ~np.isnan(X.data) if has_missing else slice(None)
         counts = np.bincount(X.indices[known], minlength=width)

@@ -1,4 +1,6 @@
-"""The false discovery rate."""
+"""Many tests at once: the false discovery rate, and the best of several."""
+
+from typing import Any
 
 import numpy as np
 
@@ -12,3 +14,8 @@ def benjamini_hochberg(pvalues: Array, tested: int) -> Array:
     fdr = np.empty(len(order))
     fdr[order] = np.minimum(np.minimum.accumulate(raw[::-1])[::-1], 1.0)
     return fdr
+
+
+def best_of(pvalues: Any) -> Array:
+    """The p-value of the best of several tests (rows), by Bonferroni's bound."""
+    return np.minimum(len(pvalues) * np.min(pvalues, axis=0), 1.0)

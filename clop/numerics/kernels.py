@@ -17,10 +17,9 @@ from clop.numerics.arrays import (
 )
 from clop.numerics.products import RowProducts, gram, inner_products
 from clop.numerics.threads import spread
+from clop.numerics.tuning import COMPILE_ABOVE, DENSE_ABOVE
 
-COMPILE_ABOVE = 50_000  # kernel values below which numpy's exp is quick enough
 _TILE = 1 << 16
-_DENSE_ABOVE = 0.12  # sparse rows fuller than this are multiplied faster as dense ones
 
 
 @dataclass(frozen=True)
@@ -152,7 +151,7 @@ def squared_distances(products: Array, left: Array, right: Array) -> Array:
 
 
 def worth_densifying(X: Matrix) -> bool:
-    return sparse.issparse(X) and X.nnz > _DENSE_ABOVE * X.shape[0] * X.shape[1]
+    return sparse.issparse(X) and X.nnz > DENSE_ABOVE * X.shape[0] * X.shape[1]
 
 
 def require_finite(values: Array) -> Array:

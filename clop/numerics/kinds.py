@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, blocks, dense
+from clop.numerics.thresholds import SMALL_KIND, SMALL_KIND_OF_RERUNS
 
 _NORMAL_KURTOSIS = 3.0
 _STRIDE = 256  # levels of spread within one shape
-_SMALL_SHARE = 1 / 40
 
 
 class Shapes(NamedTuple):
@@ -56,9 +56,9 @@ def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float
         sizes = np.bincount(key := key.astype(np.intp))
         keys, kind = np.flatnonzero(sizes), np.zeros(len(sizes), dtype=np.int16)
         kind[keys] = merged = (
-            _merge_all_small(sizes[keys], len(columns) / 8)
+            _merge_all_small(sizes[keys], len(columns) * SMALL_KIND_OF_RERUNS)
             if scarce
-            else _merge_small(keys, sizes[keys], len(columns) * _SMALL_SHARE)
+            else _merge_small(keys, sizes[keys], len(columns) * SMALL_KIND)
         )
         if merged[-1] < max(most, 1):
             return np.split(columns[np.argsort(kind[key], kind="stable")], np.cumsum(np.bincount(kind[key]))[:-1])

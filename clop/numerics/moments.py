@@ -6,17 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import (
-    BLOCK_CELLS,
-    CACHE_CELLS,
-    Array,
-    Matrix,
-    blocks,
-    column_blocks,
-    dense,
-    ratio,
-    with_values,
-)
+from clop.numerics.arrays import Array, Matrix, blocks, column_blocks, dense, ratio, with_values
+from clop.numerics.tuning import BLOCK_CELLS, CACHE_CELLS
 
 _CANCELLATION = 1e-5  # a variance this far below its sum of squares has lost five digits, and is recomputed
 _TILE_WIDTH = 1024
@@ -190,8 +181,10 @@ def shuffled_class_moments(
         np.subtract(sum_[0], full[1] if classes == 2 else full[1:].sum(axis=0), out=full[0])
         return full
 
+    sizes = per_class(sums.zeroth[:, :1])
+    sizes = sizes[:, :1] if (sizes == sizes[:, :1]).all() else sizes  # they vary if unequal groups swap labels
     for part in blocks(X.shape[1], labellings * classes, CACHE_CELLS):
-        count = per_class(sums.zeroth[:, part]) if has_missing else per_class(sums.zeroth)[:, :1]
+        count = per_class(sums.zeroth[:, part]) if has_missing else sizes
         first = per_class(sums.first[:, part])
         mean = first * (1 / np.maximum(count, 1))
         first *= mean

@@ -7,7 +7,6 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import (
-    BLOCK_CELLS,
     Array,
     Matrix,
     blocks,
@@ -17,9 +16,10 @@ from clop.numerics.arrays import (
     squared_row_norms,
     with_values,
 )
-from clop.numerics.kernels import COMPILE_ABOVE, Kernel
+from clop.numerics.kernels import Kernel
 from clop.numerics.products import RowProducts, tiled_gram
 from clop.numerics.threads import spread
+from clop.numerics.tuning import BLOCK_CELLS, COMPILE_ABOVE
 
 _TIE = 1e-12  # distances this close, relative to the numbers that they came from, are equal
 

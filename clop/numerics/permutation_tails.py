@@ -11,10 +11,7 @@ from scipy import sparse
 
 from clop.numerics import hypergeometric
 from clop.numerics.arrays import Array, Matrix, blocks, entry_owners
-
-FAIR_SHARE = 0.4  # with the smaller class at least this share, the tables are safe for any feature
-_NOT_NORMAL = 15.0  # Jarque and Bera's statistic, which about one normal feature in 500 exceeds
-_ENUMERATE = 10
+from clop.numerics.thresholds import ENUMERATED_ENTRIES, FAIR_SHARE, NOT_NORMAL
 
 
 class _Entries:
@@ -62,7 +59,7 @@ class _Entries:
             skew += (self.sum(square * off) - lump * mean**3) / second**1.5
             excess += (self.sum(square * square) + lump * mean**4) / second**2 - 3 * size
         return (2 * self.count <= self.known) | (
-            (skew**2 / 6 + np.maximum(excess, 0) ** 2 / 24) / self.known > _NOT_NORMAL
+            (skew**2 / 6 + np.maximum(excess, 0) ** 2 / 24) / self.known > NOT_NORMAL
         )
 
 
@@ -90,7 +87,7 @@ def _class_tail(entries: _Entries, member: Array, drawn: Array, doubtful: Array)
     tail[two_valued] = hypergeometric.two_sided_tail(*(a[two_valued] for a in (total, entries.count, drawn, hits)))
     rest = doubtful & ~two_valued
     table = hypergeometric.log_factorials(entries.height)
-    for some, values in entries.padded(np.flatnonzero(rest & (entries.count <= _ENUMERATE)), exactly=True):
+    for some, values in entries.padded(np.flatnonzero(rest & (entries.count <= ENUMERATED_ENTRIES)), exactly=True):
         k, n, b = values.shape[1], total[some, None], drawn[some, None]
         subsets = (np.arange(2**k) >> np.arange(k)[:, None]) & 1
         by_size = np.exp(
@@ -98,7 +95,7 @@ def _class_tail(entries: _Entries, member: Array, drawn: Array, doubtful: Array)
         )
         as_far = np.abs(values @ subsets - expected[some, None]) >= distance[some, None] * (1 - 1e-9)
         tail[some] = (as_far * by_size[:, subsets.sum(axis=0)]).sum(axis=1)
-    for some, values in entries.padded(np.flatnonzero(rest & (entries.count > _ENUMERATE))):
+    for some, values in entries.padded(np.flatnonzero(rest & (entries.count > ENUMERATED_ENTRIES))):
         sides = (
             _upper_tail(sign * values, total[some], drawn[some], sign * expected[some] + distance[some])
             for sign in (1, -1)

@@ -7,9 +7,7 @@ from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, blocks
 from clop.numerics.threads import spread
-
-_COMMON = 0.06  # a column fuller than this is cheaper to multiply through BLAS than entry by entry
-_SMALL = 1 << 26  # multiplications that BLAS does in the time that sparse bookkeeping takes
+from clop.numerics.tuning import COMMON_COLUMN, SMALL_PRODUCT
 
 
 def gram(X: Matrix) -> Array:
@@ -21,7 +19,10 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
     """A B'."""
     if not (sparse.issparse(A) and sparse.issparse(B)):
         return np.ascontiguousarray(A @ B.T)
-    if A.shape[0] * B.shape[0] * A.shape[1] <= _SMALL and (A.shape[0] + B.shape[0]) * A.shape[1] <= _SMALL // 64:
+    if (
+        A.shape[0] * B.shape[0] * A.shape[1] <= SMALL_PRODUCT
+        and (A.shape[0] + B.shape[0]) * A.shape[1] <= SMALL_PRODUCT // 64
+    ):
         if A.nnz < 0.12 * A.shape[0] * A.shape[1]:
             return A @ B.toarray(order="F").T
         left = A.toarray()
@@ -40,7 +41,7 @@ class RowProducts:
         if sparse.issparse(B):
             self.rare = B.T.tocsr(copy=True)
             counts = np.diff(self.rare.indptr)
-            is_common = counts > (3 * _COMMON if compile else _COMMON) * B.shape[0]
+            is_common = counts > (3 * COMMON_COLUMN if compile else COMMON_COLUMN) * B.shape[0]
             self.common = np.flatnonzero(is_common & (B.shape[0] > 500 or not compile))
             if len(self.common):
                 self.block = self.rare[self.common].toarray()

@@ -195,7 +195,8 @@ def by_iterating(
 
 def best_shrinkage(ridge: Ridge, candidates: Array, y: Array, groups: Array | None = None) -> dict[str, Any]:
     """The candidate with the least held-out squared error, that error, and for two classes the error rate."""
-    residuals = ridge.held_out_residuals(candidates, groups)
+    has_several = groups is not None and (groups != groups[0]).any()  # within a single group, rows are left out
+    residuals = ridge.held_out_residuals(candidates, groups if has_several else None)
     errors = (residuals**2).mean(axis=0)
     best = int(np.argmin(errors))
     report = {"chosen_shrinkage": float(candidates[best]), "mse_loo": float(errors[best])}

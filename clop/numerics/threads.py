@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
+from clop.numerics.tuning import WORTH_THREADS
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves
 _lock = threading.Lock()
 _holders = 0
 _before: list[int] = []  # each BLAS library's threads
@@ -69,7 +70,7 @@ def own_threads() -> Iterator[int]:
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item], nanoseconds: float) -> list[Result]:
     """[work(item) for item in items], on threads if the estimated time warrants it. The work must release the GIL."""
-    if len(items) < 2 or nanoseconds < _WORTH_THREADS or threading.current_thread().name.startswith("clop"):
+    if len(items) < 2 or nanoseconds < WORTH_THREADS or threading.current_thread().name.startswith("clop"):
         return [work(item) for item in items]
     results: list[Any] = [None] * len(items)
     waiting = list(reversed(range(len(items))))

@@ -6,8 +6,8 @@ import numpy as np
 
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError
-from clop.core.model import as_model
-from clop.core.protocol import decided_codes
+from clop.core.members import as_model
+from clop.core.outputs import decided_codes
 from clop.numerics.arrays import Array, dense
 from clop.plots.canvas import axes_or_new, literal
 
@@ -21,7 +21,7 @@ def plot_decision(trained: Any, d: data, ax: Any = None) -> Any:
     of a real output. With one feature: the output as a curve, with the tube of `svr`.
     """
     trained, X = as_model(trained), dense(require_data(d, "plot_decision").X)
-    if X.shape[1] > 2 or not trained.predicts:
+    if X.shape[1] > 2 or not trained.tags.predicts:
         raise ClopValueError(
             f"plot_decision needs a learner and one or two features, not {trained.name} and {X.shape[1]}"
         )
@@ -29,19 +29,21 @@ def plot_decision(trained: Any, d: data, ax: Any = None) -> Any:
     axes = np.linspace(X.min(axis=0) - pad, X.max(axis=0) + pad, _STEPS).T
     grid = data(np.column_stack([mesh.ravel() for mesh in np.meshgrid(*axes)]))
     outputs = trained.test(grid)
-    ax, final, names = axes_or_new(ax, (4.8, 4.2)), trained.stages()[-1], d.columns.labels()
+    ax, final, names = axes_or_new(ax, (4.8, 4.2)), trained._stages()[-1], d.columns.labels()
     if X.shape[1] == 1:
         points = np.column_stack([X, np.zeros(len(d)) if d.Y is None else d.y])
         ax.plot(axes[0], outputs.X, "k")
-        if tube := final.learned.get("chosen_epsilon", final.settings().get("epsilon") if final.needs_labels else 0):
+        if tube := final.learned.get(
+            "chosen_epsilon", final.settings().get("epsilon") if final.tags.needs_labels else 0
+        ):
             ax.fill_between(axes[0], outputs.X[:, 0] - tube, outputs.X[:, 0] + tube, alpha=0.2)
         ax.scatter(*points.T, s=12)
     else:
         points = X
-        _regions(ax, axes, outputs, margins="squared_norm" in final.learned and final.needs_labels)
+        _regions(ax, axes, outputs, margins="squared_norm" in final.learned and final.tags.needs_labels)
         if "machine" in final.learned and final is trained:  # the support whose parts are the clusters
             ax.contour(*axes, final.machine.test(grid).X.reshape(_STEPS, _STEPS), [0], colors="k", linewidths=0.9)
-        _examples(ax, X, d if final.needs_labels else trained.test(d), outputs.decides, final.needs_labels)
+        _examples(ax, X, d if final.tags.needs_labels else trained.test(d), outputs.decides, final.tags.needs_labels)
     if "support" in final.learned and len(final.learned.support) < len(d) == final.learned.get("rows"):
         ax.scatter(*points[final.learned.support].T, s=70, facecolors="none", edgecolors="k", linewidths=0.7)
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]) if len(names) > 1 else "output")

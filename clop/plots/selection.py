@@ -7,7 +7,7 @@ import numpy as np
 
 from clop.core.errors import ClopValueError
 from clop.evaluation.losses import Folds, auc
-from clop.evaluation.measures import Judged
+from clop.evaluation.measures import Predictions
 from clop.evaluation.stability import Stability
 from clop.evaluation.tables import get_scores
 from clop.numerics.ranking_quality import roc_points
@@ -82,7 +82,7 @@ def plot_roc(outputs: Any, ax: Any = None, *, labels: Sequence[str] | None = Non
     ax, lines = axes_or_new(ax, (4.6, 4.4)), []
     for one, label in labelled(outputs, labels, lambda _: ""):
         one = one.pooled() if isinstance(one, Folds) else one
-        area, judged = auc(one), Judged(one, "plot_roc")
+        area, judged = auc(one), Predictions(one, "plot_roc")
         if judged.target.kind != "two":
             raise ClopValueError("plot_roc is for two classes")
         lines += ax.plot(*roc_points(judged.values[:, 0], judged.truth == 1), label=f"{label} AUC {area:.3f}".strip())

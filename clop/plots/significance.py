@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.accessors import get_fdr, get_pval, get_w
+from clop.core.accessors import get_fdr, get_pval, get_w, last_selector
 from clop.core.errors import ClopValueError
+from clop.numerics.arrays import Array
 from clop.plots.canvas import axes_or_new, labelled
 
 
@@ -25,7 +26,7 @@ def plot_fdr(
     features up to each rank. Useless real features are false too, so an honest FDR lies above that curve.
     `top` limits the ranks shown, and log=False gives linear axes. Returns the axes.
     """
-    curves = [(get_pval(one), get_fdr(one), get_w(one), label) for one, label in labelled(trained, labels, repr)]
+    curves = [(_pvalues_if_any(one), get_fdr(one), get_w(one), label) for one, label in labelled(trained, labels, repr)]
     planted = None if is_probe is None else np.asarray(is_probe)
     if planted is not None and any(planted.dtype != bool or planted.shape != pval.shape for pval, *_ in curves):
         raise ClopValueError(
@@ -34,11 +35,12 @@ def plot_fdr(
         )
     ax, lines = axes_or_new(ax), []
     for pval, fdr, scores, label in curves:
-        order = np.lexsort((-np.abs(scores), pval))[: np.isfinite(pval).sum()][:top]
+        order = np.lexsort((-np.abs(scores), pval, fdr))[: np.isfinite(fdr).sum()][:top]
         ranks = np.arange(1, len(order) + 1)
         lines += ax.plot(ranks, np.maximum(fdr[order], 1e-300), label=f"FDR, {label}")
         thin = {"color": lines[-1].get_color(), "lw": 1}
-        lines += ax.plot(ranks, np.maximum(pval[order], 1e-300), "--", label=f"p-value, {label}", **thin)
+        if np.isfinite(pval).any():
+            lines += ax.plot(ranks, np.maximum(pval[order], 1e-300), "--", label=f"p-value, {label}", **thin)
         if planted is not None:
             ax.plot(ranks, np.cumsum(planted[order]) / ranks, ":", label=f"planted share, {label}", **thin | {"lw": 2})
     if log:
@@ -48,3 +50,8 @@ def plot_fdr(
     ax.grid(alpha=0.3)
     ax.legend(fontsize="small", loc="lower right")
     return ax
+
+
+def _pvalues_if_any(trained: Any) -> Array:
+    selector = last_selector(trained)[0]
+    return get_fdr(trained) * np.nan if selector and "pval" not in selector.learned else get_pval(trained)

@@ -1,6 +1,6 @@
 """Filling gaps, spelling out categories and dropping examples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -9,23 +9,21 @@ from scipy import sparse
 from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
-from clop.core.fields import choice, count, flag, seed_field, several
+from clop.core.fields import Flag, Numbers, balance_field, choice, count, seed_field, several
+from clop.core.tags import Tags
 from clop.numerics.arrays import column_blocks, stored, with_values
 from clop.numerics.indicators import categories_of, with_indicators
 from clop.numerics.moments import column_moments
 from clop.preprocessing.base import Transform
 
 
-class impute(Transform):
+class impute(Transform, fills_missing=True, takes_missing=True, takes_categories=True):
     """Replaces missing values by the training mean or median; a category by the most frequent one.
 
     A feature with no known training value is filled with 0. The values used are `fill`.
     """
 
     method: str = choice("mean", "what stands in for a missing number", ("mean", "median", "zero"))
-    fills_missing = True
-    takes_missing = True
-    takes_categories = True
 
     def fit(self, d: data) -> Mapping[str, Any]:
         categorical = d.columns.categorical
@@ -51,15 +49,11 @@ class impute(Transform):
         return d.derive(X, complete=True)
 
 
-class one_hot(Transform):
+class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_columns=False):
     """Replaces each categorical feature by a 0 / 1 column per training category, called 'name=category'.
 
     A missing or new category is 0 in all of them.
     """
-
-    takes_missing = True
-    takes_categories = True
-    keeps_columns = False
 
     def fit(self, d: data) -> Mapping[str, Any]:
         return {"categories": categories_of(d.X, np.flatnonzero(d.columns.categorical))}
@@ -74,42 +68,28 @@ class one_hot(Transform):
         return d.derive(X, Columns(len(flat), flat))
 
 
-class subsample(Transform):
+class subsample(Transform, takes_missing=True, takes_categories=True, training_outputs_differ=True):
     """Passes on only some of the training examples, and all test examples. The rows that it took are `idx`."""
 
-    rows: Sequence[int] | None = several(count(0, "", 0), "the rows to take, from 0; [] draws them")
+    _numbers_go_to = "rows"
+    rows: Numbers = several(count(0, "", 0), "the rows to take, from 0; [] draws them")
     p_max: float = count(np.inf, "the most rows to draw", infinite=True)
-    balance: bool = flag(False, "draw the classes in equal numbers, as far as they have examples")
+    balance: Flag = balance_field("by drawing them in equal numbers, as far as they have examples")
     seed: int | None = seed_field()
-    takes_missing = True
-    takes_categories = True
-    training_outputs_differ = True
 
-    def __init__(self, *options: Any, **keywords: Any) -> None:
-        if options and np.ndim(options[0]) == 1 and np.asarray(options[0]).dtype.kind in "iu":
-            keywords["rows"], options = options[0], options[1:]
-        super().__init__(*options, **keywords)
+    def _own_tags(self, of_class: Tags) -> Tags:
+        return of_class._replace(sees_labels=self.balance)
 
-    @property
-    def sees_labels(self) -> bool:
-        return self.balance
-
-    def fit_apply(self, d: data) -> tuple[data, Self]:
+    def _fit_apply(self, d: data) -> tuple[data, Self]:
         if self.rows is not None:
             rows = np.array(self.rows)
             if rows.max() >= len(d):
                 raise ClopValueError(f"subsample: row {rows.max()} is not among the {len(d)} given, counted from 0")
+        elif self.balance and d.target.kind == "real":
+            raise ClopValueError("subsample: balance=1 needs classes, and this data has none")
         else:
-            order = np.random.default_rng(self.seed or 0).permutation(len(d))
-            if self.balance:
-                if d.target.kind == "real":
-                    raise ClopValueError("subsample: balance=1 needs classes, and this target is real")
-                codes, turn = d.rows.codes[order], np.empty(len(d))
-                for k in range(len(d.target.classes)):  # the classes take turns, the positive one first
-                    turn[codes == k] = np.arange((codes == k).sum())
-                order = order[np.lexsort((-codes, turn))]
-            rows = np.sort(order[: int(min(self.p_max, len(d)))])
-        return d[rows], self.having_learned(d.columns, {"idx": rows})
+            rows = d.rows.design.some_rows(self.p_max, self.balance, np.random.default_rng(self.seed or 0))
+        return d[rows], self._having_learned(d.columns, {"idx": rows})
 
     def apply(self, d: data) -> data:
         return d

@@ -12,9 +12,7 @@ from clop.numerics.arrays import Array, Matrix, scale_columns, stored, with_valu
 from clop.preprocessing.base import Transform
 
 
-class Elementwise(Transform, abstract=True):
-    takes_missing = True
-
+class Elementwise(Transform, abstract=True, takes_missing=True):
     def of_values(self, values: Array) -> Array:
         raise NotImplementedError
 

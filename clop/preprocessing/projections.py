@@ -9,7 +9,7 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, brief
-from clop.core.fields import Field, count, number
+from clop.core.fields import Field, Setting, count, number
 from clop.core.settings import Settings
 from clop.numerics.arrays import Array, Matrix, dense, require_memory, stored
 from clop.numerics.products import gram
@@ -18,14 +18,13 @@ from clop.preprocessing.base import Transform
 _RANK = 1e-13  # eigenvalues below this share of the largest are rounding
 
 
-class pc_extract(Transform):
+class pc_extract(Transform, keeps_columns=False):
     """The leading principal components, each with unit norm on the training data.
 
     Components at rounding level are dropped. Once trained it has `mu`, the singular values `W` and the `directions`.
     """
 
     f_max: float = count(2000, "the most components", infinite=True)
-    keeps_columns = False
 
     def fit(self, d: data) -> Mapping[str, Any]:
         (rows, width), mu = d.shape, np.ones(len(d)) @ d.X / len(d)
@@ -119,7 +118,9 @@ def _image_kernel(given: Any) -> ImageKernel:
 class convolve(Transform):
     """Smooths each example, read as a square image, with zeros beyond its edges."""
 
-    child: ImageKernel = Field(gauss_ker, "the kernel", "gauss_ker or exp_ker", _image_kernel, positional=True)  # type: ignore[assignment]
+    child: Setting[ImageKernel | type[ImageKernel], ImageKernel] = Field(
+        gauss_ker, "the kernel", "gauss_ker or exp_ker", _image_kernel, positional=True
+    )  # type: ignore[assignment]
 
     def transform(self, X: Matrix) -> Matrix:
         side = math.isqrt(X.shape[1])

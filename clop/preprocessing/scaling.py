@@ -8,9 +8,8 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
-from clop.core.fields import flag, number
+from clop.core.fields import Flag, flag, number
 from clop.numerics.arrays import (
-    Array,
     Matrix,
     column_range,
     dense,
@@ -35,7 +34,7 @@ class normalize(Transform):
     [[0.6000000000000001, 0.8], [0.0, 0.0]]
     """
 
-    center: bool = flag(False, "first subtract each example's own mean")
+    center: Flag = flag(False, "first subtract each example's own mean")
 
     def apply(self, d: data) -> data:
         X = d.X
@@ -49,21 +48,17 @@ class normalize(Transform):
             raise ClopValueError(f"normalize: the norm of row {np.argmax(norms)} overflows; rescale X first")
         factors = 1 / np.where(norms > 0, norms, 1.0)
 
-        def gram() -> Array:
-            return d.gram() * factors * factors[:, None]
-
-        shares_gram = d.offers_gram and not self.center
-        return self.numeric(d, scale_rows(X, factors), gram if shares_gram else None)
+        given = None if self.center else d.values.shared_gram
+        return self._numeric(d, scale_rows(X, factors), given and (lambda: given() * factors * factors[:, None]))
 
 
-class standardize(Transform):
+class standardize(Transform, takes_missing=True):
     """Gives each feature mean 0 and deviation 1 on the training data.
 
     The deviation divides by the count, and is taken as 1 for a constant feature. Once trained it has `mu` and `sigma`.
     """
 
-    center: bool = flag(True, "subtract the mean; 0 keeps sparse data sparse")
-    takes_missing = True
+    center: Flag = flag(True, "subtract the mean; 0 keeps sparse data sparse")
 
     def fit(self, d: data) -> Mapping[str, Any]:
         mean, variance = column_moments(d.X, d.has_missing)
@@ -77,7 +72,7 @@ class standardize(Transform):
         return X
 
 
-class shift_n_scale(Transform):
+class shift_n_scale(Transform, takes_missing=True):
     """(X - offset) / factor, with one offset and one factor for the whole matrix.
 
     By default the training data ends in [0, 1]; the values used are `chosen_offset` and `chosen_factor`. `take_log`
@@ -86,8 +81,7 @@ class shift_n_scale(Transform):
 
     offset: float | None = number(None, "subtracted; [] is the training minimum")
     factor: float | None = number(None, "divides; [] is the training maximum less the offset", 0, above=True)
-    take_log: bool = flag(False, "then take log(1 + x)")
-    takes_missing = True
+    take_log: Flag = flag(False, "then take log(1 + x)")
 
     def fit(self, d: data) -> Mapping[str, Any]:
         low, high = column_range(d.X)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -11,15 +11,17 @@ from scipy import sparse
 from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, ClopWarning
-from clop.core.fields import column_list, count, number, seed_field
-from clop.evaluation.splits import fold_numbers, units
+from clop.core.fields import Features, column_list, count, number, seed_field
+from clop.core.tags import Tags
 from clop.numerics.arrays import Array, Matrix, column_blocks, require_memory, take_columns
 from clop.numerics.category_means import category_effects, cross_fitted_effects, positions_among
 from clop.numerics.indicators import categories_of
 from clop.preprocessing.base import Transform
 
 
-class code_categorical(Transform):
+class code_categorical(
+    Transform, needs_labels=True, takes_missing=True, takes_categories=True, training_outputs_differ=True
+):
     """Replaces each category by its mean target, two classes counting as +1 and -1. Other features pass as they are.
 
     With more classes a feature becomes a column for each class against the rest, called 'name:class'. A missing or
@@ -27,7 +29,7 @@ class code_categorical(Transform):
 
     The training outputs are cross-fitted: the overall mean, plus how far the row's category is from the mean in the
     other folds. Groups stay whole, so no row's label, nor its group's, sets it apart from another row. The rows still
-    depend on one another, so a following filter's p-values are too small: test categories with `chi2` instead.
+    depend on one another, so a following filter has no p-values: test categories with `chi2` instead.
 
     >>> from clop import data, test, train
     >>> d = data([[1, 0.5], [1, 0.6], [2, 0.7], [2, 0.8]], [1.5, 2.5, 5.0, 7.0])
@@ -35,30 +37,23 @@ class code_categorical(Transform):
     [[6.0, 0.1], [4.0, 0.2]]
     """
 
-    cate_idx: Sequence[int | str] | None = column_list(
+    cate_idx: Features = column_list(
         "the features to code, by name or from 0; [] is those that the data declares categorical"
     )
     levels_max: int = count(0, "also code every feature that has at most this many distinct values", 0)
     shrinkage: float = number(0, "examples at the overall mean added to each category, to steady the rare ones", 0)
     folds: int = count(5, "folds for the training outputs; many would let a code betray the label it lacks", 2, 10)
-    seed: int = seed_field()
-    needs_labels = True
-    takes_missing = True
-    takes_categories = True
-    training_outputs_differ = True
+    seed: int | None = seed_field()
 
-    def __init__(self, *options: Any, **keywords: Any) -> None:
-        if options and np.ndim(options[0]) <= 1 and np.asarray(options[0]).dtype.kind in "iu":
-            keywords["cate_idx"], options = options[0], options[1:]
-        super().__init__(*options, **keywords)
+    _numbers_go_to = "cate_idx"
 
-    @property
-    def keeps_columns(self) -> bool:  # type: ignore[override]
-        return not (self.is_trained and self.learned.target.kind == "many" and len(self.learned.coded))
+    def _own_tags(self, of_class: Tags) -> Tags:
+        spreads = self.is_trained and self.learned.target.kind == "many" and len(self.learned.coded)
+        return of_class._replace(keeps_columns=not spreads)
 
-    def fit_apply(self, d: data) -> tuple[data, Self]:
+    def _fit_apply(self, d: data) -> tuple[data, Self]:
         coded = self._features_to_code(d)
-        targets = d.rows.against_rest().T if d.target.kind == "many" else d.y[:, None]
+        targets = d.rows.ideal_outputs()
         categories, mean = categories_of(d.X, coded), targets.mean(axis=0)
         folds, codes, cross_fitted = self._folds(d), [], _room_for_codes(d, len(coded), len(mean))
         for i, positions in enumerate(_positions(d.X, coded, categories)):
@@ -66,8 +61,9 @@ class code_categorical(Transform):
             codes.append(mean + category_effects(*column))
             cross_fitted[:, i] = mean + cross_fitted_effects(*column, folds)
         learned = {"coded": coded, "categories": categories, "codes": codes, "mean": mean, "target": d.target}
-        trained = self.having_learned(d.columns, learned)
-        return trained._outputs(d, cross_fitted), trained
+        trained = self._having_learned(d.columns, learned)
+        outputs = trained._outputs(d, cross_fitted)
+        return outputs.with_provenance(made_from_labels=self.name) if len(coded) else outputs, trained
 
     def apply(self, d: data) -> data:
         learned = self.learned
@@ -91,13 +87,13 @@ class code_categorical(Transform):
 
     def _folds(self, d: data) -> Array:
         """Not stratified, so that not even a row's fold depends on its label."""
-        available = int(units(d).max()) + 1
+        available = d.rows.design.unit_count
         if available < 2:
             raise ClopValueError(
                 "code_categorical: every example is in the same group, and a group is coded from the others' labels; "
                 "use one_hot instead"
             )
-        return fold_numbers(d, min(self.folds, available), False, (self.seed or 0,), self.name)
+        return d.rows.design.folds(min(self.folds, available), False, (self.seed or 0,), self.name)
 
     def _outputs(self, d: data, values: Array) -> data:
         """The data with values[row, coded feature, target] where the coded features stood."""
@@ -115,7 +111,7 @@ class code_categorical(Transform):
         """The description of the outputs, each of which comes from that input."""
         coded = set(self.learned.coded.tolist())
         columns = replace(given, levels={j: texts for j, texts in given.levels.items() if j not in coded})
-        if self.keeps_columns:
+        if self.tags.keeps_columns:
             return columns
         endings = [f":{label}" for label in self.learned.target.classes]
         names = [name + end for j, name in enumerate(given.labels()) for end in (endings if j in coded else [""])]

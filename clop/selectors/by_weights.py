@@ -1,39 +1,23 @@
 """Selectors that read a learner's weights: once, by elimination, or by rescaling."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from clop.core.accessors import input_weights
+from clop.core.capabilities import DropsFeatures
 from clop.core.dataset import data
-from clop.core.fields import count, flag
-from clop.core.model import Model, member
+from clop.core.fields import Flag, count, flag
+from clop.core.members import Member, member
+from clop.core.model import Model
+from clop.core.scores import Scores
 from clop.core.workers import progress
+from clop.filters.from_models import MetaSelector, absolute_weights, embedded
 from clop.learners.sparse_linear import l1svm
 from clop.learners.support_vector import svc
 from clop.learners.trees import rf
 from clop.numerics.arrays import Array, best_first, scale_columns
-from clop.selectors.base import Around
 
 _DROP_BELOW = 1e-3
-
-
-def _weights(child: Model, d: data) -> Array:
-    return np.abs(input_weights(child.train(d)[1]))
-
-
-class embedded(Around):
-    """Ranks by the absolute weights of one trained learner, and by default keeps those that are not 0.
-
-    embedded(lasso) is the lasso as a selector.
-    """
-
-    child: Model = member(svc, "a learner with a weight per feature")
-    w_min = 0.0
-
-    def measure(self, d: data) -> Mapping[str, Any]:
-        return {"W": _weights(self.child, d)}
 
 
 class rffs(embedded):
@@ -43,28 +27,29 @@ class rffs(embedded):
     w_min = -np.inf
 
 
-class xrfe(Around):
+class xrfe(MetaSelector):
     """Recursive feature elimination (Guyon et al. 2002) around any learner with weights, kernel machines included.
 
     The learner is retrained as the features with the least |weight| are dropped, down to one. Features dropped later
     rank higher, and a feature's score is its |weight| in the last round that it took part in.
     """
 
-    child: Model = member(svc, "a learner with a weight per feature")
-    div2: bool = flag(True, "drop to the next power of two in each round; 0 drops one feature at a time")
+    child: Member = member(svc, "a learner with a weight per feature")
+    div2: Flag = flag(True, "drop to the next power of two in each round; 0 drops one feature at a time")
     speed: int = count(0, "with div2, drop one at a time once no more than this many are left", 0)
 
-    def measure(self, d: data) -> Mapping[str, Any]:
+    def _measure(self, d: data) -> Scores:
         W, alive = np.zeros(d.columns.width), np.flatnonzero(~d.constant)
         dropped: list[int] = []
         while len(alive) > (max(self.speed, 1) if self.div2 else np.inf):
-            W[alive] = _weights(self.child, d[:, alive])
+            W[alive] = absolute_weights(self.child, d[:, alive])
             ranked, survivors = alive[best_first(W[alive])], 1 << (len(alive) - 1).bit_length() >> 1
             dropped += ranked[survivors:][::-1].tolist()
             alive = np.sort(ranked[:survivors])
         if len(alive) > 1 or not dropped:
             part = d[:, alive]
-            weights_without = self.child.weights_as_features_go(part) or _retraining(self.child, part)
+            shortcut = self.child._weights_as_features_go(part) if isinstance(self.child, DropsFeatures) else None
+            weights_without = shortcut or _retraining(self.child, part)
             penalty, gone = np.zeros(len(alive)), None  # infinite for the features already dropped
             for _ in progress(range(len(alive)), len(alive), self.name):
                 weights = weights_without(gone) + penalty
@@ -72,7 +57,7 @@ class xrfe(Around):
                 W[alive[gone]], penalty[gone] = weights[gone], np.inf
                 dropped.append(alive[gone])
             alive = alive[:0]
-        return {"W": W, "order": np.array([*alive, *dropped[::-1]], dtype=np.intp)}
+        return Scores(W, order=np.array([*alive, *dropped[::-1]], dtype=np.intp))
 
 
 def _retraining(child: Model, d: data) -> Any:
@@ -82,7 +67,7 @@ def _retraining(child: Model, d: data) -> Any:
         if gone is not None:
             left[gone] = False
         weights = np.zeros(len(left))
-        weights[left] = _weights(child, d[:, left])
+        weights[left] = absolute_weights(child, d[:, left])
         return weights
 
     return weights_without
@@ -96,22 +81,22 @@ class rfe(xrfe):
     """Spider's name for `xrfe`."""
 
 
-class l0(Around):
+class l0(MetaSelector):
     """Approximates the fewest features that separate the classes, by retraining on features scaled by their weights.
 
     Weston et al. (2003). A feature is dropped when its scale falls to a thousandth of the largest. Survivors rank by
     their scale, which is their score, then the others, the latest dropped first. With f_max=Inf the survivors are kept.
     """
 
-    child: Model = member(svc, "a linear learner")
+    child: Member = member(svc, "a linear learner")
     maxiter: int = count(21, "the most rounds")
 
-    def measure(self, d: data) -> Mapping[str, Any]:
+    def _measure(self, d: data) -> Scores:
         scale, alive = (~d.constant).astype(np.float64), np.flatnonzero(~d.constant)
         dropped: list[int] = []
         for _ in range(self.maxiter):
             part, before = d[:, alive], scale[alive]
-            after = before * _weights(self.child, part.derive(scale_columns(part.X, before)))
+            after = before * absolute_weights(self.child, part.derive(scale_columns(part.X, before)))
             if not after.any():
                 break
             # Only ratios matter to a hard margin, and a fixed ridge would otherwise shrink every scale to nothing.
@@ -121,10 +106,10 @@ class l0(Around):
             scale[alive], alive = after * (after > _DROP_BELOW), np.sort(ranked[:stay])
             if np.allclose(after, before, rtol=1e-3, atol=0):
                 break
-        return {"W": scale, "order": np.array([*alive[best_first(scale[alive])], *dropped[::-1]], dtype=np.intp)}
+        return Scores(scale, order=np.array([*alive[best_first(scale[alive])], *dropped[::-1]], dtype=np.intp))
 
-    def passing(self) -> Array:
-        return super().passing() & ((self.learned.W > 0) | np.isfinite(self.f_max))
+    def _passing(self) -> Array:
+        return super()._passing() & ((self.learned.W > 0) | np.isfinite(self.f_max))
 
 
 class l2_arom(l0):

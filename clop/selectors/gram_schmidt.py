@@ -1,30 +1,29 @@
 """Forward selection by orthogonalisation."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from clop.core.dataset import data
 from clop.core.fields import count
-from clop.filters.picking import Picker, first_best
+from clop.core.target import ANY_TARGET
+from clop.filters.picking import Picker, Picks, first_best
 from clop.numerics.arrays import by_column, dense, squared_row_norms, take_columns
 
 _EXHAUSTED = 1e-10  # the share of a squared norm below which a residual is rounding
 
 
-class gs(Picker):
+class gs(Picker, targets=ANY_TARGET):
     """Gram-Schmidt: picks the feature whose residual best explains what is left of the target.
 
-    Nothing is centred. A feature's score is its signed coefficient when picked. Picking ends when the target is
-    explained or no independent feature is left.
+    Nothing is centred. A feature's score is its signed coefficient when picked, and `w_min` and `probe` go by the
+    norm of the target that it explains. Picking ends when the target is explained
+    or no independent feature is left.
     """
 
-    targets = ("two", "many", "real")
     first: int | None = count(None, "a column to pick first", 0)
 
-    def picks(self, d: data) -> Iterator[tuple[int, float]]:
-        X, columns, many = d.X, by_column(d.X), d.target.kind == "many"
-        left = d.rows.against_rest().T.copy() if many else d.y[:, None].copy()
+    def picks(self, d: data) -> Picks:
+        X, columns = d.X, by_column(d.X)
+        left = d.rows.ideal_outputs()
         whole, own = (left**2).sum(), squared_row_norms(X.T)
         # X is never changed, so it stays sparse: only each residual's norm and its product with the target are kept.
         norms, products, available = own.copy(), X.T @ left, ~d.constant
@@ -43,7 +42,8 @@ class gs(Picker):
             length = float(np.linalg.norm(residual)) or 1.0
             basis[step] = direction = residual / length
             explained, along = direction @ left, X.T @ direction
-            yield j, float(np.linalg.norm(explained) if many else explained[0]) / length
+            size = float(np.linalg.norm(explained))
+            yield j, size, (size if len(explained) > 1 else float(explained[0])) / length
             left -= np.outer(direction, explained)
             products -= np.outer(along, explained)
             norms -= along**2

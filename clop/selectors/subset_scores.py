@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from clop.core.columns import Columns
+from clop.core.capabilities import TogglesFeatures
 from clop.core.dataset import data
 from clop.core.model import Model
+from clop.core.outputs import Decisions
 from clop.core.workers import run
+from clop.evaluation.cross_validation import Split, with_every_class
 from clop.evaluation.losses import default_loss
-from clop.evaluation.measures import Judged, measure_named
+from clop.evaluation.measures import Predictions, measure_named
 from clop.numerics.arrays import Array
 
 Subset = tuple[int, ...]
@@ -18,30 +20,24 @@ Subset = tuple[int, ...]
 class SubsetScores:
     """Losses, lower being better whatever the measure."""
 
-    def __init__(
-        self, model: Model, d: data, splits: list[tuple[Array, Array]], loss: str | None, n_jobs: int | None
-    ) -> None:
+    def __init__(self, model: Model, d: data, splits: list[Split], loss: str | None, n_jobs: int | None) -> None:
         self.model, self.n_jobs = model, n_jobs
-        self.folds = [(d[training], d[held_out]) for training, held_out in splits]
+        self.folds = [(with_every_class(d[split.training], d, model.name), d[split.held_out]) for split in splits]
         self.name = loss or default_loss(d)
         self.measure, self.known = measure_named(self.name), dict[Subset, float]()
-        truths = [d[held_out] for _, held_out in splits]
-        whole = all(len(one) > 1 and one.target.classes == d.target.classes for one in truths)
-        # Pooled where a fold lacks a class, as for the outputs of cv.
-        self.pooled = not whole
-        self.judges = [
-            self._judge(d, one) for one in (truths if whole else [d[np.concatenate([s[1] for s in splits])]])
-        ]
+        truths = [self._truth(held_out) for _, held_out in self.folds]
+        self.pooled = not all(truth.can_be_scored for truth in truths)  # as for the outputs of cv
+        self.truths = [self._truth(d[np.concatenate([one.held_out for one in splits])])] if self.pooled else truths
 
-    def _judge(self, d: data, truth: data) -> Judged:
-        return Judged(truth.derive(np.zeros((len(truth), 1)), Columns(1), decides=d.target), self.name)
+    def _truth(self, d: data) -> Predictions:
+        return Predictions(Decisions.about(d, np.zeros((len(d), 1)), d.target), self.name)
 
     def _losses(self, decisions: Sequence[Sequence[Array] | Array]) -> Array:
         """From decisions [fold][subset]."""
         folds = [np.array(fold) for fold in decisions]
         folds = [np.concatenate(folds, axis=1)] if self.pooled else folds
         mean = np.mean(
-            [self.measure.of_many(judge, fold) for judge, fold in zip(self.judges, folds, strict=True)], axis=0
+            [self.measure.of_many(truth, fold) for truth, fold in zip(self.truths, folds, strict=True)], axis=0
         )
         losses = -mean if self.measure.higher_is_better else mean
         return np.array([float(f"{loss:.11g}") for loss in losses])  # so that equal losses are equal
@@ -61,9 +57,11 @@ class SubsetScores:
         model = self.model
 
         def on_fold(fold: tuple[data, data]) -> Array | None:
-            with model.reporting():
-                return model.decisions_toggling(
-                    model.admit(fold[0]), fold[1], np.array(subset, dtype=np.intp), features
+            if not isinstance(model, TogglesFeatures):
+                return None
+            with model._reporting():
+                return model._decisions_toggling(
+                    model._admit(fold[0]), fold[1], np.array(subset, dtype=np.intp), features
                 )
 
         decisions = run(on_fold, self.folds, self.n_jobs, "subsets")

@@ -1,51 +1,48 @@
 """Wrappers: searches for the subset on which a model cross-validates best."""
 
-from collections.abc import Iterator
 from typing import ClassVar, Self
 
 import numpy as np
 
-from clop.compose.base import require_learner
 from clop.core.dataset import data
 from clop.core.fields import count, number
-from clop.core.model import Model, member
+from clop.core.members import Member, member, require_learner
 from clop.core.workers import progress
 from clop.evaluation.cross_validation import Folded, loss_field
-from clop.filters.picking import Picker
+from clop.filters.from_models import MetaSelector
+from clop.filters.picking import Picker, Picks
 from clop.learners.ridge import kridge
 from clop.numerics.arrays import Array
-from clop.selectors.base import Around
 from clop.selectors.subset_scores import Subset, SubsetScores, toggled
 
-Picks = Iterator[tuple[int, float]]
 _PATIENCE = 3  # sizes without a better subset that end a floating search
 _USUAL_SIZE = 20
 
 
-class Wrapper(Picker, Around, Folded, abstract=True):
+class Wrapper(Picker, MetaSelector, Folded, abstract=True):
     """A feature's score is minus the cross-validated loss of the subset up to it.
 
     That loss chose the features, so it is optimistic: judge a wrapper inside `cv`.
     """
 
-    child: Model = member(kridge("shrinkage=1"), "the model")
+    child: Member = member(kridge("shrinkage=1"), "the model")
     loss: str | None = loss_field()
-    nested: ClassVar[bool] = False  # its smaller selections are prefixes of its larger ones
+    _nested: ClassVar[bool] = False  # its smaller selections are prefixes of its larger ones
 
-    def validate(self) -> None:
-        super().validate()
+    def _validate(self) -> None:
+        super()._validate()
         require_learner(self, self.child)
 
     def picks(self, d: data) -> Picks:
-        scores = SubsetScores(self.child, d, self.splits(d), self.loss, self.n_jobs)
-        return self.search(scores, np.flatnonzero(~d.constant))
+        scores = SubsetScores(self.child, d, self._splits(d), self.loss, self.n_jobs)
+        return self._search(scores, np.flatnonzero(~d.constant))
 
-    def search(self, scores: SubsetScores, features: Array) -> Picks:
+    def _search(self, scores: SubsetScores, features: Array) -> Picks:
         raise NotImplementedError
 
-    def serves(self, other: Self) -> bool:
-        return super().serves(other) and (
-            other.f_max == self.f_max or (self.nested and other.f_max < self.f_max < np.inf)
+    def _reusable_for(self, other: Self) -> bool:
+        return super()._reusable_for(other) and (
+            other.f_max == self.f_max or (self._nested and other.f_max < self.f_max < np.inf)
         )
 
 
@@ -68,18 +65,18 @@ def _forward(scores: SubsetScores, features: Array, while_better: bool) -> Picks
 class forward(Wrapper):
     """Adds the feature that most lowers a model's cross-validated loss: f_max times, or with Inf until none does."""
 
-    nested = True
+    _nested = True
 
-    def search(self, scores: SubsetScores, features: Array) -> Picks:
+    def _search(self, scores: SubsetScores, features: Array) -> Picks:
         return _forward(scores, features, while_better=np.isinf(self.f_max))
 
 
 class backward(Wrapper):
     """Removes the feature whose loss is least felt, down to one; with f_max=Inf keeps the best subset on the way."""
 
-    nested = True
+    _nested = True
 
-    def search(self, scores: SubsetScores, features: Array) -> Picks:
+    def _search(self, scores: SubsetScores, features: Array) -> Picks:
         subset: Subset = tuple(features.tolist())
         removed, losses = [], [float(scores.of([subset])[0])]
         for _ in progress(range(len(features) - 1), len(features) - 1, self.name):
@@ -97,7 +94,7 @@ class floating(Wrapper):
     It ends with f_max features; with Inf, with the best subset once three more features have not helped.
     """
 
-    def search(self, scores: SubsetScores, features: Array) -> Picks:
+    def _search(self, scores: SubsetScores, features: Array) -> Picks:
         subset: Subset = ()
         best: dict[int, tuple[float, Subset]] = {}
         most = int(min(self.f_max, len(features)))
@@ -123,27 +120,27 @@ def _in_order(scores: SubsetScores, subset: Subset) -> Picks:
 
 
 class RandomSearch(Wrapper, abstract=True):
-    def random_subset(self, features: Array, random: np.random.Generator) -> Subset:
-        return self.within_limits(
+    def _random_subset(self, features: Array, random: np.random.Generator) -> Subset:
+        return self._within_limits(
             random.choice(features, min(_USUAL_SIZE, -(-len(features) // 2)), replace=False), features, random
         )
 
-    def within_limits(self, chosen: Array, features: Array, random: np.random.Generator) -> Subset:
+    def _within_limits(self, chosen: Array, features: Array, random: np.random.Generator) -> Subset:
         """Between one and f_max of the chosen features."""
         chosen = random.permutation(chosen if len(chosen) else random.choice(features, 1))
         return tuple(sorted(chosen[: int(min(max(self.f_max, 1), len(chosen)))].tolist()))
 
-    def neighbour(self, subset: Subset, features: Array, random: np.random.Generator) -> Subset:
+    def _neighbour(self, subset: Subset, features: Array, random: np.random.Generator) -> Subset:
         """With a feature added, removed or exchanged."""
         move, changed = random.integers(3), subset
         if move and len(subset) > (move == 1):
             changed = toggled(changed, random.choice(subset))
         if move != 1:
             changed = tuple({*changed, int(random.choice(features))})
-        return self.within_limits(np.array(changed, dtype=np.intp), features, random)
+        return self._within_limits(np.array(changed, dtype=np.intp), features, random)
 
     @staticmethod
-    def best_seen(scores: SubsetScores) -> Picks:
+    def _best_seen(scores: SubsetScores) -> Picks:
         return _in_order(scores, min(scores.known, key=lambda subset: (scores.known[subset], len(subset))))
 
 
@@ -155,17 +152,17 @@ class annealing(RandomSearch):
         0.1, "at the start, as a share of the first loss; it falls a hundredfold", 0, above=True
     )
 
-    def search(self, scores: SubsetScores, features: Array) -> Picks:
+    def _search(self, scores: SubsetScores, features: Array) -> Picks:
         random = np.random.default_rng(self.seed or 0)
-        subset = self.random_subset(features, random)
+        subset = self._random_subset(features, random)
         loss = scores.of([subset])[0]
         for temperature in progress(
             self.temperature * abs(loss) * np.geomspace(1, 0.01, self.maxiter), self.maxiter, self.name
         ):
-            other = self.neighbour(subset, features, random)
+            other = self._neighbour(subset, features, random)
             if (trial := scores.of([other])[0]) - loss <= temperature * random.exponential():
                 subset, loss = other, trial
-        return self.best_seen(scores)
+        return self._best_seen(scores)
 
 
 class genetic(RandomSearch):
@@ -174,16 +171,16 @@ class genetic(RandomSearch):
     population: int = count(20, "subsets in a generation", 2, 100_000)
     generations: int = count(15, "generations")
 
-    def search(self, scores: SubsetScores, features: Array) -> Picks:
+    def _search(self, scores: SubsetScores, features: Array) -> Picks:
         random = np.random.default_rng(self.seed or 0)
-        people = [self.random_subset(features, random) for _ in range(self.population)]
+        people = [self._random_subset(features, random) for _ in range(self.population)]
         for _ in progress(range(self.generations), self.generations, self.name):
             people = [people[i] for i in np.lexsort(np.array([list(map(len, people)), scores.of(people)]))]
             children = people[:1]
             for parents in random.integers(len(people), size=(len(people) - 1, 2, 3)).min(axis=2):
                 a, b = (set(people[i]) for i in parents)
                 genes = [j for j in sorted(a | b) if (j in a and j in b) or random.random() < 0.5]
-                children.append(self.neighbour(tuple(genes), features, random))
+                children.append(self._neighbour(tuple(genes), features, random))
             people = children
         scores.of(people)
-        return self.best_seen(scores)
+        return self._best_seen(scores)

@@ -1,7 +1,7 @@
 """The one place that chooses how a dual is solved.
 
 problem                                             method
-a grid hands over the Gram matrix, some 100 rows    SMO from the last solution
+a series of problems, some 100 rows                 SMO from the last solution
 linear kernel, sparse, a box or a middling size     coordinate descent; the others take over if it crawls
 linear kernel, many more rows than features         Newton in the space of features
 linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
@@ -20,22 +20,20 @@ from clop.numerics.kernels import Kernel, worth_densifying
 from clop.numerics.svm import newton
 from clop.numerics.svm.problem import BadlyScaled, Dual, Solution
 from clop.numerics.svm.programmes import quadratic_programme
-
-_NEWTON_ROWS = 600
-_LINEAR_GRAM_ROWS = 2500
-_COORDINATES_ABOVE = 1000  # rows or features; less is not worth loading the compiler for
-_SERIES_ROWS = (160, 1000)
-_RESCUE_ROWS = 12_000
+from clop.numerics.tuning import COORDINATES_ABOVE, LINEAR_GRAM_ROWS, NEWTON_ROWS, RESCUE_ROWS, SERIES_ROWS
 
 
 class Solver:
     """Solves duals on fixed examples and a fixed kernel, keeping what a next problem can use again."""
 
-    def __init__(self, kernel: Kernel, X: Matrix, products: Callable[[], Array] | None = None) -> None:
+    def __init__(
+        self, kernel: Kernel, X: Matrix, products: Callable[[], Array] | None = None, series: bool = False
+    ) -> None:
+        """`products` gives X X' if that is at hand; `series` says that several nearby problems will be solved."""
         # The bias is free, so a linear machine is the same without coef0 and about any centre; both only cost digits.
         self.kernel = Kernel() if kernel.is_linear else kernel
-        self.X, self.products, self.centre = X, products, None
-        if kernel.is_linear and (not sparse.issparse(X) or (worth_densifying(X) and products is None)):
+        self.X, self.products, self.series, self.centre = X, products, series, None
+        if kernel.is_linear and (not sparse.issparse(X) or worth_densifying(X)):
             self.X = dense(X)
             sample = self.X[:: max(1, len(self.X) // 32)]
             centre = sample.mean(axis=0)
@@ -69,27 +67,27 @@ class Solver:
             X = self.X if dual.rows is None else self.X[dual.rows]
             return newton.solve(newton.FeatureSpace(X), dual, tol, start)
 
-        if self.products is not None and _SERIES_ROWS[0] < count <= _SERIES_ROWS[1] and not dual.is_hard_margin:
+        if self.series and SERIES_ROWS[0] < count <= SERIES_ROWS[1] and not dual.is_hard_margin:
             from clop.numerics.kernel_loops import resume
 
             K, beta = self._gram(dual), _feasible(dual, start)
             if not np.isnan(resume(K, dual.ridge, beta, dual.target.copy(), dual.low, dual.high, tol / 4, 20 * count)):
                 return dual.solution(beta, dual.target - K @ beta - dual.ridge * beta)
-        suits_coordinates = boxed or (max(count, width) > _COORDINATES_ABOVE and count <= 2 * _LINEAR_GRAM_ROWS)
+        suits_coordinates = boxed or (max(count, width) > COORDINATES_ABOVE and count <= 2 * LINEAR_GRAM_ROWS)
         if linear and sparse.issparse(self.X) and suits_coordinates and not dual.total and not dual.is_hard_margin:
             from clop.numerics.svm import coordinates
 
             start = coordinates.solve(self.X if dual.rows is None else self.X[dual.rows], dual, tol, start)
             if start.gap <= tol:
                 return start
-            start = None if count <= _LINEAR_GRAM_ROWS else start
-        is_tall = 2 * width < count and (not boxed or count > _NEWTON_ROWS)
-        if linear and not dual.total and (is_tall or count > _LINEAR_GRAM_ROWS):
+            start = None if count <= LINEAR_GRAM_ROWS else start
+        is_tall = 2 * width < count and (not boxed or count > NEWTON_ROWS)
+        if linear and not dual.total and (is_tall or count > LINEAR_GRAM_ROWS):
             return in_features()
-        if boxed or count > _NEWTON_ROWS:
+        if boxed or count > NEWTON_ROWS:
             from clop.numerics.svm import working_set
 
-            rescue = count <= _RESCUE_ROWS
+            rescue = count <= RESCUE_ROWS
             work = 3e6 + count**3 / 20 + 100.0 * count**2 if rescue else 2000.0 * count**2
             try:
                 return working_set.solve(self.kernel, self.X, dual, tol, _feasible(dual, start), work)

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from clop.core import catalogue
+from clop import catalogue
 from clop.core.errors import ClopTypeError, brief
-from clop.core.model import ALL_TARGETS, Model
+from clop.core.model import Model
+from clop.core.registry import is_built_in
 from clop.core.settings import Settings, describe_fields
+from clop.core.target import ANY_TARGET
 
 FAMILIES = ("filters", "selectors", "preprocessing", "learners", "compose", "evaluation", "yours")
 ABILITIES = ("2 classes", "many", "real", "missing", "categories", "p-value")
@@ -34,15 +36,15 @@ def default(model: Any) -> Listing:
     return listing
 
 
+def _family(cls: type) -> str:
+    return cls.__module__.split(".")[1].replace("core", "compose") if is_built_in(cls) else "yours"
+
+
 def families() -> Iterator[tuple[str, list[type[Model]]]]:
     """The registered classes by family, each family in alphabetical order."""
-    classes = [*catalogue.built_in().values(), *catalogue.USER_DEFINED.values()]
+    classes = [*catalogue.BUILT_IN.values(), *catalogue.USER_DEFINED.values()]
     for family in FAMILIES:
-        found = [
-            cls
-            for cls in classes
-            if (cls.__module__.split(".")[1] if catalogue.is_built_in(cls) else "yours") == family
-        ]
+        found = [cls for cls in classes if _family(cls) == family]
         if found:
             yield family, sorted(found, key=lambda cls: cls.__name__.lower())
 
@@ -51,8 +53,8 @@ def abilities(cls: Any) -> list[bool]:
     """Which of ABILITIES the class has."""
     if not issubclass(cls, Model):
         return [False] * len(ABILITIES)
-    targets = [kind in cls.accepted_targets() for kind in ALL_TARGETS]
-    return [*targets, cls.takes_missing, cls.takes_categories, getattr(cls, "gives_pvalues", bool)()]
+    targets = [kind in cls.tags.accepted_targets for kind in ANY_TARGET]
+    return [*targets, cls.tags.takes_missing, cls.tags.takes_categories, cls.tags.gives_pvalues]
 
 
 def summary(cls: type) -> str:

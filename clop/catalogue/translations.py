@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from clop.core import catalogue
+from clop import catalogue
 from clop.core.arithmetic import as_list, is_number
 from clop.core.errors import ClopValueError, brief
 from clop.core.option_text import split_options, unquote
@@ -64,7 +64,7 @@ def translated(call: Call) -> Call:
     """The call as it is spelt here. One that is already so comes back as it is, and so does one to a user's class."""
     if call.name in catalogue.USER_DEFINED:
         return call
-    if call.name in NEAREST and call.name not in catalogue.built_in():
+    if call.name in NEAREST and call.name not in catalogue.BUILT_IN:
         raise ClopValueError(f"{call.name} has no exact equivalent here; the nearest is {NEAREST[call.name]}")
     return _with_own_options(TRANSLATIONS[call.name](call) if call.name in TRANSLATIONS else call)
 
@@ -166,15 +166,32 @@ def _is_idle(name: str, value: Any, fields: Collection[str]) -> bool:
     return value in (_IDLE_EVERYWHERE | in_selectors | in_svms).get(name, ())
 
 
-def own_grid_entry(model: Any, name: str, values: Any) -> tuple[str, Any]:
+def kernel_kinds(written: Any) -> set[str]:
+    """The kinds of Spider's kernels in an expression."""
+    calls = [
+        inner
+        for call in _calls_within(written)
+        if call.name != "param"
+        for inner in (call, *(value for _, value in _options(call)))
+    ]
+    return {str(next(iter(call.arguments), "linear")) for call in calls if _is_kernel(call)}
+
+
+def own_grid_entry(model: Any, kinds: set[str], name: str, values: Any) -> tuple[str, Any]:
     """A name and its values in a `param` around this model, as they are spelt here."""
-    settings = [(path[-1], value) for path, value in model.leaves()]
+    settings = [(path[-1], value) for path, value in model._leaves()]
     if name in dict(settings) or not isinstance(values, list):
         return name, values
     degrees = {value for own_name, value in settings if own_name == "degree"}
-    if name in ("rbf", "kerparam") and degrees == {0}:
+    if name == "kerparam":
+        if kinds not in ({"rbf"}, {"poly"}):
+            raise ClopValueError(
+                "param: kerparam needs kernel('rbf') or kernel('poly'); else vary coef0, degree or gamma"
+            )
+        (name,) = kinds
+    if name == "rbf" and degrees == {0}:
         return "gamma", [_gamma_of_width(width) for width in values]
-    if name in ("poly", "kerparam") and degrees and 0 not in degrees:
+    if name == "poly" and degrees and 0 not in degrees:
         return "degree", values
     if _RENAMED_OPTIONS.get(name) in dict(settings):
         return _RENAMED_OPTIONS[name], [_own_value(name, value) for value in values]

@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from clop.core import catalogue
+from clop import catalogue
+from clop.catalogue.translations import kernel_kinds, own_grid_entry, translated
 from clop.core.arithmetic import is_number
 from clop.core.errors import ClopTypeError, ClopValueError, brief
-from clop.core.model import Model, as_model
+from clop.core.members import as_model
+from clop.core.model import Model
 from clop.core.option_text import MAX_TEXT_LENGTH
 from clop.core.syntax import MAX_NESTING, Call, read
-from clop.core.translations import own_grid_entry, translated
 
 
 def parse(text: str) -> Model:
@@ -52,11 +53,11 @@ def _build(value: Any) -> Any:
     call = translated(value)
     arguments = _build(call.arguments)
     if call.name == "param" and len(arguments) > 1:
-        arguments = _with_own_grid(as_model(arguments[0]), *arguments[1:])
+        arguments = _with_own_grid(as_model(arguments[0]), kernel_kinds(call.arguments[0]), *arguments[1:])
     return catalogue.lookup(call.name)(*arguments, **_build(call.keywords))
 
 
-def _with_own_grid(model: Model, names: Any, *rest: Any) -> list[Any]:
+def _with_own_grid(model: Model, kinds: set[str], names: Any, *rest: Any) -> list[Any]:
     """The arguments of a `param`, with Spider's names in its grid translated. It refuses a misshapen grid itself."""
     if isinstance(names, dict):
         grid = list(names.items())
@@ -67,7 +68,7 @@ def _with_own_grid(model: Model, names: Any, *rest: Any) -> list[Any]:
     else:
         return [model, names, *rest]
     # To Matlab, one number is a list of one.
-    return [model, dict(own_grid_entry(model, name, [v] if is_number(v) else v) for name, v in grid), *rest]
+    return [model, dict(own_grid_entry(model, kinds, name, [v] if is_number(v) else v) for name, v in grid), *rest]
 
 
 def _is_name_list(names: Any) -> bool:

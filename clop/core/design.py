@@ -1,0 +1,110 @@
+"""The study's design: which rows may be exchanged, and which are held out or drawn together."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from clop.core.errors import ClopValueError
+from clop.numerics.arrays import Array
+
+Seed = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Every shuffle, fold, subsample and bootstrap of examples comes from here."""
+
+    labels: Array | None
+    stratum: Array  # each row's class, or 0 without classes
+    groups: Array | None
+
+    @cached_property
+    def unit(self) -> Array:
+        """A number from 0 for each row, shared by the rows that are not independent."""
+        return np.arange(len(self.stratum)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
+    @cached_property
+    def unit_count(self) -> int:
+        return int(self.unit.max()) + 1
+
+    @cached_property
+    def _first_rows(self) -> Array:
+        return np.unique(self.unit, return_index=True)[1]
+
+    @cached_property
+    def permutes_rows(self) -> bool:
+        """Whether a shuffle is an order of the rows, and so can move a feature too. A group's one label moves whole."""
+        if self.labels is None or self.unit_count == len(self.unit):
+            return True
+        return bool((self.labels != self.labels[self._first_rows][self.unit]).any())
+
+    def shuffles(self, count: int, seed: Seed) -> Array:
+        """[shuffle, row]: the row whose label this row takes. Labels move within groups, or else between them."""
+        random = np.random.default_rng(seed)
+        if self.unit_count == len(self.unit):
+            return _permutations(count, self.unit_count, random)
+        if not self.permutes_rows:
+            return self._first_rows[_permutations(count, self.unit_count, random)][:, self.unit]
+        place = np.argsort(np.argsort(self.unit, kind="stable"))
+        return np.argsort(self.unit + random.random((count, len(self.unit))), axis=1)[:, place]
+
+    def folds(self, folds: float, stratify: bool, seed: Seed, who: str) -> Array:
+        """Each row's fold. Infinitely many folds leave out one example, or one group, at a time."""
+        count, what = self.unit_count, "examples" if self.groups is None else "groups"
+        if count < 2 or count < folds < np.inf:
+            raise ClopValueError(
+                f"{who}: {count} {what} are too few for {folds} folds; folds=Inf leaves out one at a time"
+            )
+        if folds >= count:
+            return self.unit
+        stratum = self.stratum * stratify
+        order, fold = np.random.default_rng(seed).permutation(count), np.empty(count, dtype=np.intp)
+        if self.groups is None:
+            fold[order[np.argsort(stratum[order], kind="stable")]] = np.arange(count) % int(folds)
+            return fold
+        shares = np.zeros((count, stratum.max() + 1))
+        np.add.at(shares, (self.unit, stratum), 1 / np.bincount(stratum)[stratum])
+        filled = np.zeros((int(folds), shares.shape[1]))
+        for group in order[np.argsort(-shares[order].sum(axis=1).round(12), kind="stable")]:
+            # Largest first, each to the fold that has least of its classes; of equal folds, the emptiest.
+            fold[group] = np.lexsort((filled.sum(axis=1).round(12), (filled @ shares[group]).round(12)))[0]
+            filled[fold[group]] += shares[group]
+        return fold[self.unit]
+
+    @cached_property
+    def _units_by_class(self) -> dict[int, Array]:
+        """The commonest class first. A mixed group counts as its rarest class."""
+        classes = np.argsort(-np.bincount(self.stratum), kind="stable")
+        rarity = np.zeros(self.unit_count, dtype=np.intp)
+        np.maximum.at(rarity, self.unit, np.argsort(classes)[self.stratum])
+        return {classes[k]: np.flatnonzero(rarity == k) for k in np.unique(rarity)}
+
+    def subsample(self, share: float, random: Generator) -> Array:
+        """A mask of about that share of each class, in whole groups."""
+        drawn = [random.permutation(own)[: max(1, int(share * len(own)))] for own in self._units_by_class.values()]
+        return np.isin(self.unit, np.concatenate(drawn))
+
+    def bootstrap(self, random: Generator) -> Array:
+        """How often each row is drawn when whole groups are drawn with replacement from each class."""
+        drawn = [random.choice(own, len(own)) for _, own in sorted(self._units_by_class.items())]
+        return np.bincount(np.concatenate(drawn), minlength=self.unit_count)[self.unit]
+
+    def some_rows(self, most: float, balance: bool, random: Generator) -> Array:
+        """That many rows to train on, with every class if there is room; with `balance`, in equal numbers."""
+        order = random.permutation(len(self.stratum))
+        stratum, turn = self.stratum[order], np.empty(len(order))
+        for k in np.unique(stratum):
+            turn[stratum == k] = np.arange((stratum == k).sum())
+        # In turns, the positive class goes first.
+        order = order[np.lexsort((-stratum, turn)) if balance else np.argsort(turn > 0, kind="stable")]
+        return np.sort(order[: int(min(most, len(order)))])
+
+
+def _permutations(count: int, size: int, random: Generator) -> Array:
+    """Uniform random orders. Many are made as products of a few, any two of which are still independent."""
+    side = count if count < 16 else 2 * (math.isqrt(count) + 1)
+    drawn = random.permuted(np.tile(np.arange(size), (side, 1)), axis=1)
+    return drawn if count < 16 else drawn[: side // 2].take(drawn[side // 2 :], axis=1).reshape(-1, size)[:count]

@@ -1,0 +1,101 @@
+"""From what the user gave for each example to checked copies."""
+
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.errors import ClopValueError, Option, brief, suggestion
+from clop.core.rows import Rows
+from clop.core.target import TASKS, read_target
+from clop.numerics.arrays import Array, read_only
+
+
+def read_rows(count: int, given: Mapping[str, Any], task: str | None, positive: Any) -> Rows:
+    """`given` holds the per-row fields of `Rows` by name."""
+    if task is not None and task not in TASKS:
+        raise ClopValueError(f"data: task={brief(task)} is not one of {', '.join(TASKS)}.{suggestion(task, TASKS)}")
+    per_row = {name: _read(name, values, count) for name, values in given.items() if values is not None}
+    if (labels := per_row.get("Y")) is None:
+        return Rows(count, **per_row)  # type: ignore[arg-type]
+    if task == "regression" and labels.dtype.kind == "U":
+        raise ClopValueError("data: ", Option("task", task), f" needs numbers, but Y holds {labels[0].item()!r}")
+    target = read_target(labels, task, positive)
+    if positive is not None and positive not in target.classes and target.kind != "one":
+        classes = np.unique(labels).tolist()
+        hint = suggestion(positive, map(str, classes))
+        raise ClopValueError(
+            "data: ", Option("positive", positive), f" is not one of the classes {brief(classes)}.{hint}"
+        )
+    return Rows(count, target, positive, **per_row)
+
+
+def _read(name: str, given: Any, count: int) -> Array:
+    if name == "sample_names":
+        return _one_per_row(np.asarray(given).astype(str), count, name)
+    values = _plain_values(given.toarray() if sparse.issparse(given) else given, name)
+    return _one_per_row(_single_column(values, count) if name == "Y" else values, count, name)
+
+
+def index_of(given: Any) -> Any:
+    """The index of a pandas object, or None."""
+    return given.index if hasattr(given, "reindex") else None
+
+
+def require_same_index(indexes: Mapping[str, Any]) -> None:
+    """Things are matched by position, so the indexes that they came with must agree. 0, 1, 2, ... may mean nothing."""
+    known = [(name, index) for name, index in indexes.items() if index is not None]
+    for position, (name, index) in enumerate(known):
+        for first_name, first in known[:position]:
+            if len(index) != len(first) or (hasattr(index, "equals") and index.equals(first)):
+                continue
+            ours, theirs, counting = ([str(label) for label in one] for one in (first, index, range(len(index))))
+            is_reordered = set(ours) == set(theirs)
+            if ours != theirs and (is_reordered or counting not in (ours, theirs)):
+                row = next(i for i, label in enumerate(ours) if label != theirs[i])
+                raise ClopValueError(
+                    f"data: {first_name} and {name} index {'the same things in different orders' if is_reordered else 'different things'} "
+                    f"({ours[row]!r} against {theirs[row]!r}); match them with .loc, as in Y.loc[X.index], or drop the "
+                    "index with .to_numpy() if their positions already match"
+                )
+
+
+def _plain_values(given: Any, what: str) -> Array:
+    """Numbers, booleans or text, with nothing missing."""
+    values = np.array(given, dtype=object if isinstance(given, list | tuple) else None)
+    if values.dtype.kind in "OT":
+        items = values.ravel().tolist()
+        is_text = [isinstance(item, str) for item in items]
+        for row, (item, text) in enumerate(zip(items, is_text, strict=True)):
+            if not (text or (isinstance(item, Real | np.bool_) and item == item)):
+                raise ClopValueError(f"data: {what} has a missing or unusable value, {brief(item)}, in row {row}")
+        if any(is_text) and not all(is_text):
+            raise ClopValueError(f"data: {what} mixes text and numbers; use one or the other")
+        values = np.array(items).reshape(values.shape)
+    if values.dtype.kind == "S":
+        values = values.astype(str)
+    if values.dtype.kind not in "biufU":
+        raise ClopValueError(f"data: {what} holds {values.dtype} values; give numbers, booleans or text")
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        row = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0, 0]
+        raise ClopValueError(f"data: {what} is NaN or infinite in row {row}; drop that row or give it a value")
+    return values
+
+
+def _single_column(labels: Array, count: int) -> Array:
+    if labels.ndim != 2:
+        return labels
+    if labels.shape[1] == 1 or labels.shape == (1, count):
+        return labels.ravel()
+    if labels.dtype.kind != "U" and np.isin(labels, (-1, 0, 1)).all() and ((labels == 1).sum(axis=1) == 1).all():
+        return labels.argmax(axis=1)
+    raise ClopValueError(f"data: Y has shape {labels.shape}; give one label per row, or one +1 / -1 column per class")
+
+
+def _one_per_row(values: Array, count: int, what: str) -> Array:
+    if values.shape != (count,):
+        found = f"{len(values)} values" if values.ndim == 1 else f"shape {values.shape}"
+        raise ClopValueError(f"data: X has {count} rows but {what} has {found}; examples go in rows")
+    return read_only(values)

@@ -1,0 +1,140 @@
+"""Drawing probes, kind by kind, and counting those that score as high as each feature."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from clop.core.dataset import data
+from clop.core.workers import stream, worker_count
+from clop.filters.nulls import Null
+from clop.numerics.arrays import HUGE, Array, best_first, blocks, stored
+from clop.numerics.kinds import Shapes, sort_into_kinds
+from clop.numerics.threads import spread
+from clop.numerics.thresholds import (
+    AMPLE_SHUFFLES,
+    ENOUGH_EXCEEDANCES,
+    FIRST_DRAW,
+    FIRST_LOOK,
+    LEAST_SHUFFLES,
+    MOST_KINDS,
+    PLENTY,
+    PROBES_PER_KIND,
+    REACHABLE_FDR,
+    SLOW_REACHABLE_FDR,
+    TIE,
+)
+from clop.numerics.tuning import BLOCK_CELLS, CHEAP_VALUES, QUICK_PROBES, SCORING_CELLS
+
+
+class _Task(NamedTuple):
+    kind: int
+    columns: Array
+    rounds: range
+
+
+class ProbeCounts:
+    """How many of one null's probes score as high as each feature. Memory does not grow with the probes."""
+
+    def __init__(
+        self, d: data, null: Null, shapes: Shapes, scores: Array, p_num: int | None, seed: int, n_jobs: int | None
+    ) -> None:
+        self.null, self.seed, self.n_jobs = null, seed, n_jobs
+        self.rows, self.cells = len(d), stored(d.X).size / d.columns.width
+        varying = np.flatnonzero(~d.constant)
+        fullest = varying[best_first(shapes.density[varying], 16)]
+        power = null.scale_power(np.union1d(fullest, varying[:: max(1, len(varying) // 16)]))
+        # A score that follows a feature's scale is compared in units of that scale, which needs no kinds by spread.
+        self.unit = np.where(d.constant | d.columns.categorical, 1.0, shapes.deviation) ** power if power else None
+        scores = scores if self.unit is None else scores / self.unit
+        sample = np.abs(scores[varying[:: 1 + len(varying) // 500]])
+        usual = np.median(np.where(sample < HUGE / 2, sample, 0))  # for scores that are 0 but for rounding
+        self.thresholds = scores - TIE * np.abs(scores) - 1e-13 * usual
+        most = p_num // PROBES_PER_KIND if p_num else MOST_KINDS
+        self.kinds = sort_into_kinds(shapes, varying, power is None, most, scarce=null.most_rounds < np.inf)
+        self.exceedances, self.probes = np.zeros((2, len(scores)), dtype=np.int64)
+        self.best_probe, self.rounds = -np.inf, [0] * len(self.kinds)
+        self.least_rounds = LEAST_SHUFFLES if np.isinf(null.most_rounds) else 1
+        if p_num:
+            self._spend(p_num, d.columns.width + d.provenance.rejected)
+        else:
+            self._draw_as_needed(d.columns.width + d.provenance.rejected)
+
+    def _spend(self, p_num: int, tested: int) -> None:
+        """Scarce probes go, after a first look, to the kinds whose best features few probes have beaten."""
+        random = np.random.default_rng(self.seed)
+        sizes = np.array([len(kind) for kind in self.kinds])
+        if self.null.most_rounds < np.inf:  # a rerun gives a probe for every feature, so all are used
+            self._share_out(p_num, sizes, random)
+            return
+        is_scarce = len(sizes) > 1 and p_num < PLENTY * tested * len(sizes)
+        first = round(FIRST_LOOK * p_num) if is_scarce else p_num
+        self._share_out(first, np.sqrt(sizes), random)
+        if is_scarce:
+            # Unbeaten features count most: only more probes can lower their p-values.
+            doubt = [((1.0 + self.exceedances[kind]) ** -2).sum() for kind in self.kinds]
+            self._share_out(p_num - first, np.array(doubt), random)
+
+    def _share_out(self, total: int, weights: Array, random: np.random.Generator) -> None:
+        shares = np.diff(np.round(total * np.cumsum(weights) / weights.sum()), prepend=0).astype(np.int64)
+        tasks = list[_Task]()
+        for k, (kind, share) in enumerate(zip(self.kinds, shares.tolist(), strict=True)):
+            rounds, rest = divmod(share, len(kind))
+            extra = random.choice(kind, rest, replace=False)
+            if rounds >= self.least_rounds:
+                tasks += [*self._tasks(k, kind, rounds), *self._tasks(k, np.sort(extra), 1)]
+                continue
+            in_turn = np.append(np.tile(random.permutation(kind), rounds), extra)
+            for columns in np.array_split(in_turn, self.least_rounds):
+                tasks += self._tasks(k, np.sort(columns), 1)
+        self._run(tasks)
+
+    def _draw_as_needed(self, tested: int) -> None:
+        goal, open_kinds = FIRST_DRAW, list(range(len(self.kinds)))
+        quick_rounds = min(QUICK_PROBES // len(self.exceedances), AMPLE_SHUFFLES) * self.null.is_arithmetic
+        limits = max(self.least_rounds, quick_rounds), self.null.most_rounds
+        while open_kinds:
+            wanted = {k: int(np.clip(-(-goal // len(self.kinds[k])), *limits)) for k in open_kinds}
+            self._run([task for k in open_kinds for task in self._tasks(k, self.kinds[k], wanted[k] - self.rounds[k])])
+            unbeaten = sum(int((self.exceedances[self.kinds[k]] == 0).sum()) for k in open_kinds)
+            least, most = (tested / (fdr * max(unbeaten, 1)) for fdr in (SLOW_REACHABLE_FDR, REACHABLE_FDR))
+            cheap = CHEAP_VALUES * (50 if self.null.is_arithmetic else 1) / self.rows
+            needed = int(np.ceil(np.clip(cheap, least, most)))
+            open_kinds = [
+                k
+                for k in open_kinds
+                if self.exceedances[self.kinds[k]].min() < ENOUGH_EXCEEDANCES
+                and self.probes[self.kinds[k][0]] < needed
+                and self.rounds[k] < self.null.most_rounds
+            ]
+            goal = min(3 * goal, max(needed, goal + goal // 4))
+
+    def _tasks(self, kind: int, columns: Array, rounds: int) -> Iterator[_Task]:
+        first = self.rounds[kind]
+        self.rounds[kind] += max(rounds, 0) * bool(len(columns))
+        for across in blocks(len(columns), max(self.cells, 256), BLOCK_CELLS):
+            some = columns[across]
+            for down in blocks(rounds, max(len(some), self.rows), SCORING_CELLS):
+                yield _Task(kind, some, range(first + down.start, first + down.stop))
+
+    def _run(self, tasks: list[_Task]) -> None:
+        null, unit, seed = self.null, self.unit, self.seed
+        null.prepare(max(self.rounds), seed, self.n_jobs)
+        orders = [kind[np.argsort(self.thresholds[kind])] for kind in self.kinds]
+        thresholds = [self.thresholds[order] for order in orders]
+
+        def exceedances(task: _Task) -> tuple[Array, int, float]:
+            scores = null.draw(task.columns, task.rounds, seed)
+            scores = (scores if unit is None else scores / unit[task.columns]).ravel(order="K")
+            scores.sort()
+            return len(scores) - np.searchsorted(scores, thresholds[task.kind]), len(scores), scores[-1]
+
+        # Workers take tasks one by one; without them, threads take them in batches.
+        threaded = null.is_arithmetic and worker_count(self.n_jobs) == 1
+        batches = [tasks[part] for part in blocks(len(tasks), 1, 32 if threaded else 1)]
+        results = stream(lambda batch: spread(exceedances, batch, np.inf), batches, self.n_jobs, "probe")
+        for task, (above, drawn, best) in zip(tasks, chain.from_iterable(results), strict=True):
+            self.exceedances[orders[task.kind]] += above
+            self.probes[orders[task.kind]] += drawn
+            self.best_probe = max(self.best_probe, best)

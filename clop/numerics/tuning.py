@@ -1,0 +1,28 @@
+"""Where one route overtakes another, and how much work is cheap; `benchmarks/run.py` measures them."""
+
+# Blocks, in float64 values.
+CACHE_CELLS = 1 << 15  # stays in a core's own cache
+BLOCK_CELLS = 1 << 21  # 16 MB: large enough for BLAS, small beside the data
+SCORING_CELLS = 1 << 18  # for a user's score, or a task of probes: a few temporaries still fit the shared cache
+HELD_CELLS = 1 << 22  # the largest copy that a filter makes rather than working in blocks
+HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles
+WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves
+
+# Products and kernels.
+COMPILE_ABOVE = 50_000  # kernel values below which numpy's exp is quick enough
+DENSE_ABOVE = 0.12  # sparse rows fuller than this are multiplied faster as dense ones
+COMMON_COLUMN = 0.06  # a column fuller than this is cheaper to multiply through BLAS than entry by entry
+SMALL_PRODUCT = 1 << 26  # multiplications that BLAS does in the time that sparse bookkeeping takes
+SHARED_GRAM_ROWS = 3000  # up to which a grid's candidates build their Gram matrices from one another's
+UPDATED_GRAM_ROWS = 2000  # up to which elimination and wrappers update a Gram matrix instead of retraining
+
+# The routes of svm/routes.py, in rows.
+NEWTON_ROWS = 600
+LINEAR_GRAM_ROWS = 2500
+COORDINATES_ABOVE = 1000  # or features; less is not worth loading the compiler for
+SERIES_ROWS = (160, 1000)
+RESCUE_ROWS = 12_000
+
+# Probes.
+CHEAP_VALUES = 3e7  # that a kind's probes may hold and still be scored in about a second
+QUICK_PROBES = 2_000_000  # scored by matrix products in some hundredths of a second
