@@ -30,6 +30,25 @@ def test_version_1_files_still_open(name):
         np.testing.assert_allclose(values(ours), theirs, rtol=1e-9, atol=1e-12)
 
 
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_saved_model_of_every_class_gives_what_it_gave(version):
+    """Each folder's file was trained on synthetic data, and saved, by the first commit that wrote its version."""
+    expected = json.loads((SAVED.parent / version / "every_class.json").read_text())
+    models, d = load_model(SAVED.parent / version / "every_class.clop").members(), data(expected["X"])
+    for trained, facts in zip(models, expected["models"], strict=True):
+        outputs = test(trained, d)
+        np.testing.assert_allclose(
+            values(outputs if isinstance(outputs, data) else outputs[0]), facts["outputs"], atol=1e-9
+        )
+        if "ranking" in facts:
+            table = get_table(trained)
+            assert (
+                table.index.tolist() == facts["ranking"]
+                and get_fidx(trained.replace(w_min=0.1)).tolist() == facts["recut"]
+            )
+            np.testing.assert_allclose(table[["score", "pval", "fdr"]].fillna(-1), facts["table"])
+
+
 def saved(tmp_path, model):
     save_model(model, tmp_path / "m.clop")
     return tmp_path / "m.clop"

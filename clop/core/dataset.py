@@ -1,7 +1,6 @@
 """The data object: a matrix of examples with its labels and names. It never changes once made."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -148,9 +147,6 @@ class data:
 
     def with_provenance(self, **changes: Any) -> Self:
         return self.replaced(type(self), provenance=self.provenance._replace(**changes))
-
-    def with_target(self, target: Target) -> Self:
-        return self.with_rows(replace(self.rows, target=target))
 
     def later(self, make: Callable[[Matrix], Any]) -> Any:
         """make(X), put off until it is wanted if the matrix is ours; one that was only lent may change meanwhile."""

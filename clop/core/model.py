@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import wraps
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -76,7 +77,7 @@ class Model(Settings, abstract=True):
         with self._reporting():
             outputs, trained = self._fit_apply(self._admit(d))
         if type(outputs) is data and d.target.status != "settled":  # the next model may settle it otherwise
-            outputs = outputs.with_target(d.target)
+            outputs = outputs.with_rows(d.rows if outputs.Y is d.Y else replace(outputs.rows, target=d.target))
         return outputs, trained
 
     @_on_class_too

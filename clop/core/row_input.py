@@ -55,8 +55,9 @@ def require_same_index(indexes: Mapping[str, Any]) -> None:
             is_reordered = set(ours) == set(theirs)
             if ours != theirs and (is_reordered or counting not in (ours, theirs)):
                 row = next(i for i, label in enumerate(ours) if label != theirs[i])
+                what = "the same things in different orders" if is_reordered else "different things"
                 raise ClopValueError(
-                    f"data: {first_name} and {name} index {'the same things in different orders' if is_reordered else 'different things'} "
+                    f"data: {first_name} and {name} index {what} "
                     f"({ours[row]!r} against {theirs[row]!r}); match them with .loc, as in Y.loc[X.index], or drop the "
                     "index with .to_numpy() if their positions already match"
                 )

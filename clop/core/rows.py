@@ -11,10 +11,8 @@ from clop.core.errors import ClopValueError
 from clop.core.target import Target, classes_of
 from clop.numerics.arrays import Array, read_only
 
-
-def _per_row() -> Any:
-    """A field with a value for each row. Reading, matching by index, subsets and `concat` then handle it."""
-    return field(default=None, metadata={"per_row": True})
+# Marks a field with a value for each row. Reading, matching by index, subsets and `concat` then handle it.
+_PER_ROW = {"per_row": True}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +20,9 @@ class Rows:
     count: int
     target: Target = field(default_factory=Target)
     positive: Any = None  # the class that the user named
-    Y: Array | None = _per_row()
-    sample_names: Array | None = _per_row()
-    groups: Array | None = _per_row()
+    Y: Array | None = field(default=None, metadata=_PER_ROW)
+    sample_names: Array | None = field(default=None, metadata=_PER_ROW)
+    groups: Array | None = field(default=None, metadata=_PER_ROW)
 
     def take(self, index: Array) -> "Rows":
         """A subset keeps its parent's target, so that its labels keep their codes."""
@@ -37,11 +35,18 @@ class Rows:
 
     def for_training(self, task: str | None, who: str) -> "Rows":
         """With the target settled, and narrowed to the classes that have examples."""
-        target = self.target.settled(self.labels, task, who)
-        rows = self if target is self.target else replace(self, target=target)
-        if target.kind == "real" or rows.sizes.all():
-            return rows
-        return replace(self, target=classes_of(self.labels, self.positive))
+        if task not in self._for_task:
+            target = self.target.settled(self.labels, task, who)
+            rows = self if target is self.target else replace(self, target=target)
+            is_whole = target.kind == "real" or rows.sizes.all()
+            if is_whole and rows is self:
+                return self
+            self._for_task[task] = rows if is_whole else replace(self, target=classes_of(self.labels, self.positive))
+        return self._for_task[task]
+
+    @cached_property
+    def _for_task(self) -> dict[str | None, "Rows"]:
+        return {}
 
     def two_sided(self, is_positive: Array) -> "Rows":
         """A two-class problem made of these rows."""

@@ -53,5 +53,13 @@ class Values:
     def constant(self) -> Array:
         return read_only(constant_columns(self.X, bool(self.gaps)) if self._constant is None else self._constant)
 
+    def varies(self) -> bool:
+        """Whether any column does. Two rows nearly always show it."""
+        X = self.X
+        return bool(
+            (not sparse.issparse(X) and (np.abs(X[0] - 1.0 * X[-1]) > 1e-9 * np.abs(X[0])).any())
+            or not self.constant.all()
+        )
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Values, (self.X,)

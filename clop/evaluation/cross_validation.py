@@ -39,8 +39,8 @@ def with_every_class(part: data, whole: data, who: str) -> data:
     if part.target.kind != "real" and (absent := (part.rows.sizes == 0) & (whole.rows.sizes > 0)).any():
         raise ClopValueError(
             f"{who}: a fold would be trained without the class {part.target.classes[absent.argmax()]!r}, which has "
-            f"{whole.rows.sizes[absent.argmax()]} example(s); each class needs at least two examples in different groups "
-            "(three for nested folds), and balanced=1"
+            f"{whole.rows.sizes[absent.argmax()]} example(s); each class needs at least two examples in "
+            "different groups (three for nested folds), and balanced=1"
         )
     return part
 
@@ -93,8 +93,8 @@ class cv(Composite, Folded, cross_validates=True):
     def _fit_apply(self, d: data) -> tuple[Folds | Results, Self]:
         if d.provenance.rejected:
             warnings.warn(
-                f"cv: these features were chosen with the labels of all the examples ({d.provenance.rejected:,} were dropped), so "
-                "the error will be far too low; put the selection inside: cv(chain([...]))",
+                f"cv: these features were chosen with the labels of all the examples ({d.provenance.rejected:,} were "
+                "dropped), so the error will be far too low; put the selection inside: cv(chain([...]))",
                 ClopWarning,
                 stacklevel=2,
             )

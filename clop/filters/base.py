@@ -80,7 +80,7 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
             "streams": not tags.multivariate,
             "gives_fdr": tested,
         }
-        return tags._replace(**implied | dict(declared) | {"gives_pvalues": tested})
+        return tags._replace(**{**implied, **declared})._replace(gives_pvalues=tested)
 
     def _validate(self) -> None:
         if not registry.is_built_in(type(self)):
@@ -110,19 +110,20 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
         )
 
     def fit(self, d: data) -> Mapping[str, Any]:
-        scores, details = self._scores_of(d), {"constant": d.constant, "tested": d.shape[1] + d.provenance.rejected}
+        scores = self._scores_of(d)
+        details: dict[str, Any] = {"tested": d.shape[1] + d.provenance.rejected}
         if self.tags.gives_fdr and (maker := d.provenance.made_from_labels):
             scores, details["made_from_labels"] = replace(scores, pvalues=None, fdr=None), maker
         return scores.as_learned() | details
 
     def _scores_of(self, d: data) -> Scores:
         """`_measure`, with constant columns at 0 and p = 1, and our own evidence rounded so that equals tie."""
-        constant, ones = d.constant, np.ones(d.columns.width)
-        if constant.all():
-            return Scores(
-                0 * ones, pvalues=ones if self.tags.gives_pvalues else None, fdr=ones if self.tags.gives_fdr else None
-            )
-        found = self._measure(d)
+        if d.values.varies():
+            found = self._measure(d)
+        else:
+            none, tags = np.zeros(d.columns.width), self.tags
+            found = Scores(none, pvalues=none if tags.gives_pvalues else None, fdr=none if tags.gives_fdr else None)
+        constant = d.constant if found.constant is None else found.constant
         evidence = np.where(constant, 0.0, found.evidence)
 
         def unless_constant(values: Array | Later | None, neutral: float) -> Any:
@@ -130,6 +131,7 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
 
         return replace(
             found,
+            constant=constant,
             evidence=without_rounding_noise(evidence) if registry.is_built_in(type(self)) else evidence,
             effect=unless_constant(found.effect, 0.0),
             pvalues=unless_constant(found.pvalues, 1.0),

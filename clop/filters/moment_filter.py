@@ -14,8 +14,10 @@ from clop.core.scores import Scores
 from clop.filters.base import Filter
 from clop.filters.moment_tests import Test, best, pvalues_of, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.numerics.arrays import Array, best_first, ratio, without_empty_columns
+from clop.numerics.arrays import Array, best_first, constant_columns, ratio, without_empty_columns
 from clop.numerics.moments import Moments, class_moments, correlations, shuffled_class_moments
+
+_ROUNDING = 1e-26  # of the squared mean; rounding alone leaves squares of about 1e-32
 
 
 class MomentFilter(Filter, abstract=True):
@@ -71,8 +73,14 @@ class MomentFilter(Filter, abstract=True):
                 list(map(self.test_of, comparisons, scores)) if self.tags.gives_pvalues else [],
             )
             means = moments.mean
+            if not (d.has_missing or sparse.issparse(d.X)):  # the moments show which columns can be constant
+                suspects = np.flatnonzero(
+                    moments.squares.sum(axis=0) <= _ROUNDING * len(d) * (means[0] + moments.origin) ** 2
+                )
+                d = d.derive(d.X, complete=True, constant=constant_columns(d.X, suspects=suspects))
             effect = Later(lambda: np.copysign(evidence, means[1] - means[0])) if d.target.kind == "two" else None
-        return Scores(evidence, effect, pvalues=pvalues_of(tests, self.null, d) if self.tags.gives_pvalues else None)
+        pvalues = pvalues_of(tests, self.null, d) if self.tags.gives_pvalues else None
+        return Scores(evidence, effect, pvalues=pvalues, constant=d.constant)
 
     def _nulls(self, d: data) -> list[Null]:
         return [ShuffledColumns(d, self._from_shuffled_moments, is_arithmetic=True)]

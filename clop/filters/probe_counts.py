@@ -80,14 +80,11 @@ class ProbeCounts:
         shares = np.diff(np.round(total * np.cumsum(weights) / weights.sum()), prepend=0).astype(np.int64)
         tasks = list[_Task]()
         for k, (kind, share) in enumerate(zip(self.kinds, shares.tolist(), strict=True)):
-            rounds, rest = divmod(share, len(kind))
-            extra = random.choice(kind, rest, replace=False)
-            if rounds >= self.least_rounds:
-                tasks += [*self._tasks(k, kind, rounds), *self._tasks(k, np.sort(extra), 1)]
-                continue
-            in_turn = np.append(np.tile(random.permutation(kind), rounds), extra)
-            for columns in np.array_split(in_turn, self.least_rounds):
-                tasks += self._tasks(k, np.sort(columns), 1)
+            rounds = max(share // len(kind), min(self.least_rounds, share), 1)
+            width = min(share // rounds, len(kind))
+            rest = share - rounds * width
+            tasks += self._tasks(k, np.sort(random.choice(kind, width, replace=False)), rounds)
+            tasks += self._tasks(k, np.sort(random.choice(kind, rest, replace=rest > len(kind))), 1)
         self._run(tasks)
 
     def _draw_as_needed(self, tested: int) -> None:

@@ -24,6 +24,10 @@ from clop.io.models import load_model, save_model
 from clop.numerics.arrays import Array, dense
 
 Sample = Callable[..., data]
+_ONE_SIDED = (
+    "its score points the wrong way for features that are high in one of the classes; take the absolute value "
+    "(or declare one_sided = True)"
+)
 _CHANGES_INPUT = (
     "score changes its input; write X = X - m rather than X -= m, np.sort(X) rather than X.sort(), "
     "and y = (y > 0).astype(int) rather than y[y < 0] = 0"
@@ -58,6 +62,8 @@ def check(model: Any) -> Report:
         kinds = list(FEATURE_KINDS) if isinstance(model, Filter) else ["measurements"]
     failed: dict[str, Report] = {}
     for kind in kinds:
+        if kind != kinds[-1] and any(_ONE_SIDED in earlier.problems for earlier in failed.values()):
+            continue  # only a formula for 0 / 1 features has an excuse for that
         report = _check_on(model, kind)
         if not report.problems:
             for first, other in list(failed.items())[:1]:
@@ -231,8 +237,7 @@ def _points_the_right_way(model: Any, sample: Sample) -> bool | str:
     counts_examples = lopsided and (np.isin(d.X, (0, 1)).all() or _same(trained.W, model.train(d.derive(2 * d.X))[1].W))
     _require(
         not lopsided or (up and counts_examples and trained.W.min() >= 0),
-        "its score points the wrong way for features that are high in one of the classes; take the absolute value "
-        "(or declare one_sided = True)",
+        _ONE_SIDED,
     )
     if model.tags.gives_pvalues:
         _require(

@@ -122,18 +122,17 @@ def column_range(X: Matrix) -> tuple[Array, Array]:
     return low, high
 
 
-def constant_columns(X: Matrix, has_missing: bool = False) -> Array:
-    """Which columns are constant up to rounding. A glance at a few rows clears most."""
-    rows, width = X.shape
-    if sparse.issparse(X):
+def constant_columns(X: Matrix, has_missing: bool = False, suspects: Array | None = None) -> Array:
+    """Which columns are constant up to rounding. Without a list of suspects, a glance at a few rows clears most."""
+    (rows, width), constant = X.shape, np.zeros(X.shape[1], dtype=bool)
+    if suspects is None and sparse.issparse(X):
         X = X.tocsr()
         known = ~np.isnan(X.data) if has_missing else slice(None)
         counts = np.bincount(X.indices[known], minlength=width)
         constant = counts == 0
         full = np.bincount(X.indices, minlength=width) if has_missing else counts
         suspects = np.flatnonzero(full == rows)
-    else:
-        constant = np.zeros(width, dtype=bool)
+    elif suspects is None:
         suspects = np.arange(width)
         if not has_missing:
             suspects = np.flatnonzero(np.abs(X[-1] - (first := dense(X[0]))) <= 16 * EPS * np.abs(first))

@@ -7,9 +7,9 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.fields import count, number
 from clop.core.members import Member, member, require_learner
+from clop.core.target import ANY_TARGET
 from clop.core.workers import progress
 from clop.evaluation.cross_validation import Folded, loss_field
-from clop.filters.from_models import MetaSelector
 from clop.filters.picking import Picker, Picks
 from clop.learners.ridge import kridge
 from clop.numerics.arrays import Array
@@ -19,7 +19,7 @@ _PATIENCE = 3  # sizes without a better subset that end a floating search
 _USUAL_SIZE = 20
 
 
-class Wrapper(Picker, MetaSelector, Folded, abstract=True):
+class Wrapper(Picker, Folded, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True):
     """A feature's score is minus the cross-validated loss of the subset up to it.
 
     That loss chose the features, so it is optimistic: judge a wrapper inside `cv`.
