@@ -75,7 +75,7 @@ class SupportVectorMachine(KernelMachine, abstract=True):
                 return [model.train(d) for model in alike]
             results: list[Any] = [None] * len(alike)
             with alike[0]._reporting():
-                solver = Solver(alike[0]._kernel_for(admitted), admitted.X, d.values.shared_gram, series=len(alike) > 1)
+                solver = Solver(alike[0]._kernel_for(admitted), admitted.X, d.values.shared_gram, series=True)
                 solution = None
                 for i in sorted(range(len(alike)), key=lambda i: alike[i]._flexibility()):
                     results[i], solution = alike[i]._fit_with(solver, admitted, solution)

@@ -1,6 +1,8 @@
 """The few operations that differ between dense and sparse matrices, and working in blocks."""
 
 import copy
+import math
+import threading
 from collections.abc import Iterator
 from typing import Any, TypeAlias
 
@@ -8,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from clop.numerics.tuning import BLOCK_CELLS
+from clop.numerics.tuning import BLOCK_CELLS, SCRATCH_CELLS
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
@@ -16,6 +18,7 @@ Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
 EPS = float(np.finfo(np.float64).eps)
 HUGE = 1e300  # stands for an infinite score
 _TINY = float(np.finfo(np.float64).tiny)
+_scratch = threading.local()
 _ALWAYS_FITS = 1 << 28
 
 
@@ -26,6 +29,16 @@ class NumericalError(Exception):
 def read_only(array: Array) -> Array:
     array.flags.writeable = False
     return array
+
+
+def scratch(purpose: str, *shape: int) -> Array:
+    """A temporary that this thread's next call for that purpose overwrites. Fresh pages cost more than the arithmetic."""
+    size, held = math.prod(shape), vars(_scratch)
+    if size > SCRATCH_CELLS:
+        return np.empty(shape)
+    if size > len(held.get(purpose, ())) or not size:
+        held[purpose] = np.empty(size)
+    return held[purpose][:size].reshape(shape)
 
 
 def blocks(count: int, cells_each: float, cells: int = BLOCK_CELLS) -> Iterator[slice]:

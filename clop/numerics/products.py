@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, blocks
+from clop.numerics.arrays import Array, Matrix, blocks, scratch
 from clop.numerics.threads import spread
 from clop.numerics.tuning import COMMON_COLUMN, SMALL_PRODUCT
 
@@ -24,7 +24,7 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
         and (A.shape[0] + B.shape[0]) * A.shape[1] <= SMALL_PRODUCT // 64
     ):
         if A.nnz < 0.12 * A.shape[0] * A.shape[1]:
-            return A @ B.toarray(order="F").T
+            return A @ (B.toarray(out=scratch("operand", *B.shape[::-1]).T) if B.dtype == float else B.toarray("F")).T
         left = A.toarray()
         return left @ (left if A is B else B.toarray()).T
     return RowProducts(B)(A)

@@ -4,6 +4,7 @@
 CACHE_CELLS = 1 << 15  # stays in a core's own cache
 BLOCK_CELLS = 1 << 21  # 16 MB: large enough for BLAS, small beside the data
 SCORING_CELLS = 1 << 18  # for a user's score, or a task of probes: a few temporaries still fit the shared cache
+SCRATCH_CELLS = 1 << 18  # the largest temporary that is kept for reuse
 HELD_CELLS = 1 << 22  # the largest copy that a filter makes rather than working in blocks
 HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles
 WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, dense, squared_row_norms, with_values
+from clop.numerics.arrays import Array, Matrix, dense, scratch, squared_row_norms, with_values
 from clop.numerics.linear_systems import conjugate_gradients, solve_positive
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
@@ -51,9 +51,11 @@ class GramSpace:
         return Point(beta, self.K @ beta, bias)
 
     def piece(self, at: Point, free: Array, fixed: Array, target: Array, ridge: Array, total: float) -> Point:
-        rows = self.K if len(free) == len(self.K) else self.K.take(free, axis=0)
+        rows, count = self.K, len(free)
+        if count < len(self.K):  # mode="clip" lets `take` write straight into `out`
+            rows = self.K.take(free, 0, scratch("operand", count, len(self.K)), "clip")
         side = target[free] - rows @ fixed if fixed.any() else target[free]
-        system = rows.copy() if rows is self.K else rows.take(free, axis=1)
+        system = rows.take(free, 1, scratch("system", count, count), "clip")
         system.flat[:: len(free) + 1] += ridge[free]
         without_bias, per_bias = solve_positive(system, side, np.ones(len(free)))
         bias = (without_bias.sum() + fixed.sum() - total) / per_bias.sum()
