@@ -32,7 +32,7 @@ def read_only(array: Array) -> Array:
 
 
 def scratch(purpose: str, *shape: int) -> Array:
-    """A temporary that this thread's next call for that purpose overwrites. Fresh pages cost more than the arithmetic."""
+    """A temporary that this thread's next call for that purpose overwrites. Fresh pages are slow to touch."""
     size, held = math.prod(shape), vars(_scratch)
     if size > SCRATCH_CELLS:
         return np.empty(shape)
