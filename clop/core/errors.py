@@ -18,6 +18,12 @@ class Option(NamedTuple):
         return "data(X, Y)" if self.name == "Y" else f"{self.name}={'' if self.value is ... else repr(self.value)}"
 
 
+def with_options(template: str, *options: Option) -> list[str | Option]:
+    """The pieces of a message with an option at each {}. Users' text may hold braces, so it goes in another piece."""
+    first, *texts = template.split("{}")
+    return [first, *(piece for pair in zip(options, texts, strict=True) for piece in pair)]
+
+
 class ClopError(Exception):
     """The base of every error that clop raises on purpose. Its arguments are the pieces of its message."""
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from typing import NamedTuple
 
-from clop.core.errors import ClopValueError, Option
+from clop.core.errors import ClopValueError, Option, with_options
 from clop.io.grids import MISSING, Grid, usual_width
 
 _NUMBER = re.compile(
@@ -97,9 +97,6 @@ def _is_header(grid: Grid, line: int, first: list[str], below: list[list[str]], 
     if not (words or counting or (new_word and len(new_word) == len(repeating))):
         return False
     j = (words or new_word or named)[0]
-    raise ClopValueError(
-        f"{grid.path}, line {line}, column {j + 1}: {first[j]!r} may be a column's name or an example's value; say ",
-        Option("header", True),
-        " or ",
-        Option("header", False),
-    )
+    doubt = f"{first[j]!r} may be a column's name or an example's value; "
+    advice = with_options("say {} or {}", Option("header", True), Option("header", False))
+    raise ClopValueError(f"{grid.path}, line {line}, column {j + 1}: ", doubt, *advice)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopValueError, Option
+from clop.core.errors import ClopValueError, Option, with_options
 from clop.io.grids import DATE_MARK, MISSING
 from clop.io.table_layout import is_number, plain
 from clop.io.tables import Key, Table
@@ -20,6 +20,7 @@ _IDENTIFIER = re.compile(
 _AMOUNT = re.compile(r"-?([$€£¥] ?-?[\d.,]+|[\d.,]+ ?[%$€£¥])")
 _LONG_COUNT = 10  # rows from which 1, 2, 3, ... is surely not a measurement
 _MANY_LEVELS = 20
+_NO_INDEX = Option("index", False)
 
 
 @dataclass
@@ -63,15 +64,8 @@ def examples_in_rows(
     if index is not False:
         for j in _identifiers(table, features, levels, declared):
             if "index" in named:
-                raise table.fault(
-                    0,
-                    j,
-                    "this looks like an identifier, not a feature; say ",
-                    Option("drop", [table.key(j)]),
-                    ", or ",
-                    Option("index", False),
-                    " if it is one",
-                )
+                advice = with_options("say {}, or {} if it is one", Option("drop", [table.key(j)]), _NO_INDEX)
+                raise table.fault(0, j, "this looks like an identifier, not a feature; ", *advice)
             named["index"] = j
             features.remove(j)
             levels.pop(j, None)
@@ -79,16 +73,9 @@ def examples_in_rows(
         table.X[:, j], levels[j] = table.categories(j)
         if j not in declared and len(levels[j]) > max(_MANY_LEVELS, len(table.X) / 4):
             name = table.key(j)
-            raise table.fault(
-                0,
-                j,
-                f"it holds {len(levels[j])} different words; say ",
-                Option("drop", [name]),
-                ", ",
-                Option("groups", name),
-                " or ",
-                Option("categorical", [name]),
-            )
+            options = Option("drop", [name]), Option("groups", name), Option("categorical", [name])
+            advice = with_options("say {}, {} or {}", *options)
+            raise table.fault(0, j, f"it holds {len(levels[j])} different words; ", *advice)
     position = {j: place for place, j in enumerate(features)} if levels else {}
     return Parts(
         _finite(table, features),
@@ -129,19 +116,9 @@ def _identifiers(table: Table, features: list[int], levels: dict[int, Any], decl
             (distinct and rows > 4) if j in levels else whole and (j in telling or (np.diff(table.X[:, j]) == 1).all())
         ):
             name = table.key(j)
-            raise table.fault(
-                0,
-                j,
-                "this looks like an identifier, not a feature; say ",
-                Option("index", name),
-                ", ",
-                Option("groups", name),
-                " or ",
-                Option("drop", [name]),
-                ", or ",
-                Option("index", False),
-                " if it is a feature",
-            )
+            options = Option("index", name), Option("groups", name), Option("drop", [name]), _NO_INDEX
+            advice = with_options("say {}, {} or {}, or {} if it is a feature", *options)
+            raise table.fault(0, j, "this looks like an identifier, not a feature; ", *advice)
     return found
 
 
@@ -208,14 +185,10 @@ def examples_in_columns(table: Table, target: Key | None, index: Any, groups: Ke
         else:
             table.X[:, j] = numbers
     if wordy:
-        raise ClopValueError(
-            f"{table.path}: some columns hold words, so they are not examples; say ",
-            Option("drop", list(dict.fromkeys(wordy))[:8]),
-            ", or ",
-            Option("index"),
-            " for the one with the features' names"
-            + (f" (now {table.key(table.one(index))!r})" if names is not None else ""),
-        )
+        options = Option("drop", list(dict.fromkeys(wordy))[:8]), Option("index")
+        advice = with_options("say {}, or {} for the one with the features' names", *options)
+        now = f" (now {table.key(table.one(index))!r})" if names is not None else ""
+        raise ClopValueError(f"{table.path}: some columns hold words, so they are not examples; ", *advice, now)
     return Parts(
         _finite(table, columns).T, Y, None if names is None else names[kept], _checked_names(table, columns), grouping
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopValueError, Option, brief, suggestion
+from clop.core.errors import ClopValueError, Option, brief, suggestion, with_options
 from clop.io.grids import DATE_MARK, MISSING, Grid, tidy
 from clop.io.table_layout import find_layout, is_number, plain, shows_decimal_comma
 from clop.numerics.arrays import Array
@@ -129,13 +129,8 @@ class Table:
                 not any(shows_decimal_comma(other) for cells in self.texts.values() for other in cells)
                 or (self.X % 1 > 0).any()
             ):
-                raise ValueError(
-                    "is ambiguous: say ",
-                    Option("decimal", ","),
-                    " for a decimal comma, or ",
-                    Option("decimal", "."),
-                    " if it marks thousands",
-                )
+                template = "is ambiguous: say {} for a decimal comma, or {} if it marks thousands"
+                raise ValueError(*with_options(template, Option("decimal", ","), Option("decimal", ".")))
             self.decimal = ","
         point, thousands = (",", ".") if self.decimal == "," else (".", ",")
         if thousands in cell and not re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(\{thousands}\d{{3}})+(\{point}\d+)?", cell):
