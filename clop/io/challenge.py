@@ -9,11 +9,9 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError, suggestion
 from clop.io.challenge_format import read_description, read_is_probe, read_part
 from clop.io.challenge_layout import Files, files_at, files_named
-from clop.io.challenge_sources import KNOWN, ChallengeUnavailable, cache_folder, dexter_probes_file, download
+from clop.io.challenge_sources import KNOWN, cache_folder, dexter_probes_file, download
 from clop.io.files import as_path, reading
 from clop.numerics.arrays import Array
-
-__all__ = ["Challenge", "ChallengeUnavailable", "load_challenge"]
 
 
 class Challenge:

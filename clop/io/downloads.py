@@ -1,7 +1,5 @@
 """Fetching one file. Pooch retries and checks the hash; this module tells it which failures are worth a retry."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -31,53 +29,46 @@ def fetch(url: str, target: Path, sha256: str | None = None, *, patient: bool = 
         try:
             pooch.HTTPDownloader(timeout=timeout, chunk_size=1 << 16)(*arguments)
         except requests.RequestException as error:
-            if _is_transient(error):
+            cause, is_transient = _diagnosis(error)
+            if is_transient:
                 raise
-            raise DownloadFailed(_cause(error)) from None
+            raise DownloadFailed(cause) from None
 
-    store = pooch.Pooch(
-        target.parent,
-        base_url="",
-        registry={target.name: sha256},
-        urls={target.name: url},
-        retry_if_failed=RETRIES if patient else 0,
-    )
+    hashes, urls, retries = {target.name: sha256}, {target.name: url}, RETRIES if patient else 0
+    store = pooch.Pooch(target.parent, base_url="", registry=hashes, urls=urls, retry_if_failed=retries)
+    logger = pooch.get_logger()
+    was_disabled, logger.disabled = logger.disabled, True
     try:
-        with _silenced(pooch.get_logger()):
-            store.fetch(target.name, downloader=attempt)
+        store.fetch(target.name, downloader=attempt)
     except requests.RequestException as error:
-        raise DownloadFailed(_cause(error)) from None
+        raise DownloadFailed(_diagnosis(error)[0]) from None
     except ValueError as error:  # a wrong hash, or an address that cannot be parsed
         wrong_hash = sha256 is not None and sha256 in str(error)
         raise DownloadFailed(f"{target.name} came with the wrong SHA-256" if wrong_hash else str(error)) from None
+    finally:
+        logger.disabled = was_disabled
 
 
-def _is_transient(error: Any) -> bool:
-    """A busy server or a broken transfer. A host that cannot be reached is final, so that no network fails at once."""
+def _diagnosis(error: Exception) -> tuple[str, bool]:
+    """The cause in words, and whether it is transient: a busy server or a broken transfer.
+
+    A host that cannot be reached is final, so that no network fails at once.
+    """
     import ssl
 
     import requests
 
-    if isinstance(error, requests.HTTPError):
-        return error.response is not None and error.response.status_code in _TRANSIENT_STATUSES
-    if isinstance(error, requests.ConnectTimeout | requests.exceptions.ProxyError):
-        return False
-    if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return True
-    interruptions = (ConnectionResetError, ConnectionAbortedError, TimeoutError, ssl.SSLEOFError)
-    return isinstance(_system_error(error), interruptions)
-
-
-def _cause(error: Any) -> str:
-    import requests
-
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"HTTP {error.response.status_code} {error.response.reason}".strip()
+        status = error.response.status_code
+        return f"HTTP {status} {error.response.reason}".strip(), status in _TRANSIENT_STATUSES
     if isinstance(error, requests.exceptions.ChunkedEncodingError):
-        return "the connection broke before the end of the file"
+        return "the connection broke before the end of the file", True
     system_error = _system_error(error)
     cause = str(error) if system_error is None else system_error.strerror or str(system_error)
-    return f"the proxy failed: {cause}" if isinstance(error, requests.exceptions.ProxyError) else cause
+    if isinstance(error, requests.exceptions.ProxyError):
+        return f"the proxy failed: {cause}", False
+    interruptions = (ConnectionResetError, ConnectionAbortedError, TimeoutError, ssl.SSLEOFError)
+    return cause, isinstance(system_error, interruptions) and not isinstance(error, requests.ConnectTimeout)
 
 
 def _system_error(error: BaseException | None) -> OSError | None:
@@ -89,12 +80,3 @@ def _system_error(error: BaseException | None) -> OSError | None:
             return error
         error = error.__cause__ or error.__context__
     return None
-
-
-@contextmanager
-def _silenced(logger: Any) -> Iterator[None]:
-    was_disabled, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = was_disabled

@@ -47,10 +47,8 @@ def reading(path: Any, encoding: str = "UTF-8") -> Iterator[None]:
     try:
         yield
     except UnicodeError:
-        raise ClopValueError(
-            f"{path} is not {encoding} text; save it as UTF-8 or name its encoding, as in ",
-            Option("encoding", "cp1252"),
-        ) from None
+        mend = "save it as UTF-8 or name its encoding, as in ", Option("encoding", "cp1252")
+        raise ClopValueError(f"{path} is not {encoding} text; ", *mend) from None
     except (OSError, EOFError) as error:
         raise ClopValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
 

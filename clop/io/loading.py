@@ -85,20 +85,13 @@ def load_data(
             parts = formats.read_libsvm(path, text, width)
         else:
             grid = TextGrid(path, text, sep)
-    if grid is None:
-        if drop or index not in (None, False) or own_groups is not None:
-            raise ClopValueError(
-                f"load_data: drop, index and groups are for tables, not for {path}; use d[rows, columns]"
-            )
-    else:
-        roles = [
-            key
-            for key in (index, *(() if transposed else (own_target, own_groups)), *drop)
-            if key is not None and key is not False
-        ]
-        table = Table(
-            grid, roles, True if header is None and transposed and labels is not None else header, decimal, names
-        )
+    if grid is None and (drop or index not in (None, False) or own_groups is not None):
+        raise ClopValueError(f"load_data: drop, index and groups are for tables, not for {path}; use d[rows, columns]")
+    if grid is not None:
+        keys = (index, *drop) if transposed else (index, own_target, own_groups, *drop)
+        if header is None and transposed and labels is not None:
+            header = True  # it names the samples, by which the labels are joined
+        table = Table(grid, [key for key in keys if key is not None and key is not False], header, decimal, names)
         if transposed:
             parts = examples_in_columns(table, own_target, index, own_groups, drop)
         else:
@@ -125,29 +118,25 @@ def _with_labels(
     parts: Parts, path: Path, source: Path, target: Key | None, groups: Key | None, encoding: Any
 ) -> Parts:
     with reading(source):
-        grid = (
-            SheetGrid(source, None)
-            if format_suffix(source) in _SHEETS
-            else TextGrid(source, read_text(source, encoding), None)
-        )
-    rows = parts.X.shape[0]
-    samples = None if parts.sample_names is None else [plain(name) for name in parts.sample_names]
+        is_sheet = format_suffix(source) in _SHEETS
+        grid = SheetGrid(source, None) if is_sheet else TextGrid(source, read_text(source, encoding), None)
+    rows, keys = parts.X.shape[0], [key for key in (target, groups) if key is not None]
     # Read whole, first row included: the join, or the count, says whether that row is a header.
-    named = [key for key in (target, groups) if isinstance(key, str)]
-    table = Table(grid, [key for key in (target, groups) if key is not None], bool(named), None)
+    has_header = any(isinstance(key, str) for key in keys)
+    table = Table(grid, keys, has_header, None)
     columns = table.unused(set())
-    others = [j for j in columns if all(j != table.one(key) for key in (target, groups) if key is not None)]
+    others = [j for j in columns if all(j != table.one(key) for key in keys)]
     if len(columns) == 1 or not others:
-        if len(table.X) - rows not in ((0,) if named else (0, 1)):
+        extra = len(table.X) - rows
+        may_be_header = extra == 1 and not has_header
+        if extra and (not may_be_header or (words := table.words(columns[0]))[0] in words[1:]):
             raise ClopValueError(f"{source} has {len(table.X)} labels for the {rows} examples of {path}")
-        order = np.arange(len(table.X))[-rows:]
-        if order[0] and table.words(columns[0])[0] in table.words(columns[0])[1:]:
-            raise ClopValueError(f"{source} has {len(table.X)} labels for the {rows} examples of {path}")
+        order = np.arange(extra, len(table.X))
     else:
-        if samples is None:
-            raise ClopValueError(
-                f"{path} has no sample names to join {source} by; say which column has them, with ", Option("index")
-            )
+        if parts.sample_names is None:
+            mend = "say which column has them, with ", Option("index")
+            raise ClopValueError(f"{path} has no sample names to join {source} by; ", *mend)
+        samples = [plain(name) for name in parts.sample_names]
         key = max(others, key=lambda j: len({*map(plain, table.words(j))} & {*samples}))
         listed = [plain(name) for name in table.words(key)]
         times, row_of = Counter(listed), {name: row for row, name in enumerate(listed)}
@@ -159,10 +148,8 @@ def _with_labels(
                 )
         order, others = np.array([row_of[name] for name in samples]), [j for j in others if j != key]
     if target is None and len(others) != 1:
-        raise ClopValueError(
-            f"{source} has several columns, {brief(grid.head[0][1])}; say which holds the labels, with ",
-            Option("target"),
-        )
+        mend = "say which holds the labels, with ", Option("target")
+        raise ClopValueError(f"{source} has several columns, {brief(grid.head[0][1])}; ", *mend)
     table.keep_rows(order)
     grouping = None if groups is None else table.labels(table.one(groups))
     return replace(parts, Y=table.labels(others[0] if target is None else table.one(target)), groups=grouping)
@@ -171,9 +158,8 @@ def _with_labels(
 def _as_data(parts: Parts, path: Path, categorical: list[Any], positive: Any, task: str | None) -> data:
     Y = parts.Y
     if isinstance(positive, str) and Y is not None:  # as typed on a command line, or in another letter case
-        positive = next(
-            (label for label in np.unique(Y).tolist() if plain(str(label)) == plain(positive).lstrip("+")), positive
-        )
+        typed = plain(positive).lstrip("+")
+        positive = next((label for label in np.unique(Y).tolist() if plain(str(label)) == typed), positive)
     try:
         keywords = {"sample_names": parts.sample_names, "groups": parts.groups, "positive": positive, "task": task}
         d = data(parts.X, Y, parts.feature_names, categorical=categorical or None, **keywords)

@@ -38,6 +38,10 @@ def save_model(trained: Any, path: Any) -> None:
         archive.writestr(zipfile.ZipInfo(_INDEX), text, zipfile.ZIP_DEFLATED)
 
 
+def _classes(built_in: bool) -> dict[str, Any]:
+    return catalogue.BUILT_IN if built_in else catalogue.USER_DEFINED
+
+
 class _Writer:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive, self.shared = archive, list[Any]()
@@ -70,21 +74,13 @@ class _Writer:
             X = sparse.csr_array(value)
             return {"sparse": self.encode([X.data, X.indices, X.indptr, X.shape])}
         if isinstance(value, Columns):
-            return {
-                "columns": self.encode(
-                    [value.width, value.names, list(value.levels.items()), value.origin, value.numbered]
-                )
-            }
+            fields = [value.width, value.names, list(value.levels.items()), value.origin, value.numbered]
+            return {"columns": self.encode(fields)}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"mapping": self._each(value)}
-        if isinstance(value, Settings) and value.name in (
-            catalogue.BUILT_IN if is_built_in(type(value)) else catalogue.USER_DEFINED
-        ):
-            described = {
-                "class": value.name,
-                "built_in": is_built_in(type(value)),
-                "settings": self._each(value.settings()),
-            }
+        built_in = is_built_in(type(value))
+        if isinstance(value, Settings) and value.name in _classes(built_in):
+            described = {"class": value.name, "built_in": built_in, "settings": self._each(value.settings())}
             if isinstance(value, Model) and value.is_trained:
                 described |= {"inputs": self.encode(value.inputs), "learned": self._each(value.learned)}
             return {"object": described}
@@ -105,12 +101,10 @@ def load_model(path: Any) -> Any:
                 index = json.loads(archive.read(_INDEX))
                 if index["format"] != FORMAT:
                     raise KeyError("format")
-                if index["version"] > VERSION:
-                    raise ClopValueError(
-                        f"it has format version {index['version']}, newer than this clop reads ({VERSION}); "
-                        "upgrade clop"
-                    )
-                reader = _Reader(archive, index["version"])
+                if (version := index["version"]) > VERSION:
+                    newer = f"it has format version {version}, newer than this clop reads ({VERSION})"
+                    raise ClopValueError(f"{newer}; upgrade clop")
+                reader = _Reader(archive, version)
                 for entry in index["shared"]:  # each refers only to earlier ones, so there are no cycles
                     reader.shared.append(reader.decode(entry))
                 return as_model(reader.decode(index["model"]))
@@ -168,14 +162,10 @@ class _Reader:
         return {name: self.decode(value) for name, value in values.items()}
 
     def _object(self, described: dict[str, Any]) -> Any:
-        name = described["class"]
-        cls = (catalogue.BUILT_IN if described["built_in"] else catalogue.USER_DEFINED).get(name)
+        name, built_in = described["class"], described["built_in"]
+        cls = _classes(built_in).get(name)
         if cls is None:
-            mend = (
-                "upgrade clop"
-                if described["built_in"]
-                else "define or import it first (on the command line, --code FILE)"
-            )
+            mend = "upgrade clop" if built_in else "define or import it first (on the command line, --code FILE)"
             raise ClopValueError(f"it needs the class {brief(name)}, which is not defined; {mend}")
         model = cls(**self._each(described["settings"]))
         if "learned" in described:

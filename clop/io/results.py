@@ -22,11 +22,8 @@ def csv_text(table: Any) -> str:
     """CSV in which a spreadsheet takes no text for a formula: such text gets a leading apostrophe."""
 
     def inert(cell: Any) -> Any:
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and (cell.lstrip().startswith(_STARTS_A_FORMULA) or cell[:1] in ("\t", "\r"))
-            else cell
-        )
+        is_risky = isinstance(cell, str) and (cell.lstrip().startswith(_STARTS_A_FORMULA) or cell[:1] in ("\t", "\r"))
+        return f"'{cell}" if is_risky else cell
 
     table = table.reset_index(drop=table.index.name is None)
     for name in table.columns:
