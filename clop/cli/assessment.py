@@ -3,9 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,42 +20,23 @@ _RERUNS = 10  # probes per feature for a multivariate filter; each costs five ru
 _SHUFFLES, _SHUFFLED_FDR = 3, 0.05  # honest p-values keep something in all these shuffles once in 8,000 times
 
 
-class Performance(NamedTuple):
-    """Of the baseline model with a filter in place of s2n."""
-
-    train_ber: float
-    valid_ber: float
-    error_bar: float
-    valid_auc: float
-    planted: float | None  # the share of the organisers' probes among its features
-
-
-@dataclass(frozen=True)
 class Assessment:
-    """A filter trained on a challenge's data: alone, and with p-values."""
+    """A filter trained on a challenge's data: with p-values, and in place of s2n in the baseline model."""
 
-    D: Challenge
-    ranker: Any
-    tested: Any
-
-    @classmethod
-    def of(cls, ranker: Any, D: Challenge) -> "Assessment":
+    def __init__(self, ranker: Any, D: Challenge) -> None:
         is_slow = ranker.tags.multivariate and not hasattr(ranker, "score_probes")
         p_num = _RERUNS * int((~D.train.constant).sum()) if is_slow else None
-        tested = ranker if ranker.tags.gives_pvalues else clop.probe(ranker, p_num=p_num)
-        return cls(D, ranker, tested.train(D.train)[1])
+        with_pvalues = ranker if ranker.tags.gives_pvalues else clop.probe(ranker, p_num=p_num)
+        self.D, self.tested = D, with_pvalues.train(D.train)[1]
+        self.uses_probes = "probes" in self.tested.learned
 
-    @cached_property
-    def performance(self) -> Performance:
-        model = clop.chain([self.ranker.replace(f_max=FEATURES, **_NO_CUTS), clop.normalize, clop.svc(shrinkage=0.5)])
-        outputs, trained = model.train(self.D.train)
-        valid, is_probe = trained.test(self.D.valid), self.D.is_probe
-        planted = None if is_probe is None else float(is_probe[clop.get_fidx(trained)].mean())
-        return Performance(clop.ber(outputs), clop.ber(valid), clop.error_bar(valid), clop.auc(valid), planted)
-
-    @property
-    def uses_probes(self) -> bool:
-        return "probes" in self.tested.learned
+        model = clop.chain([ranker.replace(f_max=FEATURES, **_NO_CUTS), clop.normalize, clop.svc(shrinkage=0.5)])
+        outputs, trained = model.train(D.train)
+        valid = trained.test(D.valid)
+        self.train_ber, self.valid_ber = clop.ber(outputs), clop.ber(valid)
+        self.error_bar, self.valid_auc = clop.error_bar(valid), clop.auc(valid)
+        # The share of the organisers' probes among its features.
+        self.planted = None if D.is_probe is None else float(D.is_probe[clop.get_fidx(trained)].mean())
 
     def discoveries(self, level: float) -> tuple[int, int | None]:
         """How many features it keeps at this FDR, and how many of those the organisers planted."""
@@ -106,8 +85,7 @@ class Homework:
     def assess(self, D: Challenge) -> Assessment:
         try:
             with user_code.blaming(self.path):
-                assessment = Assessment.of(self.ranker, D)
-                _ = assessment.performance
+                assessment = Assessment(self.ranker, D)
         except ClopError as error:
             unsaid = [complaint for complaint in self.complaints if str(error).rpartition(": ")[2] not in complaint]
             raise ClopValueError("\n".join([*unsaid, str(error)])) from None

@@ -70,18 +70,16 @@ def _model(arguments: Namespace, d: clop.data) -> Any:
 def _in_words(outputs: Any, name: str | None = None) -> str:
     name = name or default_loss(outputs)
     mean, error = clop.get_mean(outputs, name)
-    return f"{_MEANINGS.get(name, name)} " + (
-        f"{mean:.1%} +- {error:.1%}" if name == "ber" else f"{mean:.4g} +- {error:.2g}"
-    )
+    figure = f"{mean:.1%} +- {error:.1%}" if name == "ber" else f"{mean:.4g} +- {error:.2g}"
+    return f"{_MEANINGS.get(name, name)} {figure}"
 
 
 def rank(arguments: Namespace) -> None:
     ranker = clop.parse(arguments.model) if arguments.model else None
     d = _load(arguments)
     if ranker is None:
-        ranker = (clop.chi2 if d.columns.levels else clop.Ftest if d.target.kind == "many" else clop.Ttest)(
-            fdr_max=0.05
-        )
+        usual_test = clop.chi2 if d.columns.levels else clop.Ftest if d.target.kind == "many" else clop.Ttest
+        ranker = usual_test(fdr_max=0.05)
     trained = (as_ranker(ranker) if ranker.tags.predicts and not ranker.members() else ranker).train(d)[1]
     table = clop.get_table(trained)
     axes = clop.plot_fdr(trained, new_axes()) if arguments.plot else None
@@ -104,23 +102,16 @@ def validate(arguments: Namespace) -> None:
         model = clop.cv(model, folds=arguments.folds or min(10, d.rows.design.unit_count), store_all=False, **folding)
     note(repr(model))
     outputs = model.train(d)[0]
-    several = isinstance(outputs, Results)
-    deliver(
-        clop.get_scores(outputs if several else Results([outputs], [model.child]), arguments.loss).drop(
-            columns=[] if several else "model"
-        ),
-        arguments,
-    )
-    note(
-        "the best of these is optimistic; wrap them in gridsel(...) for an honest figure"
-        if several
-        else _in_words(outputs, arguments.loss)
-    )
-    if arguments.plot:
-        axes = (
-            clop.plot_curve(outputs, new_axes(), loss=arguments.loss) if several else clop.plot_roc(outputs, new_axes())
-        )
-        save_plot(axes, arguments.plot)
+    if isinstance(outputs, Results):
+        deliver(clop.get_scores(outputs, arguments.loss), arguments)
+        note("the best of these is optimistic; wrap them in gridsel(...) for an honest figure")
+        if arguments.plot:
+            save_plot(clop.plot_curve(outputs, new_axes(), loss=arguments.loss), arguments.plot)
+    else:
+        deliver(clop.get_scores(Results([outputs], [model.child]), arguments.loss).drop(columns="model"), arguments)
+        note(_in_words(outputs, arguments.loss))
+        if arguments.plot:
+            save_plot(clop.plot_roc(outputs, new_axes()), arguments.plot)
 
 
 def train(arguments: Namespace) -> None:
@@ -135,10 +126,8 @@ def predict(arguments: Namespace) -> None:
     d, expected = _load(arguments, width=trained.inputs.width), trained.inputs.names
     if expected is not None and d.feature_names and set(expected) < set(d.feature_names):
         wanted = np.isin(d.columns.labels(), expected.tolist())
-        note(
-            f"ignoring {(~wanted).sum()} column(s) that the model was not trained on, such as "
-            f"{d.columns.labels()[wanted.argmin()]!r}"
-        )
+        example = d.columns.labels()[wanted.argmin()]
+        note(f"ignoring {(~wanted).sum()} column(s) that the model was not trained on, such as {example!r}")
         d = d[:, wanted]
     outputs = decisions_of(trained, d)
     table = pd.DataFrame({"sample": d.sample_names or range(len(d)), "predicted": outputs.labels()})
@@ -156,27 +145,16 @@ def predict(arguments: Namespace) -> None:
 
 
 def listing(arguments: Namespace) -> None:
-    objects = clop.whoisclop()
+    rows: list[tuple[Any, ...]]
     if arguments.name:
         cls = catalogue.lookup(arguments.name)
-        rows = [
-            {"name": n, "default": spell(f.default), "allowed": f.allowed, "help": f.help}
-            for n, f in cls.fields().items()
-        ]
-        text = inspect.getdoc(cls) or repr(clop.default(cls))
+        rows = [(name, spell(field.default), field.allowed, field.help) for name, field in cls.fields().items()]
+        columns, text = ["name", "default", "allowed", "help"], inspect.getdoc(cls) or repr(clop.default(cls))
     else:
-        rows = [
-            {
-                "name": cls.__name__,
-                "family": family,
-                **dict(zip(overview.ABILITIES, overview.abilities(cls), strict=True)),
-                "summary": overview.summary(cls),
-            }
-            for family, classes in overview.families()
-            for cls in classes
-        ]
-        text = repr(objects)
+        classes = [(family, cls) for family, members in overview.families() for cls in members]
+        rows = [(cls.__name__, family, *overview.abilities(cls), overview.summary(cls)) for family, cls in classes]
+        columns, text = ["name", "family", *overview.ABILITIES, "summary"], repr(clop.whoisclop())
     if arguments.format == "table":
         print(text)
     else:
-        deliver(pd.DataFrame(rows), arguments)
+        deliver(pd.DataFrame(rows, columns=columns), arguments)

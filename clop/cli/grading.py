@@ -43,10 +43,8 @@ def grade(arguments: Namespace) -> None:
         {"submission": path.as_posix()} | _graded(folder / path, arguments.data, arguments.time_limit)
         for path in progress(submissions, len(submissions), "homework")
     ]
-    table = pd.DataFrame(rows, columns=[*_COLUMNS, *_COUNTS, "complaint", "note"]).astype(
-        dict.fromkeys(_COUNTS, "Int64")
-    )
-    deliver(table, arguments)
+    table = pd.DataFrame(rows, columns=[*_COLUMNS, *_COUNTS, "complaint", "note"])
+    deliver(table.astype(dict.fromkeys(_COUNTS, "Int64")), arguments)
 
 
 def _is_hidden(path: Path | PurePosixPath) -> bool:
@@ -85,13 +83,12 @@ def _row(submission: Path, source: str, scratch: Path) -> dict[str, Any]:
     with contextlib.chdir(scratch):
         work = Homework(name, model, takes_last=True)
         assessment = work.assess(D)
-    performance = assessment.performance
     return {
         "verdict": "complaint" if work.complaints else "passes",
         "filter": repr(work.ranker),
-        "valid_ber": performance.valid_ber,
-        "valid_auc": performance.valid_auc,
-        "planted_share": performance.planted,
+        "valid_ber": assessment.valid_ber,
+        "valid_auc": assessment.valid_auc,
+        "planted_share": assessment.planted,
         "pvalues": "probes" if assessment.uses_probes else "table",
         **dict(zip(_COUNTS, assessment.discoveries(_LEVEL), strict=False)),
         "complaint": " ".join(work.complaints),

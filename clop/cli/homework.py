@@ -51,10 +51,10 @@ def _verbatim(texts: Sequence[str]) -> str:
 
 def _tables(own: Assessment, title: str) -> str:
     D, errors, kept = own.D, [], []
-    for name, one in ((title, own), ("s2n (the baseline)", Assessment.of(clop.s2n(), D))):
-        train_ber, valid_ber, error_bar, valid_auc, planted = one.performance
-        share = "unknown" if planted is None else f"{planted:.2%}"
-        errors.append([name, f"{train_ber:.2%}", f"{valid_ber:.2%} +- {error_bar:.2%}", f"{valid_auc:.3f}", share])
+    for name, one in ((title, own), ("s2n (the baseline)", Assessment(clop.s2n(), D))):
+        share = "unknown" if one.planted is None else f"{one.planted:.2%}"
+        valid_ber = f"{one.valid_ber:.2%} +- {one.error_bar:.2%}"
+        errors.append([name, f"{one.train_ber:.2%}", valid_ber, f"{one.valid_auc:.3f}", share])
         kept.append([name, *(_discoveries(*one.discoveries(level)) for level in _LEVELS)])
     truth = (
         "The organisers planted random probes among the features. Useless real features are false discoveries too, so\n"

@@ -42,13 +42,10 @@ def _seconds(text: str) -> float:
 
 
 def _data_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "data", help="a CSV, TSV, Excel, ARFF, LIBSVM, .mat or .npz file, or a challenge's folder or zip"
-    )
-    group = parser.add_argument_group(
-        "reading the data", "A COLUMN is a name, or a position from 0 (-1 is the last; name:7 is the name 7)."
-    )
-    add = group.add_argument
+    formats = "a CSV, TSV, Excel, ARFF, LIBSVM, .mat or .npz file, or a challenge's folder or zip"
+    parser.add_argument("data", help=formats)
+    columns = "A COLUMN is a name, or a position from 0 (-1 is the last; name:7 is the name 7)."
+    add = parser.add_argument_group("reading the data", columns).add_argument
     add("--target", type=_column, metavar="COLUMN", help="the labels")
     add("--labels", metavar="FILE", help="a second file of labels, joined by sample name")
     add("--features-in", choices=("columns", "rows"), default="columns", help="rows, if each row is a gene")
@@ -68,12 +65,11 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
 
 def _command(commands: Any, name: str, summary: str, prints_table: bool = True) -> argparse.ArgumentParser:
     parser = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+    add = parser.add_argument
     if name != "homework":
-        parser.add_argument(
-            "--code", metavar="FILE", help="run this Python file or notebook first, for a class of your own"
-        )
+        add("--code", metavar="FILE", help="run this Python file or notebook first, for a class of your own")
     if prints_table:
-        parser.add_argument("--format", choices=("table", "csv", "json"), default="table", help="of what is printed")
+        add("--format", choices=("table", "csv", "json"), default="table", help="of what is printed")
     return parser
 
 
@@ -88,15 +84,12 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 
     rank = _command(commands, "rank", "rank the features, with p-values and false discovery rates")
-    rank.add_argument(
-        "--model", help="the filter; by default Ttest, Ftest or chi2 as the data needs, at an FDR of 0.05"
-    )
-    rank.add_argument(
-        "--top", type=int, metavar="N", help="rows to print; by default 20 of a table, all of CSV or JSON"
-    )
-    rank.add_argument("--cv", action="store_true", help="also estimate a classifier's error by nested cross-validation")
-    rank.add_argument("--out", metavar="FILE", help="write the whole ranking, as .csv or .json")
-    rank.add_argument("--plot", metavar="FILE", help="write the FDR plot, as .png, .svg or .pdf")
+    add = rank.add_argument
+    add("--model", help="the filter; by default Ttest, Ftest or chi2 as the data needs, at an FDR of 0.05")
+    add("--top", type=int, metavar="N", help="rows to print; by default 20 of a table, all of CSV or JSON")
+    add("--cv", action="store_true", help="also estimate a classifier's error by nested cross-validation")
+    add("--out", metavar="FILE", help="write the whole ranking, as .csv or .json")
+    add("--plot", metavar="FILE", help="write the FDR plot, as .png, .svg or .pdf")
 
     validate = _command(commands, "cv", "estimate a model's error by cross-validation, selection included")
     validate.add_argument("--model", help=f"the model, or a param(...) of several; {_DEFAULT_MODEL}")
@@ -118,9 +111,8 @@ def build_parser() -> argparse.ArgumentParser:
     for command in (rank, validate, train, predict):
         _data_options(command)
 
-    _command(commands, "list", "list the learning objects, or describe one").add_argument(
-        "name", nargs="?", help="such as svc"
-    )
+    listing = _command(commands, "list", "list the learning objects, or describe one")
+    listing.add_argument("name", nargs="?", help="such as svc")
 
     homework = _command(commands, "homework", "check your filter, run it on Dexter and write the zip to hand in")
     what = homework.add_mutually_exclusive_group(required=True)
@@ -131,16 +123,13 @@ def build_parser() -> argparse.ArgumentParser:
         help="for instructors: one table for the zips, Python files and notebooks in this folder. It RUNS THE "
         "STUDENTS' CODE with your rights, each in a process of its own; that is no sandbox",
     )
-    homework.add_argument("--model", help="which filter, with any options, if the file defines several")
-    homework.add_argument(
-        "--data", default="dexter", metavar="FOLDER", help="Dexter's folder or zip; by default found or downloaded"
-    )
-    homework.add_argument(
+    add = homework.add_argument
+    add("--model", help="which filter, with any options, if the file defines several")
+    add("--data", default="dexter", metavar="FOLDER", help="Dexter's folder or zip; by default found or downloaded")
+    add(
         "--time-limit", type=_seconds, default=300, metavar="SECONDS", help="for each graded submission; 300 by default"
     )
-    homework.add_argument(
-        "--out", metavar="FILE", help="the zip, homework7.zip by default; with --grade, the table as .csv or .json"
-    )
+    add("--out", metavar="FILE", help="the zip, homework7.zip by default; with --grade, the table as .csv or .json")
     return parser
 
 
