@@ -1,25 +1,18 @@
 """What needs the whole catalogue: objects by name, expressions, and listings. Importing it defines every object."""
 
-# ruff: noqa: F401
+import pkgutil
+from importlib import import_module
 from typing import Any
 
-from clop.compose import boosting, calibration, chains, committees
 from clop.core.errors import ClopValueError, brief, suggestion
 from clop.core.registry import BUILT_IN as BUILT_IN
 from clop.core.registry import USER_DEFINED as USER_DEFINED
-from clop.filters import (
-    binary_tables,
-    information,
-    moderated,
-    neighbourhood,
-    probing,
-    redundancy,
-    simple_counts,
-    table_distances,
-)
-from clop.learners import least_squares_svm, logistic_models, perceptrons, simple, unsupervised
-from clop.preprocessing import cleaning, projections, scaling, target_coding
-from clop.selectors import by_weights, consensus, gram_schmidt, wrappers
+
+FAMILIES = ("filters", "selectors", "preprocessing", "learners", "compose", "evaluation")
+
+for _family in FAMILIES:
+    for _module in pkgutil.iter_modules(import_module(f"clop.{_family}").__path__):
+        import_module(f"clop.{_family}.{_module.name}")
 
 
 def lookup(name: str) -> Any:

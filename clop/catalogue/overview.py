@@ -10,7 +10,6 @@ from clop.core.registry import is_built_in
 from clop.core.settings import Settings, describe_fields
 from clop.core.target import ANY_TARGET
 
-FAMILIES = ("filters", "selectors", "preprocessing", "learners", "compose", "evaluation", "yours")
 ABILITIES = ("2 classes", "many", "real", "missing", "categories", "p-value")
 
 
@@ -43,7 +42,7 @@ def _family(cls: type) -> str:
 def families() -> Iterator[tuple[str, list[type[Model]]]]:
     """The registered classes by family, each family in alphabetical order."""
     classes = [*catalogue.BUILT_IN.values(), *catalogue.USER_DEFINED.values()]
-    for family in FAMILIES:
+    for family in (*catalogue.FAMILIES, "yours"):
         found = [cls for cls in classes if _family(cls) == family]
         if found:
             yield family, sorted(found, key=lambda cls: cls.__name__.lower())

@@ -93,7 +93,7 @@ def _selector_that_may_predict(call: Call) -> Call:
     output_rank, selector = _take_option(call, "output_rank")
     if output_rank != 0:
         return call
-    learner = next(iter(_members(selector)), selector.keywords.get("child"))
+    learner = next((item for item in _items(selector) if isinstance(item, Call)), selector.keywords.get("child"))
     if learner is None:
         learner = Call("svm")
         selector = Call(selector.name, [learner, *selector.arguments], selector.keywords)
@@ -154,8 +154,7 @@ def _with_own_options(call: Call) -> Call:
             call = Call(rest.name, [*rest.arguments, value], rest.keywords)
     if "degree" not in fields:
         return call
-    items = [item for argument in call.arguments for item in as_list(argument)]
-    return Call(call.name, [_kernel_options(item) if _is_kernel(item) else item for item in items], call.keywords)
+    return Call(call.name, [_kernel_options(one) if _is_kernel(one) else one for one in _items(call)], call.keywords)
 
 
 def _is_idle(name: str, value: Any, fields: Collection[str]) -> bool:
@@ -168,13 +167,9 @@ def _is_idle(name: str, value: Any, fields: Collection[str]) -> bool:
 
 def kernel_kinds(written: Any) -> set[str]:
     """The kinds of Spider's kernels in an expression."""
-    calls = [
-        inner
-        for call in _calls_within(written)
-        if call.name != "param"
-        for inner in (call, *(value for _, value in _options(call)))
-    ]
-    return {str(next(iter(call.arguments), "linear")) for call in calls if _is_kernel(call)}
+    calls = [call for call in _calls_within(written) if call.name != "param"]
+    in_options = [value for call in calls for _, value in _options(call)]
+    return {str(next(iter(call.arguments), "linear")) for call in calls + in_options if _is_kernel(call)}
 
 
 def own_grid_entry(model: Any, kinds: set[str], name: str, values: Any) -> tuple[str, Any]:
@@ -207,7 +202,7 @@ def _is_kernel(value: Any) -> bool:
 
 
 def _kernel_options(kernel: Call) -> dict[str, Any]:
-    kind, *parameters = [item for argument in kernel.arguments for item in as_list(argument)] or ["linear"]
+    kind, *parameters = _items(kernel) or ["linear"]
     if not isinstance(kind, str) or kind not in KERNELS:
         raise ClopValueError(
             f"the kernel {brief(kind)} has no equivalent here; use one of {', '.join(KERNELS)}, or give its matrix as "
@@ -228,8 +223,9 @@ def _gamma_of_width(width: Any) -> float:
     return 0.5 / width / width
 
 
-def _members(call: Call) -> list[Call]:
-    return [item for argument in call.arguments for item in as_list(argument) if isinstance(item, Call)]
+def _items(call: Call) -> list[Any]:
+    """Its positional arguments, with lists spread out."""
+    return [item for argument in call.arguments for item in as_list(argument)]
 
 
 def _calls_within(value: Any) -> Iterator[Call]:
@@ -244,12 +240,11 @@ def _calls_within(value: Any) -> Iterator[Call]:
 def _options(call: Call) -> Iterator[tuple[str, Any]]:
     """Each option's name and value, in whichever form it is written."""
     yield from call.keywords.items()
-    for argument in call.arguments:
-        for item in as_list(argument):
-            if isinstance(item, dict):
-                yield from item.items()
-            elif isinstance(item, str):
-                yield from ((name, _option_value(text)) for name, text in split_options(item))
+    for item in _items(call):
+        if isinstance(item, dict):
+            yield from item.items()
+        elif isinstance(item, str):
+            yield from ((name, _option_value(text)) for name, text in split_options(item))
 
 
 def _option_value(text: str | None) -> Any:
