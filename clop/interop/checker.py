@@ -34,10 +34,6 @@ _CHANGES_INPUT = (
 )
 
 
-class _Failed(Exception):
-    pass
-
-
 class Report(list[str]):
     """What was checked. `remarks` holds what is allowed but worth knowing."""
 
@@ -85,7 +81,7 @@ def _check_on(model: Model, kind: str) -> Report:
         try:
             with warnings.catch_warnings(action="ignore", category=ClopWarning):
                 verdict = run(model, partial(sample, target=target))
-        except (_Failed, ClopError) as error:
+        except ClopError as error:
             report.problems.append(str(error))
         except Exception as error:
             report.problems.append(f"it raised {type(error).__name__}: {error}")
@@ -109,13 +105,12 @@ def _behaviour(model: Model, d: data, probe: data) -> Array:
 
 def _require(condition: Any, complaint: str) -> None:
     if not condition:
-        raise _Failed(complaint)
+        raise ClopError(complaint)
 
 
 def _same(a: Array, b: Array, tolerance: float = 1e-5) -> bool:
-    return a.shape == b.shape and np.allclose(
-        a, b, rtol=tolerance, atol=tolerance * np.median(np.abs(a)) if a.size else 0
-    )
+    scale = np.median(np.abs(a)) if a.size else 0
+    return a.shape == b.shape and np.allclose(a, b, rtol=tolerance, atol=tolerance * scale)
 
 
 def _trains(model: Model, sample: Sample) -> None:
@@ -125,9 +120,8 @@ def _trains(model: Model, sample: Sample) -> None:
         _require(np.isfinite(_numbers(outputs)).all(), "its outputs are NaN or infinite")
         _require(trained == model, "training changes its hyperparameters")
         if not _anywhere(model, lambda part: part.tags.training_outputs_differ or part.tags.cross_validates):
-            _require(
-                _same(_numbers(outputs), _numbers(trained.test(d))), "train and test disagree on the training data"
-            )
+            same = _same(_numbers(outputs), _numbers(trained.test(d)))
+            _require(same, "train and test disagree on the training data")
 
 
 def _anywhere(model: Model, test: Callable[[Model], bool]) -> bool:
@@ -136,18 +130,15 @@ def _anywhere(model: Model, test: Callable[[Model], bool]) -> bool:
 
 def _repeats(model: Model, sample: Sample) -> None:
     d = sample()
-    _require(
-        _same(_behaviour(model, d, d), _behaviour(model, d, d), 1e-12),
-        "it gives other results when trained again; draw random numbers from np.random.default_rng(0)",
-    )
+    same = _same(_behaviour(model, d, d), _behaviour(model, d, d), 1e-12)
+    _require(same, "it gives other results when trained again; draw random numbers from np.random.default_rng(0)")
 
 
 def _sparse_equals_dense(model: Model, sample: Sample) -> None:
     d = sample()
     thin = data(sparse.csr_array(d.X), d.Y)
-    _require(
-        _same(_behaviour(model, d, d), _behaviour(model, thin, thin)), "sparse data gives other results than dense"
-    )
+    same = _same(_behaviour(model, d, d), _behaviour(model, thin, thin))
+    _require(same, "sparse data gives other results than dense")
 
 
 def _ignores_row_order(model: Model, sample: Sample) -> bool:
@@ -157,9 +148,8 @@ def _ignores_row_order(model: Model, sample: Sample) -> bool:
     same = _same(_behaviour(model, d, d), _behaviour(model, d[d.rows.design.shuffles(1, (0,))[0]], d))
     if not same and isinstance(model, Filter) and model.tags.multivariate and not is_built_in(type(model)):
         return False  # as Relief may, by taking the first of equally near neighbours
-    _require(
-        same, "its result depends on the order of the rows; pick examples by their labels, as X[y > 0], not by position"
-    )
+    mend = "pick examples by their labels, as X[y > 0], not by position"
+    _require(same, f"its result depends on the order of the rows; {mend}")
     return True
 
 
@@ -178,9 +168,8 @@ def _survives_a_constant(model: Model, sample: Sample) -> None:
     outputs, trained = model.train(data(np.where(np.arange(WIDTH) == 2, 0.1, d.X), d.Y))
     _require(np.isfinite(_numbers(outputs)).all(), "a constant feature makes its outputs NaN or infinite")
     if isinstance(trained, Filter):
-        _require(
-            trained._weights()[2] == 0 and trained.ranking[-1] == 2, "a constant feature does not score 0 and rank last"
-        )
+        is_last = trained._weights()[2] == 0 and trained.ranking[-1] == 2
+        _require(is_last, "a constant feature does not score 0 and rank last")
 
 
 def _round_trips(model: Model, sample: Sample) -> bool:
@@ -192,10 +181,8 @@ def _round_trips(model: Model, sample: Sample) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         save_model(trained, Path(folder, "model.clop"))
         loaded = load_model(Path(folder, "model.clop"))
-    _require(
-        np.array_equal(_numbers(trained.test(d)), _numbers(loaded.test(d))),
-        "it gives other outputs once saved and loaded",
-    )
+    same = np.array_equal(_numbers(trained.test(d)), _numbers(loaded.test(d)))
+    _require(same, "it gives other outputs once saved and loaded")
     return True
 
 
@@ -207,10 +194,7 @@ def _leaves_input_alone(model: Any, sample: Sample) -> bool:
     X, y = d.X.copy(), None if labels is None else labels.copy()
     with np.errstate(divide="ignore", invalid="ignore"):
         model.score(X, y)
-    _require(
-        np.array_equal(X, d.X) and (y is None or np.array_equal(y, labels)),
-        _CHANGES_INPUT,
-    )
+    _require(np.array_equal(X, d.X) and (y is None or np.array_equal(y, labels)), _CHANGES_INPUT)
     return True
 
 
@@ -220,10 +204,8 @@ def _points_the_right_way(model: Any, sample: Sample) -> bool | str:
     d = sample(rows=200)
     trained, is_users = model.train(d)[1], not is_built_in(type(model))
     shuffled = d.with_rows(d.rows.shuffled(d.rows.design.shuffles(1, (0,))[0]))
-    _require(
-        not is_users or np.ptp(trained.W) == 0 or not _same(trained.W, model.train(shuffled)[1].W),
-        "its score does not depend on the labels; compare the classes, as X[y > 0] with X[y < 0]",
-    )
+    if is_users and np.ptp(trained.W) != 0 and _same(trained.W, model.train(shuffled)[1].W):
+        raise ClopError("its score does not depend on the labels; compare the classes, as X[y > 0] with X[y < 0]")
     place = trained._sort_key
     noise = np.delete(place, UP + DOWN)
     up, down = (place[columns].max() > noise.max() for columns in (UP, DOWN))
@@ -235,15 +217,10 @@ def _points_the_right_way(model: Any, sample: Sample) -> bool | str:
     lopsided = not ((up and down) or model.tags.one_sided or model.tags.multivariate)
     # The F-measure and the odds ratio are one-sided by design: never negative, they count the examples that are on.
     counts_examples = lopsided and (np.isin(d.X, (0, 1)).all() or _same(trained.W, model.train(d.derive(2 * d.X))[1].W))
-    _require(
-        not lopsided or (up and counts_examples and trained.W.min() >= 0),
-        _ONE_SIDED,
-    )
+    _require(not lopsided or (up and counts_examples and trained.W.min() >= 0), _ONE_SIDED)
     if model.tags.gives_pvalues:
-        _require(
-            trained._pvalues()[trained.ranking[0]] < 0.05,
-            "its best feature, clearly useful, has a large p-value; use the upper tail",
-        )
+        best_pvalue = trained._pvalues()[trained.ranking[0]]
+        _require(best_pvalue < 0.05, "its best feature, clearly useful, has a large p-value; use the upper tail")
     return "it misses features that are high in the negative class" if lopsided else True
 
 

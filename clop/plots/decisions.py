@@ -33,9 +33,8 @@ def plot_decision(trained: Any, d: data, ax: Any = None) -> Any:
     if X.shape[1] == 1:
         points = np.column_stack([X, np.zeros(len(d)) if d.Y is None else d.y])
         ax.plot(axes[0], outputs.X, "k")
-        if tube := final.learned.get(
-            "chosen_epsilon", final.settings().get("epsilon") if final.tags.needs_labels else 0
-        ):
+        epsilon = final.settings().get("epsilon") if final.tags.needs_labels else 0
+        if tube := final.learned.get("chosen_epsilon", epsilon):
             ax.fill_between(axes[0], outputs.X[:, 0] - tube, outputs.X[:, 0] + tube, alpha=0.2)
         ax.scatter(*points.T, s=12)
     else:
@@ -61,14 +60,8 @@ def _regions(ax: Any, axes: Array, outputs: Any, margins: bool) -> None:
     codes = decided_codes(outputs.X).reshape(_STEPS, _STEPS)
     ax.pcolormesh(*axes, codes, cmap=colours, vmin=-0.5, vmax=classes - 0.5, alpha=0.12, rasterized=True)
     if classes == 2:
-        ax.contour(
-            *axes,
-            first,
-            [-1, 0, 1] if margins else [0],
-            colors="k",
-            linewidths=0.9,
-            linestyles=["--", "-", "--"] if margins else "-",
-        )
+        levels, styles = ([-1, 0, 1], ["--", "-", "--"]) if margins else ([0], ["-"])
+        ax.contour(*axes, first, levels, colors="k", linewidths=0.9, linestyles=styles)
 
 
 def _examples(ax: Any, X: Array, labelled: data, target: Any, supervised: bool) -> None:

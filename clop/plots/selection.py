@@ -20,11 +20,8 @@ def _grid(results: Any, loss: str | None, sizes: tuple[int, ...], who: str) -> t
     if len(names) not in sizes or "model" in names:
         wanted = " or ".join(map(str, sizes))
         raise ClopValueError(f"{who} needs candidates that differ in {wanted} hyperparameters; these differ in {names}")
-    return (
-        table.map(lambda value: value[0] if isinstance(value, tuple) and len(value) == 1 else value),
-        names,
-        table.columns[-2],
-    )
+    table = table.map(lambda value: value[0] if isinstance(value, tuple) and len(value) == 1 else value)
+    return table, names, table.columns[-2]
 
 
 def _tick(value: Any) -> str:
@@ -42,11 +39,10 @@ def plot_curve(results: Any, ax: Any = None, *, loss: str | None = None, label: 
     levels = sorted(set(across)) if across.dtype.kind in "iuf" else list(dict.fromkeys(across))
     for value, rows in table.groupby(names[1], sort=False) if len(names) > 1 else [(None, table)]:
         rows = rows.iloc[np.argsort([levels.index(x) for x in rows[names[0]]])]
-        name = ", ".join(
-            ([literal(label)] if label else []) + ([f"{names[1]} = {_tick(value)}"] if len(names) > 1 else [])
-        )
+        legend = [literal(label)] if label else []
+        legend += [f"{second} = {_tick(value)}" for second in names[1:]]
         places = rows[names[0]] if numeric else [levels.index(x) for x in rows[names[0]]]
-        ax.errorbar(places, rows[measure], rows["error"], marker="o", ms=4, capsize=2, label=name or None)
+        ax.errorbar(places, rows[measure], rows["error"], marker="o", ms=4, capsize=2, label=", ".join(legend) or None)
     if not numeric:
         ax.set_xticks(range(len(levels)), map(_tick, levels))
     elif across.min() > 0 and across.max() > 20 * across.min():
@@ -67,9 +63,8 @@ def plot_grid(results: Any, ax: Any = None, *, loss: str | None = None) -> Any:
     ax, cells = axes_or_new(ax), table.pivot_table(measure, down, across, sort=False)
     image = ax.imshow(cells, origin="lower", aspect="auto")
     for (i, j), value in np.ndenumerate(cells.to_numpy() if cells.size <= 120 else np.zeros((0, 0))):
-        ax.text(
-            j, i, f"{value:.3g}", ha="center", va="center", size="small", color="k" if image.norm(value) > 0.6 else "w"
-        )
+        colour = "k" if image.norm(value) > 0.6 else "w"
+        ax.text(j, i, f"{value:.3g}", ha="center", va="center", size="small", color=colour)
     ax.set_xticks(range(cells.shape[1]), map(_tick, cells.columns))
     ax.set_yticks(range(cells.shape[0]), map(_tick, cells.index))
     ax.set(xlabel=across, ylabel=down)
@@ -87,11 +82,8 @@ def plot_roc(outputs: Any, ax: Any = None, *, labels: Sequence[str] | None = Non
             raise ClopValueError("plot_roc is for two classes")
         lines += ax.plot(*roc_points(judged.values[:, 0], judged.truth == 1), label=f"{label} AUC {area:.3f}".strip())
     ax.plot([0, 1], [0, 1], ":", color="grey")
-    ax.set(
-        xlabel="false positive rate",
-        ylabel=f"true positive rate (class {literal(judged.target.classes[1])})",
-        aspect="equal",
-    )
+    positive = literal(judged.target.classes[1])
+    ax.set(xlabel="false positive rate", ylabel=f"true positive rate (class {positive})", aspect="equal")
     ax.legend(lines, [line.get_label() for line in lines], loc="lower right")
     return ax
 
