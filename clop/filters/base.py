@@ -75,11 +75,8 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
     @classmethod
     def _with_implied_tags(cls, tags: Tags, declared: Mapping[str, Any]) -> Tags:
         tested = tags.gives_pvalues or cls.pvalue is not None
-        implied: dict[str, Any] = {
-            "takes_missing": not tags.multivariate,
-            "streams": not tags.multivariate,
-            "gives_fdr": tested,
-        }
+        univariate = not tags.multivariate
+        implied: dict[str, Any] = {"takes_missing": univariate, "streams": univariate, "gives_fdr": tested}
         return tags._replace(**{**implied, **declared})._replace(gives_pvalues=tested)
 
     def _validate(self) -> None:
@@ -109,7 +106,7 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
             f"{self.name} has no p-values of its own; get them, and cut by them, with probe({self.name}, 'fdr_max=0.1')"
         )
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         scores = self._scores_of(d)
         details: dict[str, Any] = {"tested": d.shape[1] + d.provenance.rejected}
         if self.tags.gives_fdr and (maker := d.provenance.made_from_labels):

@@ -58,9 +58,8 @@ class bns(BinaryFilter):
     def of_counts(self, tn: Array, fn: Array, fp: Array, tp: Array) -> Array:
         from scipy.special import ndtri
 
-        tpr, fpr = (
-            np.clip(on / np.maximum(on + off, 1), _RATE_LIMIT, 1 - _RATE_LIMIT) for on, off in ((tp, fn), (fp, tn))
-        )
+        tpr = np.clip(tp / np.maximum(tp + fn, 1), _RATE_LIMIT, 1 - _RATE_LIMIT)
+        fpr = np.clip(fp / np.maximum(fp + tn, 1), _RATE_LIMIT, 1 - _RATE_LIMIT)
         return np.abs(ndtri(tpr) - ndtri(fpr))
 
 

@@ -122,10 +122,8 @@ def probe_scorer(ranker: Model, d: data) -> Callable[[data, Array], Array]:
 
     def scores(part: data, orders: Array) -> Array:
         probes = np.hstack(list(dense(part.X)[orders]))
-        each = [
-            one_per_column(f"{ranker.name}.score_probes", ranker.score_probes(X, y, probes), probes.shape[1])
-            for y in labellings
-        ]
+        who, width = f"{ranker.name}.score_probes", probes.shape[1]
+        each = [one_per_column(who, ranker.score_probes(X, y, probes), width) for y in labellings]
         return np.max(each, axis=0).reshape(len(orders), -1)
 
     return scores

@@ -65,9 +65,8 @@ class Spearman(Correlation):
                 scores = of_values(_ranks(d[:, part]))
                 pieces.append((part, replace(scores, pvalues=now(scores.pvalues))))  # or each would hold its ranks
         # A real target must be ranked again among the examples on which a feature is known.
-        for columns, block in column_blocks(
-            d.X, np.flatnonzero(~d.constant & (d.has_missing and d.target.kind == "real"))
-        ):
+        needs_reranking = d.has_missing and d.target.kind == "real"
+        for columns, block in column_blocks(d.X, np.flatnonzero(~d.constant & needs_reranking)):
             for j, known in zip(columns, ~np.isnan(block.T), strict=True):
                 if not known.all() and np.ptp(d.y[known]):
                     pieces.append(([j], of_values(_ranks(d[known, [j]]))))
@@ -90,9 +89,8 @@ class aucfs(Spearman, targets=("two",)):
     def statistic(self, moments: Moments) -> Array:
         pairs, count = moments.count[0] * moments.count[1], np.maximum(moments.count.sum(axis=0), 2)
         excess = np.round(2 * gap(moments) * pairs / count) / 2  # a rank sum is a multiple of 1/2
-        return ratio(
-            np.maximum(excess - 0.5, 0), np.sqrt(_between_and_total(moments)[1] * (pairs / (count * (count - 1))))
-        )
+        deviation = np.sqrt(_between_and_total(moments)[1] * (pairs / (count * (count - 1))))
+        return ratio(np.maximum(excess - 0.5, 0), deviation)
 
     def test_of(self, moments: Moments, score: Array) -> Test:
         return normal_test(score)

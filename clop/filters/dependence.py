@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from clop.core.dataset import data
-from clop.filters.table_filter import Binning, classes_of, over_cells
+from clop.filters.table_filter import Binning, class_codes, over_cells
 from clop.numerics.arrays import Array, by_column, dense, stored, take_columns
 from clop.numerics.count_tables import Cells, Tables
 from clop.numerics.moments import column_moments, correlations
@@ -17,7 +17,7 @@ class BinnedFeatures:
 
     def __init__(self, d: data, bins_of: Binning) -> None:
         self.blocks = over_cells(lambda columns, cells: (columns, cells), d, bins_of)
-        self.labels, self.width, self.entries = classes_of(d), d.columns.width, stored(d.X).size
+        self.labels, self.width, self.entries = class_codes(d), d.columns.width, stored(d.X).size
 
     def codes(self, feature: int) -> Array:
         columns, cells = next(block for block in self.blocks if block[0][-1] >= feature)

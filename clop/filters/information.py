@@ -3,8 +3,7 @@
 import numpy as np
 
 from clop.core.fields import Flag, flag
-from clop.filters.moment_tests import null_field
-from clop.filters.table_filter import BinnedFilter
+from clop.filters.table_filter import BinnedFilter, IndependenceFilter
 from clop.numerics.arrays import Array
 from clop.numerics.count_tables import Tables
 from clop.numerics.hypergeometric import log_factorials
@@ -13,15 +12,13 @@ from clop.numerics.value_runs import Runs
 _SMOOTHING = 0.5
 
 
-class mutual_information(BinnedFilter, gives_pvalues=True):
+class mutual_information(IndependenceFilter):
     """Mutual information between feature and class, in bits: H(X) + H(Y) - H(X, Y).
 
     >>> from clop import data, get_w, train
     >>> get_w(train(mutual_information, data([[1], [1], [0], [0]], [0, 0, 1, 1]))[1]).tolist()
     [1.0]
     """
-
-    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.information
@@ -42,23 +39,19 @@ class kullback_leibler(mutual_information):
     def statistic(self, t: Tables) -> Array:
         if not self.symmetric:
             return t.information
-        t = _smoothed(t)
+        t = Tables(t.n + _SMOOTHING * (t.independent > 0))
         return ((t.joint - t.independent) * np.log2((t.joint + 1e-300) / (t.independent + 1e-300))).sum(axis=(0, 1))
 
 
-class gain_ratio(BinnedFilter, gives_pvalues=True):
+class gain_ratio(IndependenceFilter):
     """Information gain ratio: the mutual information over the feature's entropy."""
-
-    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.information / np.maximum(t.value_entropy, 1e-12)
 
 
-class symmetrical_uncertainty(BinnedFilter, gives_pvalues=True):
+class symmetrical_uncertainty(IndependenceFilter):
     """Twice the mutual information over H(X) + H(Y), which lies in [0, 1]."""
-
-    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.uncertainty()
@@ -105,7 +98,3 @@ class mdl(BinnedFilter):
             return (table[counts.sum(axis=1) + extra] - table[extra] - table[counts].sum(axis=1)).sum(axis=0)
 
         return (length(t.by_class) - length(t.n)) / t.total
-
-
-def _smoothed(t: Tables) -> Tables:
-    return Tables(t.n + _SMOOTHING * (t.independent > 0))

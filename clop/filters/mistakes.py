@@ -43,8 +43,8 @@ def one_per_column(who: str, result: Any, width: int) -> Array:
         if values.dtype.kind not in "biuf":
             raise TypeError
     except (TypeError, ValueError):
-        mend = "; is a `return` missing?" if result is None else ""
-        raise ClopValueError(f"{who} must return an array of real numbers, not {brief(result)}{mend}") from None
+        hint = "; is a `return` missing?" if result is None else ""
+        raise ClopValueError(f"{who} must return an array of real numbers, not {brief(result)}{hint}") from None
     if values.shape not in ((width,), (1, width)):
         found = {0: "one number", 1: f"{values.size} values"}.get(values.ndim, f"shape {values.shape}")
         raise ClopValueError(f"{who} returned {found} for {width} columns; it must give one per column (use axis=0)")

@@ -27,30 +27,16 @@ class moderated_t(Filter, targets=CLASSES, gives_pvalues=True):
         moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing)
         if len(d) <= len(moments.mean):
             raise ClopValueError(f"{self.name} needs a class with at least two examples, to estimate a variance")
-        freedom = np.broadcast_to(self._freedom(moments), d.columns.width)
+        freedom = np.broadcast_to(_freedom(moments), d.columns.width)
         variance = moments.squares.sum(axis=0) / np.maximum(freedom, 1)
         usable = (variance > 0) & (freedom > 0) & ~d.constant
         prior_variance, prior_freedom = _fit_prior(variance[usable], freedom[usable])
-        scores = self._moderated(moments, prior_variance, prior_freedom)
+        scores = _moderated(moments, prior_variance, prior_freedom)
         total = np.minimum(freedom + prior_freedom, freedom[usable].sum() or np.inf)
         pvalues = pvalues_of([student_test(t, total) for t in scores], self.null, d)
         prior = {"prior_variance": prior_variance, "prior_freedom": prior_freedom}
         effect = np.copysign(scores[0], moments.mean[1] - moments.mean[0]) if len(scores) == 1 else None
         return Scores(best(scores), effect, pvalues=pvalues, details=prior)
-
-    @staticmethod
-    def _freedom(moments: Moments) -> Array:
-        return np.maximum(moments.count - 1, 0).sum(axis=0)
-
-    def _moderated(self, moments: Moments, prior_variance: float, prior_freedom: float) -> list[Array]:
-        weight = min(prior_freedom, 1e15)
-        variance = (weight * prior_variance + moments.squares.sum(axis=0)) / np.maximum(
-            weight + self._freedom(moments), 1
-        )
-        return [
-            ratio(gap(two), np.sqrt(variance * (1 / np.maximum(two.count, 1)).sum(axis=0))) * two.count.all(axis=0)
-            for two in moments.contrasts()
-        ]
 
     def _nulls(self, d: data) -> list[Null]:
         """Probes are moderated with the prior of the real features."""
@@ -58,11 +44,22 @@ class moderated_t(Filter, targets=CLASSES, gives_pvalues=True):
 
         def scores(part: data, orders: Array) -> Array:
             pieces = shuffled_class_moments(part.X, part.rows.codes[orders], len(part.target.classes), part.has_missing)
-            return np.hstack(
-                [best(self._moderated(m, prior["prior_variance"], prior["prior_freedom"])) for _, m in pieces]
-            )
+            return np.hstack([best(_moderated(moments, **prior)) for _, moments in pieces])
 
         return [ShuffledColumns(d, scores)]
+
+
+def _freedom(moments: Moments) -> Array:
+    return np.maximum(moments.count - 1, 0).sum(axis=0)
+
+
+def _moderated(moments: Moments, prior_variance: float, prior_freedom: float) -> list[Array]:
+    weight = min(prior_freedom, 1e15)
+    variance = (weight * prior_variance + moments.squares.sum(axis=0)) / np.maximum(weight + _freedom(moments), 1)
+    return [
+        ratio(gap(two), np.sqrt(variance * (1 / np.maximum(two.count, 1)).sum(axis=0))) * two.count.all(axis=0)
+        for two in moments.contrasts()
+    ]
 
 
 def _fit_prior(variance: Array, freedom: Array) -> tuple[float, float]:

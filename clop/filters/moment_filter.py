@@ -68,15 +68,12 @@ class MomentFilter(Filter, abstract=True):
         else:
             moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, self._pools_variances)
             scores = self._statistics(comparisons := self._comparisons(moments))
-            evidence, tests = (
-                best(scores),
-                list(map(self.test_of, comparisons, scores)) if self.tags.gives_pvalues else [],
-            )
+            evidence = best(scores)
+            tests = list(map(self.test_of, comparisons, scores)) if self.tags.gives_pvalues else []
             means = moments.mean
             if not (d.has_missing or sparse.issparse(d.X)):  # the moments show which columns can be constant
-                suspects = np.flatnonzero(
-                    moments.squares.sum(axis=0) <= _ROUNDING * len(d) * (means[0] + moments.origin) ** 2
-                )
+                rounding = _ROUNDING * len(d) * (means[0] + moments.origin) ** 2
+                suspects = np.flatnonzero(moments.squares.sum(axis=0) <= rounding)
                 d = d.derive(d.X, complete=True, constant=constant_columns(d.X, suspects=suspects))
             effect = Later(lambda: np.copysign(evidence, means[1] - means[0])) if d.target.kind == "two" else None
         pvalues = pvalues_of(tests, self.null, d) if self.tags.gives_pvalues else None
@@ -92,9 +89,8 @@ class MomentFilter(Filter, abstract=True):
         if d.target.kind == "real":
             return self.from_correlation(*correlations(d.X, d.y[orders], d.has_missing))
         scores = np.empty((len(orders), d.columns.width), order="F" if sparse.issparse(d.X) else "C")
-        for part, moments in shuffled_class_moments(
-            d.X, d.rows.codes[orders], len(d.target.classes), d.has_missing, self._pools_variances
-        ):
+        codes, classes = d.rows.codes[orders], len(d.target.classes)
+        for part, moments in shuffled_class_moments(d.X, codes, classes, d.has_missing, self._pools_variances):
             scores[:, part] = best(self._statistics(self._comparisons(moments)))
         return scores
 

@@ -16,9 +16,8 @@ from clop.numerics.tuning import HELD_CELLS, SCORING_CELLS
 
 
 def null_field() -> Any:
-    return choice(
-        "auto", "auto mends the table's p-value where it is far too small; table never does", ("auto", "table")
-    )
+    help = "auto mends the table's p-value where it is far too small; table never does"
+    return choice("auto", help, ("auto", "table"))
 
 
 class Test(NamedTuple):

@@ -122,9 +122,8 @@ def _among(D: Array, columns: Array, k: int, tie: Array, mask: Array | None = No
     """For each row, or each in the mask, the k nearest of these columns."""
     rows = np.arange(len(D)) if mask is None else np.flatnonzero(mask)
     parts = [rows[part] for part in blocks(len(rows), D.shape[1], 1 << 18)]
-    found = spread(
-        lambda some: nearest(D[some].take(columns, axis=1), k, tie[some]), parts, 2 * len(rows) * len(columns)
-    )
+    cells = 2 * len(rows) * len(columns)
+    found = spread(lambda some: nearest(D[some].take(columns, axis=1), k, tie[some]), parts, cells)
     return columns[found[0] if len(found) == 1 else np.vstack(found)]
 
 

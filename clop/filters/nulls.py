@@ -38,14 +38,12 @@ class ShuffledColumns(Null):
     def _part(self, columns: Array, factor: float = 1.0) -> data:
         X = self.d.X if len(columns) == self.d.columns.width else take_columns(self.X, columns)
         X = dense(X) if not sparse.issparse(X) else X if self.is_arithmetic else sparse.csr_array(X)
-        return self.d.derive(
-            X if factor == 1 else X * factor, self.d.columns.take(columns), complete=not self.d.has_missing
-        )
+        X = X if factor == 1 else X * factor
+        return self.d.derive(X, self.d.columns.take(columns), complete=not self.d.has_missing)
 
     def draw(self, columns: Array, rounds: range, seed: int) -> Array:
-        return self.scores(
-            self._part(columns), self.d.rows.design.shuffles(len(rounds), (seed, rounds.start, int(columns[0])))
-        )
+        orders = self.d.rows.design.shuffles(len(rounds), (seed, rounds.start, int(columns[0])))
+        return self.scores(self._part(columns), orders)
 
     def scale_power(self, columns: Array) -> float | None:
         orders = self.d.rows.design.shuffles(2, (0,))

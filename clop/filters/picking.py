@@ -30,9 +30,8 @@ class Picker(Filter, abstract=True, multivariate=True):
         return Scores(evidence, order=order, reported=W, details={"cut_short": len(picked) == self.f_max})
 
     def _reusable_for(self, other: Self) -> bool:
-        return super()._reusable_for(other) and (
-            not self.learned.get("cut_short") or other.f_max <= len(self.learned.order)
-        )
+        picked_enough = not self.learned.get("cut_short") or other.f_max <= len(self.learned.order)
+        return super()._reusable_for(other) and picked_enough
 
     def _passing(self) -> Array:
         picked = np.zeros(self.inputs.width, dtype=bool)

@@ -61,11 +61,8 @@ class probe(MetaSelector, streams=True, gives_pvalues=True):
             counts = ProbeCounts(d, null, shapes, scores.evidence, self.p_num, self.seed or 0, self.n_jobs)
             own = (1 + counts.exceedances) / (1 + counts.probes)
             worse = own > pval
-            pval[worse], probes[worse], at_limit[worse] = (
-                own[worse],
-                counts.probes[worse],
-                counts.exceedances[worse] == 0,
-            )
+            pval[worse], probes[worse] = own[worse], counts.probes[worse]
+            at_limit[worse] = counts.exceedances[worse] == 0
             unbeaten &= counts.thresholds > counts.best_probe
         if self.p_num and self.pval_max == 1 and self.fdr_max >= 1:
             fdr = benjamini_hochberg(pval, len(pval) + d.provenance.rejected)
@@ -84,11 +81,10 @@ class probe(MetaSelector, streams=True, gives_pvalues=True):
 
     def _warn_if_too_few(self, short: Array, probes: Array, fdr: Array, aim: str) -> None:
         if short.any():
+            advice = "raise p_num, or leave it out to draw as many as the data needs" if self.p_num else "raise p_num"
             warnings.warn(
                 f"probe: {short.sum()} features beat all their probes, but {aim} is out of reach of so few "
-                f"({probes[short].min():,} probes of their kind show an FDR of {fdr[short].max():.2g}); raise p_num"
-                + ", or leave it out to draw as many as the data needs"
-                * bool(self.p_num),
+                f"({probes[short].min():,} probes of their kind show an FDR of {fdr[short].max():.2g}); {advice}",
                 ClopWarning,
                 stacklevel=2,
             )

@@ -13,7 +13,7 @@ from clop.filters.correlation import Pearson
 from clop.filters.dependence import BinnedFeatures, absolute_correlations
 from clop.filters.mean_difference import Ftest
 from clop.filters.picking import Picker, Picks, first_best
-from clop.filters.table_filter import binning_field, bins_field
+from clop.filters.table_filter import BinnedFilter
 from clop.numerics.arrays import Array, best_first
 
 _USUAL_PICKS = 100  # each pick costs a pass over the data, so these do not rank every feature unless asked
@@ -31,8 +31,8 @@ def _greedy(d: data, first: Array, after: Callable[[int, int], Array]) -> Picks:
 
 
 class BinnedPicker(Picker, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True):
-    bins: float | None = bins_field()
-    binning: str = binning_field()
+    bins: float | None = BinnedFilter.bins
+    binning: str = BinnedFilter.binning
 
     def _binned(self, d: data) -> BinnedFeatures:
         return BinnedFeatures(d, lambda runs, categorical: runs.bins(self.bins, self.binning == "width", categorical))

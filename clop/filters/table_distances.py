@@ -2,23 +2,20 @@
 
 import numpy as np
 
-from clop.filters.moment_tests import null_field
-from clop.filters.table_filter import BinnedFilter, TableFilter
+from clop.filters.table_filter import BinnedFilter, IndependenceFilter, TableFilter
 from clop.numerics.arrays import Array, blocks
 from clop.numerics.count_tables import Tables
 
 _ALL_SUBSETS = 12
 
 
-class chi2(BinnedFilter, gives_pvalues=True):
+class chi2(IndependenceFilter):
     """Pearson's chi-squared statistic of the feature-by-class table; absences count as well as presences.
 
     >>> from clop import data, get_w, train
     >>> get_w(train(chi2, data([[1], [1], [0], [0]], [0, 0, 1, 1]))[1]).tolist()
     [4.0]
     """
-
-    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return t.pearson()
@@ -27,10 +24,8 @@ class chi2(BinnedFilter, gives_pvalues=True):
         return self.statistic(t)
 
 
-class jeffreys_matusita(BinnedFilter, gives_pvalues=True):
+class jeffreys_matusita(IndependenceFilter):
     """Jeffreys-Matusita distance: the sum of (sqrt p(v, k) - sqrt(p(v) p(k)))^2, with Freeman and Tukey's test."""
-
-    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return ((np.sqrt(t.joint) - np.sqrt(t.independent)) ** 2).sum(axis=(0, 1))
@@ -46,14 +41,12 @@ class kolmogorov(BinnedFilter):
         return np.abs(t.joint - t.independent).sum(axis=(0, 1))
 
 
-class bayesian_measure(BinnedFilter, gives_pvalues=True):
+class bayesian_measure(IndependenceFilter):
     """The sum of p(v) p(k given v)^2, which ranks as the Gini gain does.
 
     This is the usual textbook form; it has not been compared with the lecture's equation 3.16. The p-value is Light
     and Margolin's.
     """
-
-    null: str = null_field()
 
     def statistic(self, t: Tables) -> Array:
         return (t.joint * t.class_given_value).sum(axis=(0, 1))
