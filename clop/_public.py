@@ -13,7 +13,7 @@ from clop.core.errors import ClopError, ClopWarning
 from clop.core.fields import option
 from clop.core.members import group
 from clop.core.model import Model
-from clop.core.protocol import predict, test, train
+from clop.core.protocol import predict, predict_proba, test, train
 from clop.evaluation.comparison import compare, permutation_test
 from clop.evaluation.cross_validation import cv, gridsel
 from clop.evaluation.losses import auc, ber, error_bar, get_mean, loss
@@ -60,7 +60,6 @@ from clop.learners.least_squares_svm import lssvm
 from clop.learners.logistic_models import klogistic, logistic
 from clop.learners.neural_network import neural
 from clop.learners.perceptrons import kernel_perceptron, margin_perceptron, perceptron
-from clop.learners.probabilities import predict_proba
 from clop.learners.ridge import kridge
 from clop.learners.simple import bias, knn, naive, zarbi
 from clop.learners.sparse_linear import l1svm, lasso

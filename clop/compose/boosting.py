@@ -1,6 +1,5 @@
 """Boosting by resampling."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,25 +28,18 @@ class gentleboost(Committee, targets=("two",)):
     rejNum: int = count(3, "members in a row worse than chance that end training")
     seed: int | None = seed_field()
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         random, positive = np.random.default_rng(self.seed or 0), d.y > 0
         cost = np.where(positive, 1 - positive.mean(), positive.mean())
         per_class = max(1, round(self.subratio * min(positive.sum(), (~positive).sum())))
         log_weight, members, rejected = np.log(cost), list[Model](), 0
         while len(members) < self.units and rejected < self.rejNum:
             weight = np.maximum(np.exp(log_weight - log_weight.max()), 1e-300)
-            # Without balance, one example of each class is still drawn, or the member could not be trained.
-            sides = (
-                [(positive, per_class), (~positive, per_class)]
-                if self.balance
-                else [(positive, 1), (~positive, 1), (True, 2 * per_class - 2)]
-            )
-            rows = np.concatenate(
-                [
-                    random.choice(len(d), size, not self.balance, weight * side / (weight * side).sum())
-                    for side, size in sides
-                ]
-            )
+            if self.balance:
+                draws = [(weight * positive, per_class), (weight * ~positive, per_class)]
+            else:  # one example of each class is still drawn, or the member could not be trained
+                draws = [(weight * positive, 1), (weight * ~positive, 1), (weight, 2 * per_class - 2)]
+            rows = np.concatenate([random.choice(len(d), size, not self.balance, p / p.sum()) for p, size in draws])
             trained = reseeded(self.child, int(random.integers(2**32))).train(d[np.sort(rows)])[1]
             margins = d.y * trained.test(d).X[:, 0]
             if np.average(margins[rows] <= 0, weights=(cost * weight)[rows]) > 0.5:

@@ -1,6 +1,6 @@
 """Probabilities for any classifier."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,12 +28,10 @@ class calibrated(Committee, Folded, targets=CLASSES):
     child: Member = member(svc, "the classifier")
     method: str = choice("sigmoid", "Platt's (1999) sigmoid, or any rising curve", ("sigmoid", "isotonic"))
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         folds = self._held_out(self.child, d)
-        values, sides = (
-            np.vstack([fold.X for fold in folds]),
-            d.rows.ideal_outputs()[np.concatenate(folds.held_out)] > 0,
-        )
+        values = np.vstack([fold.X for fold in folds])
+        sides = d.rows.ideal_outputs()[np.concatenate(folds.held_out)] > 0
         curves = list(map(self._curve, values.T, sides.T))
         return {"members": [self.child.train(d)[1]], "curves": curves}
 

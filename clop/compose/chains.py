@@ -147,9 +147,6 @@ class chain(Branching):
             tolerates_missing=all(step.tolerates_missing for step in exposed),
         )
 
-    def _workers(self) -> None:
-        return None
-
     def variants(self) -> Sequence[Model]:
         return [self] if self._is_plain else self._branches
 
@@ -158,11 +155,9 @@ class chain(Branching):
         return [chain(steps[::-1]) for steps in itertools.product(*(c.variants() for c in reversed(self.children)))]
 
     def _stages(self) -> Sequence[Model]:
-        return (
-            [stage for step in self.learned.members for stage in step._stages()]
-            if self._is_plain
-            else super()._stages()
-        )
+        if not self._is_plain:
+            return super()._stages()
+        return [stage for step in self.learned.members for stage in step._stages()]
 
     def _fit_apply(self, d: data) -> tuple[data, Self]:  # type: ignore[override]  # Results, if it holds a list
         if not self._is_plain:
@@ -220,8 +215,7 @@ def _walk(chains: Sequence[Sequence[Model]], d: Any, key: Any, step_all: Any) ->
     heads = step_all([chains[branch[0]][0] for branch in branches], d) if branches else []
     for branch in branches:
         outputs, head = heads.pop(0)
-        for i, (final, rest) in zip(
-            branch, _walk([chains[i][1:] for i in branch], outputs, key, step_all), strict=True
-        ):
+        tails = _walk([chains[i][1:] for i in branch], outputs, key, step_all)
+        for i, (final, rest) in zip(branch, tails, strict=True):
             results[i] = final, (head, *rest)
     return results

@@ -1,6 +1,6 @@
 """Learners that combine the decisions of several trained members."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, ClassVar, Self
 
@@ -71,9 +71,8 @@ class ensemble(Committee):
         if self.out_model is None:
             return self._conclude(d, {"members": trained}, self._sum(votes, d.target))
         combined, combiner = self.out_model.train(self._stacked(d, votes, d.target))
-        return self._conclude(
-            d, {"members": trained, "combiner": combiner}, combined.X if combined.rows is d.rows else None
-        )
+        decisions = combined.X if combined.rows is d.rows else None
+        return self._conclude(d, {"members": trained, "combiner": combiner}, decisions)
 
     def _counted(self, votes: Sequence[Array], target: Target) -> Sequence[Array]:
         return [target.signs(decided_codes(one)) for one in votes] if self.signed_output else votes
@@ -101,7 +100,7 @@ class one_vs_rest(Committee, targets=CLASSES):
     child: Member = member(svc, "the two-class model")
     n_jobs: int | None = jobs_field()
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         problems = each_against_rest(d) if d.target.kind == "many" else [d]
         return {"members": run(lambda two: self.child.train(two)[1], problems, self.n_jobs, self.name)}
 
@@ -115,7 +114,7 @@ class one_vs_one(Committee, targets=CLASSES):
     child: Member = member(svc, "the two-class model")
     n_jobs: int | None = jobs_field()
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         def for_pair(pair: tuple[int, int]) -> Model:
             both = d[np.isin(d.rows.codes, pair)]
             return self.child.train(both.with_rows(both.rows.two_sided(both.rows.codes == pair[0])))[1]
@@ -144,7 +143,7 @@ class bagging(Committee):
     seed: int | None = seed_field()
     n_jobs: int | None = jobs_field()
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         def one(number: int) -> Model:
             random = np.random.default_rng((self.seed or 0, number))
             times, child = d.rows.design.bootstrap(random), reseeded(self.child, int(random.integers(2**32)))

@@ -43,11 +43,11 @@ def _require_usable_target(d: data, tags: Tags, who: str) -> None:
         raise ClopValueError(f"{who}: every example has the label {labels[0].item()!r}; one class is not enough")
     if kind in tags.accepted_targets or (regresses and kind == "two" and labels.dtype.kind != "U"):  # as +1 and -1
         return
-    mend: tuple[Any, ...] = ("Rank with Ftest or mutual_information, or predict with svc.",)
+    hint: tuple[Any, ...] = ("Rank with Ftest or mutual_information, or predict with svc.",)
     if kind == "real":
-        mend = "Rank with Pearson or predict with kridge; if the numbers are classes, say ", Option("task", TASKS[0])
+        hint = "Rank with Pearson or predict with kridge; if the numbers are classes, say ", Option("task", TASKS[0])
     words = " or ".join(TARGET_WORDS[k] for k in tags.accepted_targets)
-    raise ClopValueError(f"{who} needs {words}, but the data has {TARGET_WORDS[kind]}. ", *mend)
+    raise ClopValueError(f"{who} needs {words}, but the data has {TARGET_WORDS[kind]}. ", *hint)
 
 
 def as_examples(given: Any, expected: Columns, who: str) -> data:

@@ -28,10 +28,8 @@ def concat(parts: Iterable[data]) -> data:
         X = sparse.vstack([sparse.csr_array(matrix, dtype=np.float64) for matrix in matrices], format="csr")
     else:
         X = np.vstack([dense(matrix) for matrix in matrices])
-
-    return first.replaced(
-        type(first), values=Values(X), columns=columns, rows=_joint_rows([part.rows for part in parts])
-    )
+    rows = _joint_rows([part.rows for part in parts])
+    return first.replaced(type(first), values=Values(X), columns=columns, rows=rows)
 
 
 def _joint_rows(parts: list[Rows]) -> Rows:

@@ -167,12 +167,10 @@ class data:
         row_key, column_key = key if isinstance(key, tuple) else (key, slice(None))
         X, rows, columns = self.X, self.rows, self.columns
         if not _is_everything(column_key):
-            named = not isinstance(column_key, slice) and all(isinstance(c, str) for c in np.ravel(column_key))
-            index = (
-                columns.find(np.ravel(column_key).tolist(), "data")
-                if named
-                else _positions(column_key, columns.width, "column")
-            )
+            if not isinstance(column_key, slice) and all(isinstance(c, str) for c in np.ravel(column_key)):
+                index = columns.find(np.ravel(column_key).tolist(), "data")
+            else:
+                index = _positions(column_key, columns.width, "column")
             X, columns = take_columns(X, index), columns.take(index)
         if not _is_everything(row_key):
             if hasattr(row_key, "reindex") and row_key.dtype.kind == "b":
@@ -214,6 +212,6 @@ def _positions(key: Any, count: int, what: str) -> Array:
 
 def require_data(d: Any, who: str) -> data:
     if not isinstance(d, data):
-        mend = "choose a part, such as D.train" if hasattr(d, "valid") else "wrap it as data(X, Y)"
-        raise ClopTypeError(f"{who}: expected a data object, not {type(d).__name__}; {mend}")
+        hint = "choose a part, such as D.train" if hasattr(d, "valid") else "wrap it as data(X, Y)"
+        raise ClopTypeError(f"{who}: expected a data object, not {type(d).__name__}; {hint}")
     return d

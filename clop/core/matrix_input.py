@@ -56,8 +56,8 @@ def _check_layout(X: Any) -> None:
     if X.ndim != 2:
         if X.ndim == 1 and not X.shape[0]:
             raise ClopValueError("data: X is empty")
-        mend = "; for a single feature use X.reshape(-1, 1)" if X.ndim == 1 else ""
-        raise ClopValueError(f"data: X must be a table with examples in rows, but its shape is {X.shape}{mend}")
+        hint = "; for a single feature use X.reshape(-1, 1)" if X.ndim == 1 else ""
+        raise ClopValueError(f"data: X must be a table with examples in rows, but its shape is {X.shape}{hint}")
     if X.dtype.kind not in "biufOUST":
         raise ClopTypeError(f"data: X holds {X.dtype} values; give real numbers")
 

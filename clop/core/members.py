@@ -23,21 +23,15 @@ def as_model(given: Any) -> Model:
         return given()
     if isinstance(given, list | tuple):
         return group(given)
-    if not isinstance(given, Model):
-        mend = (
-            "wrap it with from_sklearn"
-            if hasattr(given, "fit")
-            else "use parse(text) for an expression"
-            if isinstance(given, str)
-            else "the model comes first, then the data"
-            if isinstance(given, data)
-            else "whoisclop() lists them"
-        )
-        raise ClopTypeError(f"{brief(given)} is not a learning object; {mend}")
-    return given
+    if isinstance(given, Model):
+        return given
+    hints = {str: "use parse(text) for an expression", data: "the model comes first, then the data"}
+    hint = next((text for kind, text in hints.items() if isinstance(given, kind)), "whoisclop() lists them")
+    hint = "wrap it with from_sklearn" if hasattr(given, "fit") else hint
+    raise ClopTypeError(f"{brief(given)} is not a learning object; {hint}")
 
 
-def _recipe(given: Any) -> Model:
+def _untrained(given: Any) -> Model:
     # Only the settings are held, so that a composite never carries something learned from other data.
     model = as_model(given)
     return model._changed({}) if model.is_trained else model
@@ -49,7 +43,7 @@ def member(default: Any, help: str) -> Any:
     def convert(given: Any) -> Model:
         if given is ...:
             raise ClopTypeError(f"give {help} as the first argument")
-        return _recipe(given)
+        return _untrained(given)
 
     return Field(default, help, "a learning object", convert, positional=True)
 
@@ -60,7 +54,7 @@ def member_list(help: str) -> Any:
     def convert(given: Any) -> tuple[Model, ...]:
         if isinstance(given, set | frozenset):
             raise ClopTypeError("braces make a Python set, which has no order; use a list: [a, b]")
-        models = tuple(map(_recipe, given if isinstance(given, list | tuple) else [given]))
+        models = tuple(map(_untrained, given if isinstance(given, list | tuple) else [given]))
         if not models:
             raise ClopValueError("give at least one learning object, in a list")
         return models
@@ -98,11 +92,9 @@ class Branching(Composite, abstract=True):
     def _own_tags(self, of_class: Tags) -> Tags:
         return super()._own_tags(of_class)._replace(predicts=all(one.tags.predicts for one in self._given_members()))
 
-    def _workers(self) -> int | None:
-        return self.n_jobs
-
     def _fit_apply(self, d: data) -> tuple[Results, Self]:
-        outputs, trained = zip(*train_spread(self.variants(), d, self._workers(), self.name), strict=True)
+        n_jobs = self.settings().get("n_jobs")  # a chain has none
+        outputs, trained = zip(*train_spread(self.variants(), d, n_jobs, self.name), strict=True)
         return _results(outputs, self.variants()), self._having_learned(d.columns, {"members": trained})
 
     def apply(self, d: data) -> Results:

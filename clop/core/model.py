@@ -63,7 +63,7 @@ class Model(Settings, abstract=True):
         cls._declared_tags = tags
         super().__init_subclass__(abstract)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         """What is learned from the training data."""
         return {}
 
@@ -166,9 +166,8 @@ class Model(Settings, abstract=True):
 
     def _reusable_for(self, other: Self) -> bool:
         """Whether what this object learned is what `other`, of the same class, would learn."""
-        return all(
-            not field.retrain or self.__dict__[name] == other.__dict__[name] for name, field in self.fields().items()
-        )
+        retraining = (name for name, field in self.fields().items() if field.retrain)
+        return all(self.__dict__[name] == other.__dict__[name] for name in retraining)
 
     def _having_learned(self, inputs: Columns, learned: Mapping[str, Any]) -> Self:
         """A trained copy."""

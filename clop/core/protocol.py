@@ -1,8 +1,11 @@
-"""train, test and predict as functions."""
+"""train, test, predict and predict_proba as functions."""
 
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeVar, overload
 
+import numpy as np
+
+from clop.core.capabilities import HasProbabilities
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.members import ModelLike, as_model, group
@@ -45,6 +48,23 @@ test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect i
 def predict(trained: Model, d: Any) -> Array:
     """The predicted labels, in the vocabulary of the training data; numbers for a real target."""
     return decisions_of(trained, d).labels()
+
+
+def predict_proba(trained: Model, d: Any) -> Array:
+    """Each example's probability of each class, in the order of `outputs.decides.classes`: sorted, the positive last.
+
+    `logistic`, `klogistic`, `logitboost` and the trees have their own; wrap any other classifier in `calibrated`.
+    """
+    outputs, final = decisions_of(trained, d), trained._stages()[-1]
+    if outputs.decides.kind == "real":
+        raise ClopValueError(f"predict_proba: {trained.name} is not a classifier")
+    if not isinstance(final, HasProbabilities):
+        raise ClopValueError(f"{final.name} has no probabilities of its own; train calibrated({final.name}) instead")
+    chance = final._probabilities(outputs.X)
+    if chance.shape[1] == 1:
+        return np.hstack([1 - chance, chance])
+    chance = np.maximum(chance, 1e-300)
+    return chance / chance.sum(axis=1, keepdims=True)
 
 
 def decisions_of(trained: Model, d: Any) -> Decisions:

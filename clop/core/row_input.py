@@ -25,10 +25,8 @@ def read_rows(count: int, given: Mapping[str, Any], task: str | None, positive: 
     target = read_target(labels, task, positive)
     if positive is not None and positive not in target.classes and target.kind != "one":
         classes = np.unique(labels).tolist()
-        hint = suggestion(positive, map(str, classes))
-        raise ClopValueError(
-            "data: ", Option("positive", positive), f" is not one of the classes {brief(classes)}.{hint}"
-        )
+        problem = f" is not one of the classes {brief(classes)}.{suggestion(positive, map(str, classes))}"
+        raise ClopValueError("data: ", Option("positive", positive), problem)
     return Rows(count, target, positive, **per_row)
 
 

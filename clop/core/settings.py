@@ -126,9 +126,8 @@ class Settings(_Typed):
                 continue
             for item in self._with_models_grouped(argument, len(slots)) if is_list else [argument]:
                 if isinstance(item, str):
-                    yield from (
-                        self._flag(name) if text is None else (name, text) for name, text in split_options(item)
-                    )
+                    for name, text in split_options(item):
+                        yield self._flag(name) if text is None else (name, text)
                 elif isinstance(item, Mapping):
                     yield from item.items()
                 elif slots:
@@ -153,11 +152,9 @@ class Settings(_Typed):
         return name, 1
 
     def _no_such_field(self, name: Any) -> ClopValueError:
-        known = list(self._all_field_names())
+        hint = suggestion(name, set(self._all_field_names()) - {name})
         listing = f"It has {', '.join(self.fields())}." if self.fields() else "It takes none."
-        return ClopValueError(
-            f"{self.name} has no hyperparameter {brief(name)}.{suggestion(name, set(known) - {name})} {listing}"
-        )
+        return ClopValueError(f"{self.name} has no hyperparameter {brief(name)}.{hint} {listing}")
 
     def _all_field_names(self) -> Iterator[str]:
         yield from self.fields()

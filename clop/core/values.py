@@ -56,10 +56,8 @@ class Values:
     def varies(self) -> bool:
         """Whether any column does. Two rows nearly always show it."""
         X = self.X
-        return bool(
-            (not sparse.issparse(X) and (np.abs(X[0] - 1.0 * X[-1]) > 1e-9 * np.abs(X[0])).any())
-            or not self.constant.all()
-        )
+        rows_differ = not sparse.issparse(X) and (np.abs(X[0] - 1.0 * X[-1]) > 1e-9 * np.abs(X[0])).any()
+        return bool(rows_differ or not self.constant.all())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Values, (self.X,)

@@ -16,10 +16,9 @@ from clop.core.errors import ClopValueError, brief
 from clop.core.matrix_input import is_frame
 from clop.core.members import Composite, as_model
 from clop.core.model import Model
-from clop.core.protocol import predict
+from clop.core.protocol import predict, predict_proba
 from clop.core.target import TASKS
 from clop.filters.base import Filter
-from clop.learners.probabilities import predict_proba
 from clop.numerics.arrays import Array
 
 
@@ -57,12 +56,11 @@ class _Adapter(BaseEstimator):
             return {"model": self.model}
         leaves = list(self.model._leaves())
         plain = [str(path[-1]) for path, _ in leaves]
-        return {"model": self.model} | {
-            name
-            if len(path) == 1 or plain.count(name) == 1
-            else "__".join(str(step) for step in path if step != "children"): value
-            for (path, value), name in zip(leaves, plain, strict=True)
-        }
+        params = {"model": self.model}
+        for (path, value), name in zip(leaves, plain, strict=True):
+            is_unique = len(path) == 1 or plain.count(name) == 1
+            params[name if is_unique else "__".join(str(step) for step in path if step != "children")] = value
+        return params
 
     def set_params(self, **params: Any) -> Self:
         self.model = params.pop("model", self.model)
@@ -78,10 +76,8 @@ class _Adapter(BaseEstimator):
         tags = super().__sklearn_tags__()
         if isinstance(self.model, Model):
             tags.input_tags.sparse, tags.input_tags.allow_nan = True, self.model.tags.tolerates_missing
-            tags.input_tags.pairwise, tags.target_tags.required = (
-                self.model.tags.reads_kernel_values,
-                self.model.tags.sees_labels,
-            )
+            tags.input_tags.pairwise = self.model.tags.reads_kernel_values
+            tags.target_tags.required = self.model.tags.sees_labels
         return tags
 
     def _validated(self, *arrays: Any, **more: Any) -> Any:
@@ -185,11 +181,6 @@ class _Predictor(_Adapter):
         d = self._test_data(X)
         return predict(self.trained_, d)
 
-    def _decisions(self, X: Any) -> Array:
-        d = self._test_data(X)
-        decisions = self.trained_.test(d).X.copy()
-        return decisions[:, 0] if decisions.shape[1] == 1 else decisions
-
     @property
     def feature_importances_(self) -> Array:
         """Absolute weights, so that SelectFromModel and RFE work."""
@@ -200,11 +191,18 @@ class _Predictor(_Adapter):
             raise AttributeError(error) from None
 
 
+class _WithDecisionFunction(_Predictor):
+    def decision_function(self, X: Any) -> Array:
+        d = self._test_data(X)
+        decisions = self.trained_.test(d).X.copy()
+        return decisions[:, 0] if decisions.shape[1] == 1 else decisions
+
+
 def _has_probabilities(adapter: _Adapter) -> bool:
     return isinstance(_steps(adapter.model)[-1], HasProbabilities)
 
 
-class ClopClassifier(ClassifierMixin, _Predictor):
+class ClopClassifier(ClassifierMixin, _WithDecisionFunction):
     _task = "classification"
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
@@ -214,9 +212,6 @@ class ClopClassifier(ClassifierMixin, _Predictor):
 
     def predict(self, X: Any) -> Array:
         return super().predict(X).astype(self.classes_.dtype)
-
-    def decision_function(self, X: Any) -> Array:
-        return self._decisions(X)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -228,8 +223,5 @@ class ClopRegressor(RegressorMixin, _Predictor):
     _task = "regression"
 
 
-class ClopDetector(_Predictor):
+class ClopDetector(_WithDecisionFunction):
     """A learner without labels: novelties, densities or clusters."""
-
-    def decision_function(self, X: Any) -> Array:
-        return self._decisions(X)

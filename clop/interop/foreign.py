@@ -34,9 +34,9 @@ class Recipe:
         self.estimator = clone(estimator)
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (
-            isinstance(other, Recipe) and joblib.hash(self.estimator) == joblib.hash(other.estimator)
-        )
+        if not isinstance(other, Recipe):
+            return False
+        return self is other or joblib.hash(self.estimator) == joblib.hash(other.estimator)
 
     def __hash__(self) -> int:
         return hash(type(self.estimator))
@@ -50,11 +50,8 @@ class Foreign(Model, abstract=True, takes_missing=True, follows_row_order=True):
         return f"from_sklearn({type(self.recipe.estimator).__name__})" if "recipe" in self.__dict__ else "from_sklearn"
 
     def __repr__(self) -> str:
-        changed = {
-            name: value
-            for name, value in self.settings().items()
-            if name != "recipe" and value != self.fields()[name].default
-        }
+        defaults = {name: field.default for name, field in self.fields().items()}
+        changed = {name: v for name, v in self.settings().items() if name != "recipe" and v != defaults[name]}
         return f"from_sklearn({self.recipe.estimator!r})" + (f".replace(**{changed})" if changed else "")
 
     def _leaves(self) -> Iterator[tuple[Path, Any]]:
@@ -76,15 +73,11 @@ class Foreign(Model, abstract=True, takes_missing=True, follows_row_order=True):
         return value
 
     def _changed(self, changes: Mapping[Path, Any]) -> Self:
-        theirs = {
-            str(path[0]): self._read_value(str(path[0]), v)
-            for path, v in changes.items()
-            if path[0] not in self.fields()
-        }
         ours = {path: value for path, value in changes.items() if path[0] in self.fields()}
-        return super()._changed(
-            ours | ({("recipe",): Recipe(clone(self.recipe.estimator).set_params(**theirs))} if theirs else {})
-        )
+        theirs = {str(path[0]): self._read_value(str(path[0]), v) for path, v in changes.items() if path not in ours}
+        if theirs:
+            ours[("recipe",)] = Recipe(clone(self.recipe.estimator).set_params(**theirs))
+        return super()._changed(ours)
 
     def _given(self, X: Matrix) -> Matrix:
         """A copy, since an estimator may write to its input."""
@@ -106,15 +99,12 @@ def _importances(estimator: Any) -> Array | None:
             values = dense(values)
             values = values if values.ndim == 1 else values[0] if len(values) == 1 else np.linalg.norm(values, axis=0)
             return 1 / values if name == "ranking_" else np.nan_to_num(values, posinf=1e300)
-    return (
-        _importances(estimator.estimator_)
-        if hasattr(estimator, "get_support") and hasattr(estimator, "estimator_")
-        else None
-    )
+    is_meta_selector = hasattr(estimator, "get_support") and hasattr(estimator, "estimator_")
+    return _importances(estimator.estimator_) if is_meta_selector else None
 
 
 class ForeignRegressor(Foreign, Learner, abstract=True, targets=("real", "two"), task="regression"):
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         estimator = self._fitted(d, d.y.copy() if self.tags.needs_labels else None)
         weights = _importances(estimator)
         return {"estimator": estimator} | ({} if weights is None else {"W": weights.copy()})
@@ -158,9 +148,8 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET):
             return super()._shuffled_evidence(d, orders)
         X = self._given(d.X)
         results = (self.recipe.estimator.score_func(X, d.y[order]) for order in orders)
-        return np.abs(
-            np.nan_to_num([result[0] if isinstance(result, tuple) else result for result in results], posinf=1e300)
-        )
+        scores = [result[0] if isinstance(result, tuple) else result for result in results]
+        return np.abs(np.nan_to_num(scores, posinf=1e300))
 
     def _passing(self) -> Array:
         return super()._passing() & self.learned.get("support", True)
@@ -172,7 +161,7 @@ class ForeignTransformer(Foreign, abstract=True, needs_labels=False):
         sees_labels = bool(get_tags(estimator).target_tags.required)
         return of_class._replace(sees_labels=sees_labels, keeps_columns=isinstance(estimator, OneToOneFeatureMixin))
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         return {"estimator": self._fitted(d, None if d.Y is None else d.y.copy())}
 
     def apply(self, d: data) -> data:
