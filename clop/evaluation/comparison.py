@@ -80,9 +80,8 @@ def compare(
     """
     from scipy.special import stdtr
 
-    outputs: list[Any] = [
-        cv(_one_model(model, "compare"), *options, **folding).train(d)[0] for model in (first, second)
-    ]
+    validations = (cv(_one_model(model, "compare"), *options, **folding) for model in (first, second))
+    outputs: list[Any] = [validation.train(d)[0] for validation in validations]
     name = loss or default_loss(outputs[0])
     a, b = (fold_values(folds, name) for folds in outputs)
     if len(a) != len(outputs[0]):
@@ -90,11 +89,8 @@ def compare(
     differences = a - b
     error = float(np.sqrt(differences.var(ddof=1) * (1 / len(a) + 1 / (len(a) / outputs[0].repeats - 1))))
     mean = float(differences.mean())
-    pvalue = (
-        float(2 * stdtr(len(a) - 1, -abs(mean) / error))
-        if error
-        else 1.0
-        if not mean
-        else 2.0 ** (1 - len(a) // outputs[0].repeats)
-    )
+    if error:
+        pvalue = float(2 * stdtr(len(a) - 1, -abs(mean) / error))
+    else:  # every fold gives the same difference: the sign test
+        pvalue = 2.0 ** (1 - len(a) // outputs[0].repeats) if mean else 1.0
     return Comparison(float(a.mean()), float(b.mean()), mean, error, pvalue)

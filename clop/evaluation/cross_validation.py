@@ -102,19 +102,15 @@ class cv(Composite, Folded, cross_validates=True):
 
     def _fold_by_fold(self, d: data) -> tuple[Any, Self]:
         def one(split: Split) -> tuple[Any, Model | None, Array, Array]:
-            training, held_out = (
-                (split.held_out, split.training) if self.train_on_fold else (split.training, split.held_out)
-            )
+            training, held_out = split.training, split.held_out
+            if self.train_on_fold:
+                training, held_out = held_out, training
             columns = training if self.child.tags.reads_kernel_values else slice(None)
             outputs, trained = self.child.train(with_every_class(d[training, columns], d, self.name))
             if not self.output_train_error:
                 outputs = trained.test(d[held_out, columns])
-            return (
-                outputs,
-                trained if self.store_all else None,
-                training if self.output_train_error else held_out,
-                held_out,
-            )
+            output_rows = training if self.output_train_error else held_out
+            return outputs, trained if self.store_all else None, output_rows, held_out
 
         outputs, trained, rows, held_out = zip(*run(one, self._splits(d), self.n_jobs, self.name), strict=True)
         learned = {"members": trained if self.store_all else (), "held_out": held_out}

@@ -1,6 +1,7 @@
 """ber, auc, loss and their error bars, on plain outputs, on folds and on the results of several models."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -35,12 +36,10 @@ class Folds(tuple[data, ...]):
         return concat(self[part])[np.argsort(np.concatenate(self.held_out[part]), kind="stable")]
 
     def __repr__(self) -> str:
-        if not len(self) or not isinstance(self[0], Decisions) or self[0].Y is None:
-            return f"<outputs of {len(self)} folds>"
-        try:
-            return f"<outputs of {len(self)} folds: {default_loss(self)} {get_mean(self)!r}>"
-        except ClopValueError:  # a learner that ignores the labels has another vocabulary
-            return f"<outputs of {len(self)} folds>"
+        if len(self) and isinstance(self[0], Decisions) and self[0].Y is not None:
+            with suppress(ClopValueError):  # a learner that ignores the labels has another vocabulary
+                return f"<outputs of {len(self)} folds: {default_loss(self)} {get_mean(self)!r}>"
+        return f"<outputs of {len(self)} folds>"
 
 
 class Estimate(NamedTuple):
@@ -60,12 +59,9 @@ def default_loss(outputs: Any) -> str:
 
 def _checked(outputs: Any, who: str) -> Any:
     if not isinstance(outputs, data | Folds | Results):
-        mend = (
-            "train returns (outputs, trained): pass the first"
-            if isinstance(outputs, tuple)
-            else "pass what test returns"
-        )
-        raise ClopTypeError(f"{who}: {brief(outputs)} is not the outputs of a model; {mend}")
+        is_pair = isinstance(outputs, tuple)
+        hint = "train returns (outputs, trained): pass the first" if is_pair else "pass what test returns"
+        raise ClopTypeError(f"{who}: {brief(outputs)} is not the outputs of a model; {hint}")
     return outputs
 
 
@@ -107,9 +103,8 @@ def loss(outputs: Any, name: str | None = None, *, epsilon: float | None = None)
         return np.array([loss(one, name, epsilon=epsilon) for one in outputs])
     if epsilon is not None and measure is not measure_named("epsilon_loss"):
         raise ClopValueError(f"loss: epsilon belongs to epsilon_loss, not to {name}")
-    values = [
-        measure.of(part, **({} if epsilon is None else {"epsilon": epsilon})) for part in _parts(outputs, name)[0]
-    ]
+    parameters = {} if epsilon is None else {"epsilon": epsilon}
+    values = [measure.of(part, **parameters) for part in _parts(outputs, name)[0]]
     return np.sum(values, axis=0) if np.ndim(values[0]) else sum(values) / len(values)
 
 
@@ -174,7 +169,7 @@ def _sigma(measure: Measure, predictions: Predictions) -> float:
     # No formula is known: the spread over seeded resamples of the examples.
     design, random = predictions.outputs.rows.design, np.random.default_rng(0)
     resamples = (np.repeat(np.arange(count), design.bootstrap(random)) for _ in range(_RESAMPLES))
-    return float(np.std([measure.of(predictions.resampled(rows)) for rows in resamples]))
+    return float(np.std([measure.of(Predictions(predictions.outputs[rows], predictions.who)) for rows in resamples]))
 
 
 @overload

@@ -35,12 +35,6 @@ class Predictions:
         self.outputs = outputs
         self.target = vocabulary_of(outputs)
 
-    def with_values(self, values: Array) -> "Predictions":
-        return Predictions(Decisions.about(self.outputs, values, self.target), self.who)
-
-    def resampled(self, rows: Array) -> "Predictions":
-        return Predictions(self.outputs[rows], self.who)
-
     @property
     def can_be_scored(self) -> bool:
         """Whether it has enough examples, of every class, for any measure."""
@@ -51,9 +45,7 @@ class Predictions:
         if self.target.kind == "real":
             raise ClopValueError(f"{self.who} is for classes, and this target is real; use loss(outputs, 'rmse')")
         if self.target.kind == "one":
-            raise ClopValueError(
-                f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}"
-            )
+            raise self._one_class()
         return self.target.encode(self.labels)
 
     @cached_property
@@ -69,22 +61,23 @@ class Predictions:
         """The classes that occur; at least two must."""
         present = np.flatnonzero(self.sizes)
         if len(present) < 2:
-            raise ClopValueError(
-                f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}"
-            )
+            raise self._one_class()
         return present
+
+    def _one_class(self) -> ClopValueError:
+        return ClopValueError(f"{self.who} needs examples of two classes, and these are all {self.labels[0].item()!r}")
 
     def error_rates(self) -> Array:
         present = self.present()
         return 1 - self.confusion.diagonal()[present] / self.sizes[present]
 
     def recall(self, code: int) -> float:
-        self.require_sides()
+        self.require_positive_class()
         if not self.sizes[code]:
             raise ClopValueError(f"{self.who} needs examples of the class {self.target.classes[code]!r}")
         return self.confusion[code, code] / self.sizes[code]
 
-    def require_sides(self) -> None:
+    def require_positive_class(self) -> None:
         if len(self.sizes) != 2:
             raise ClopValueError(f"{self.who} is for two classes, not {len(self.sizes)}; use ber or confusion_matrix")
         if not self.target.positive_is_known:
@@ -121,14 +114,14 @@ class Predictions:
         return float(np.mean([positives_above(self.values[:, j], self.truth == k).mean() for j, k in sides]))
 
     def area_to_50(self) -> float:
-        self.require_sides()
+        self.require_positive_class()
         self.present()
         return positives_above(self.values[:, 0], self.truth == 1)[:50].mean()
 
     def confusion_matrix(self) -> Array:
         if self.target.kind == "many":
             return self.confusion
-        self.require_sides()
+        self.require_positive_class()
         return self.confusion[::-1, ::-1]
 
     def ber_sigma(self) -> float:
@@ -157,12 +150,11 @@ class Measure(NamedTuple):
     def of_many(self, predictions: Predictions, decisions: Array) -> Array:
         """The measure of each of many sets of decisions [set, example, column] on the same examples."""
         if self is _BER:
-            wrong = (
-                decided_codes(decisions.reshape(-1, decisions.shape[2])).reshape(len(decisions), -1)
-                != predictions.truth
-            )
+            decided = decided_codes(decisions.reshape(-1, decisions.shape[2])).reshape(len(decisions), -1)
+            wrong = decided != predictions.truth
             return wrong @ (1 / predictions.sizes[predictions.truth]) / len(predictions.present())
-        return np.array([self.of(predictions.with_values(values)) for values in decisions])
+        outputs = (Decisions.about(predictions.outputs, values, predictions.target) for values in decisions)
+        return np.array([self.of(Predictions(one, predictions.who)) for one in outputs])
 
     def of(self, predictions: Predictions, **parameters: float) -> Any:
         if self.per_example is not None:
@@ -174,11 +166,11 @@ class Measure(NamedTuple):
 
 def _recall(code: int) -> Measure:
     return Measure(
-        lambda j: j.recall(code), None, lambda j: rates_sigma(np.array([j.recall(code)]), j.sizes[[code]]), True
+        lambda p: p.recall(code), None, lambda p: rates_sigma(np.array([p.recall(code)]), p.sizes[[code]]), True
     )
 
 
-_BER = Measure(lambda j: j.error_rates().mean(), sigma=Predictions.ber_sigma)
+_BER = Measure(lambda p: p.error_rates().mean(), sigma=Predictions.ber_sigma)
 _AUC = Measure(Predictions.area, sigma=Predictions.auc_sigma, higher_is_better=True)
 MEASURES = {
     "ber": _BER,
@@ -186,19 +178,19 @@ MEASURES = {
     "auc": _AUC,
     "roc": _AUC,
     "roc50": Measure(Predictions.area_to_50, higher_is_better=True),
-    "class_loss": Measure(per_example=lambda j: j.truth != decided_codes(j.values)),
+    "class_loss": Measure(per_example=lambda p: p.truth != decided_codes(p.values)),
     "sensitivity": _recall(1),
     "specificity": _recall(0),
     "confusion_matrix": Measure(Predictions.confusion_matrix),
-    "linear_loss": Measure(per_example=lambda j: j.residuals.mean(axis=1)),
-    "quadratic_loss": Measure(per_example=lambda j: (j.residuals**2).mean(axis=1)),
-    "rmse": Measure(lambda j: np.sqrt((j.residuals**2).mean())),
-    "epsilon_loss": Measure(per_example=lambda j, epsilon=0.1: (j.residuals * (j.residuals > epsilon)).mean(axis=1)),
+    "linear_loss": Measure(per_example=lambda p: p.residuals.mean(axis=1)),
+    "quadratic_loss": Measure(per_example=lambda p: (p.residuals**2).mean(axis=1)),
+    "rmse": Measure(lambda p: np.sqrt((p.residuals**2).mean())),
+    "epsilon_loss": Measure(per_example=lambda p, epsilon=0.1: (p.residuals * (p.residuals > epsilon)).mean(axis=1)),
     "squared_corr": Measure(Predictions.squared_correlation, higher_is_better=True),
-    "hinge_loss": Measure(per_example=lambda j: np.maximum(1 - j.margins, 0).mean(axis=1)),
-    "squared_hinge_loss": Measure(per_example=lambda j: (np.maximum(1 - j.margins, 0) ** 2).mean(axis=1)),
-    "logistic_loss": Measure(per_example=lambda j: np.logaddexp(0, -j.margins).mean(axis=1)),
-    "one_class_loss": Measure(per_example=lambda j: j.values[:, 0] <= 0),
+    "hinge_loss": Measure(per_example=lambda p: np.maximum(1 - p.margins, 0).mean(axis=1)),
+    "squared_hinge_loss": Measure(per_example=lambda p: (np.maximum(1 - p.margins, 0) ** 2).mean(axis=1)),
+    "logistic_loss": Measure(per_example=lambda p: np.logaddexp(0, -p.margins).mean(axis=1)),
+    "one_class_loss": Measure(per_example=lambda p: p.values[:, 0] <= 0),
 }
 RANKABLE = tuple(name for name in MEASURES if name != "confusion_matrix")
 

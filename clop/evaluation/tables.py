@@ -57,9 +57,8 @@ def get_scores(results: Any, name: str | None = None) -> "DataFrame":
         estimates = get_mean(results, name)
         name = name or default_loss(results)
         if not isinstance(results, Results):
-            return pd.DataFrame({name: fold_values(results, name)}).rename_axis(
-                "fold" if isinstance(results, Folds) else None
-            )
+            index = "fold" if isinstance(results, Folds) else None
+            return pd.DataFrame({name: fold_values(results, name)}).rename_axis(index)
         models, (scores, errors) = results.models, np.array(estimates).T
     return pd.DataFrame(_differences(models) | {name: scores, "error": errors})
 

@@ -23,7 +23,7 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
         """One value per row (its sign is the class), or one column per class. By default X W + b0."""
         return X @ self.learned.W + self.learned.b0
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         raise ClopValueError(f"{self.name} must define fit(self, d)")
 
     @classmethod

@@ -98,7 +98,7 @@ class KernelMachine(Learner, abstract=True):
     def decide(self, X: Matrix) -> Array:
         learned = self.learned
         if "W" in learned:
-            return X @ learned.W + learned.b0
+            return super().decide(X)
         if self.tags.reads_kernel_values:
             return take_columns(X, learned.support) @ learned.alpha + learned.b0
         return self._trained_kernel.expand(X, learned.Xsv, learned.alpha) + learned.b0
@@ -121,11 +121,8 @@ class KernelMachine(Learner, abstract=True):
         if self._has_free_bias and not sparse.issparse(columns):
             columns -= columns.mean(axis=1, keepdims=True)
         offset = 0 if self._has_free_bias else self.coef0
-        left, held, weights = (
-            np.ones(d.columns.width, dtype=bool),
-            np.arange(d.columns.width),
-            np.zeros(d.columns.width),
-        )
+        width = d.columns.width
+        left, held, weights = np.ones(width, dtype=bool), np.arange(width), np.zeros(width)
         part, K, removed = columns, np.zeros(0), 0
 
         def weights_without(gone: int | None) -> Array:

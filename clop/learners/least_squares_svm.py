@@ -1,6 +1,6 @@
 """The least-squares support vector machine."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -43,7 +43,7 @@ class lssvm(KernelMachine, targets=("two", "real")):
     def _trained_kernel(self) -> Kernel:
         return replace(super()._trained_kernel, coef0=self.learned.chosen_coef0)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         kernels, weights = list(self._kernels(d)), example_weights(d, self.balance)
         chooses = len(kernels) > 1 or len(self.shrinkage or ()) != 1
         fit = self._fit_linear if kernels[0].is_linear else self._fit_kernel

@@ -1,7 +1,6 @@
 """Logistic regression, linear and with kernels."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -46,14 +45,12 @@ class logistic(SparseLinear):
         if self.penalty == "l1" and self.shrinkage == 0:
             raise ClopValueError("logistic: penalty=l1 needs a positive shrinkage")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         if self.penalty == "l1":
             return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=True)
         solver, shrinkage = Solver(Kernel(), d.X), 1.0 if self.shrinkage is None else self.shrinkage
-        space = _space(solver)
-        fitted = minimise_logistic(
-            space, (d.y > 0) * 1.0, example_weights(d, self.balance), shrinkage or 1e-10 * space.scale, self.tol
-        )
+        space, weights = _space(solver), example_weights(d, self.balance)
+        fitted = minimise_logistic(space, (d.y > 0) * 1.0, weights, shrinkage or 1e-10 * space.scale, self.tol)
         if not shrinkage and (d.y * (fitted.values + fitted.bias) > 0).all():
             message = "logistic: the classes are separable, so shrinkage=0 has no finite optimum; give a positive one"
             warnings.warn(message, ClopWarning, stacklevel=2)
@@ -79,7 +76,7 @@ class klogistic(KernelMachine):
     balance: Flag = balance_field()
     tol: float = tol_field("change in the outputs")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         solver = Solver(self._kernel_for(d), d.X)
         space, chance, weights = GramSpace(solver.K), (d.y > 0) * 1.0, example_weights(d, self.balance)
         candidates = sorted(self.shrinkage or space.scale * 10.0 ** np.arange(2, -5, -1), reverse=True)

@@ -1,7 +1,6 @@
 """A network with one hidden layer. scikit-learn trains it; its weights are kept as plain arrays."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ class neural(Learner, targets=("real", "two")):
     balance: Flag = balance_field()
     seed: int | None = seed_field()
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         network = optional_module("sklearn.neural_network", "sklearn").MLPRegressor(
             hidden_layer_sizes=(self.units,),
             activation="tanh",

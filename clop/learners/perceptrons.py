@@ -1,7 +1,6 @@
 """The lecture's perceptrons."""
 
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,8 @@ class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
 
     def _result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
         if not converged:
-            message = (
-                f"{self.name} has not converged in {self.maxiter} passes; if the classes overlap it never will, "
-                "so use svc"
-            )
+            advice = "if the classes overlap it never will, so use svc"
+            message = f"{self.name} has not converged in {self.maxiter} passes; {advice}"
             warnings.warn(message, ClopWarning, stacklevel=2)
         return self._expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
 
@@ -34,15 +31,14 @@ class perceptron(PerceptronRule):
     coef0 supplies the bias, and `alpha` counts each example's updates, times its label.
     """
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         from clop.numerics.linear_loops import kernel_perceptron_pass, perceptron_pass
 
         kernel, alpha, passes = self._kernel_for(d), np.zeros(len(d)), range(self.maxiter)
         if not kernel.is_linear:
             K, outputs = kernel.matrix(d.X), np.zeros(len(d))
-            return self._result(
-                d, kernel, alpha, any(not kernel_perceptron_pass(K, d.y, outputs, alpha, False) for _ in passes)
-            )
+            converged = any(not kernel_perceptron_pass(K, d.y, outputs, alpha, False) for _ in passes)
+            return self._result(d, kernel, alpha, converged)
         X, w = d.X, np.zeros(d.columns.width + 1)
         if sparse.issparse(X):
             rows = X.indptr.astype(np.intp), X.indices, X.data
@@ -67,7 +63,7 @@ class margin_perceptron(PerceptronRule):
 
     tol: float = number(0.01, "relative shortfall of the margin at which it stops", 0, 1, above=True)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         from clop.numerics.linear_loops import kernel_perceptron_pass
 
         kernel, (alpha, outputs) = self._kernel_for(d), np.zeros((2, len(d)))

@@ -1,6 +1,6 @@
 """Kernel ridge regression."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class kridge(KernelMachine, targets=("real", "two")):
     )
     balance: Flag = balance_field()
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         # An example is weighed by scaling its row and its target by the weight's root.
         kernel, roots = self._kernel_for(d), np.sqrt(example_weights(d, self.balance))
         X, y = scale_rows(d.X, roots) if self.balance and kernel.is_linear else d.X, roots * d.y
@@ -66,14 +66,9 @@ class kridge(KernelMachine, targets=("real", "two")):
 
     def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
-        is_simple = self.gamma == 0 and self._kernel_for(training).is_linear and len(self.shrinkage or ()) == 1
-        if (
-            not is_simple
-            or not self.shrinkage[0]
-            or self.balance
-            or self._splits_classes(training)
-            or held_out.has_missing
-        ):
+        is_linear_ridge = self.gamma == 0 and self._kernel_for(training).is_linear and len(self.shrinkage or ()) == 1
+        needs_general_route = self.balance or self._splits_classes(training) or held_out.has_missing
+        if not is_linear_ridge or not self.shrinkage[0] or needs_general_route:
             return super()._decisions_toggling(training, held_out, subset, features)
         ridge, y = self.shrinkage[0], training.y
         Z, new = (

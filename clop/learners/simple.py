@@ -1,6 +1,5 @@
 """Classifiers with nothing to optimise, and the threshold that can follow any classifier."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ class naive(Learner, targets=CLASSES):
     classes it takes the nearest class mean.
     """
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         count, mean, squares, origin = class_moments(d.X, d.rows.codes, len(d.target.classes))
         if d.target.kind == "many":
             centres = mean + origin
@@ -56,7 +55,7 @@ class naive(Learner, targets=CLASSES):
 class zarbi(Learner):
     """A linear classifier with the weights (mu+ - mu-) / (t + median t), t being the sum of the class deviations."""
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         count, mean, squares, origin = class_moments(d.X, d.rows.codes, 2)
         spread = np.sqrt(squares / count).sum(axis=0)
         W = (mean[1] - mean[0]) * ~d.constant / (spread + np.median(spread) + EPS)
@@ -72,7 +71,7 @@ class knn(KernelMachine, targets=ANY_TARGET):
 
     k: int = count(1, "neighbours")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         if self.k > len(d):
             raise ClopValueError(f"knn: k={self.k} exceeds the {len(d)} training examples")
         kernel, labels = self._kernel_for(d), d.rows.ideal_outputs() if d.target.kind == "many" else d.y
@@ -109,7 +108,7 @@ class bias(Learner, targets=ANY_TARGET):
         (1, 2, 3, 4),
     )
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         values = dense(d.X)
         if values.shape[1] != len(d.target.output_codes):
             raise ClopValueError(

@@ -1,6 +1,5 @@
 """Linear learners whose 1-norm penalty sets most weights to zero."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ class lasso(SparseLinear, targets=("real", "two")):
     shrinkage: float | None = number(None, "the penalty; [] is 5% of the one that leaves no feature", 0, above=True)
     tol: float = tol_field("violation of optimality, over the penalty")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=False)
 
 
@@ -49,6 +48,6 @@ class l1svm(SparseLinear):
 
     C: float = number(1, "the cost of the hinge loss; Inf is a hard margin", 0, above=True, infinite=True)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         W, b0 = one_norm_machine(d.X, d.y, self.C * example_weights(d, self.balance))
         return {"W": W, "b0": b0}

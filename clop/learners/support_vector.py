@@ -59,10 +59,8 @@ class SupportVectorMachine(KernelMachine, abstract=True):
         alpha = per_example(dual, solution.beta)
         learned = self._expansion(d, solver.kernel, alpha, solver.intercept(solution), solution.weights)
         values = solution.values[: len(d)]
-        learned["squared_norm"] = float(
-            alpha @ values if solution.weights is None else solution.weights @ solution.weights
-        )
-        learned["rows"] = len(d)
+        squared_norm = alpha @ values if solution.weights is None else solution.weights @ solution.weights
+        learned |= {"squared_norm": float(squared_norm), "rows": len(d)}
         return self._conclude(d, learned, values + solution.bias), solution
 
     @classmethod
@@ -77,7 +75,7 @@ class SupportVectorMachine(KernelMachine, abstract=True):
             with alike[0]._reporting():
                 solver = Solver(alike[0]._kernel_for(admitted), admitted.X, d.values.shared_gram, series=True)
                 solution = None
-                for i in sorted(range(len(alike)), key=lambda i: alike[i]._flexibility()):
+                for i in sorted(range(len(alike)), key=lambda i: alike[i]._place_on_path()):
                     results[i], solution = alike[i]._fit_with(solver, admitted, solution)
             return results
 
@@ -90,9 +88,9 @@ class SupportVectorMachine(KernelMachine, abstract=True):
         dual = self._dual(d)
         return NearbyProblems(dual, self._tolerance(dual)).solve
 
-    def _flexibility(self) -> tuple[float, float]:
-        """Its place along a path of problems, from the most regularised."""
-        return 0, 0
+    def _place_on_path(self) -> tuple[float, float]:
+        """Along the regularisation path, from the most regularised."""
+        return -self.settings().get("shrinkage", 0), self.settings().get("C", 0)
 
 
 class svc(SupportVectorMachine):
@@ -119,9 +117,6 @@ class svc(SupportVectorMachine):
         weights, positive = example_weights(d, self.balance), d.y > 0
         box = self.C * weights
         return Dual(d.y, np.where(positive, 0.0, -box), np.where(positive, box, 0.0), self.shrinkage / weights)
-
-    def _flexibility(self) -> tuple[float, float]:
-        return -self.shrinkage, self.C
 
     def _two_class(self, what: str) -> Any:
         if "per_class" in self.learned:
@@ -189,15 +184,11 @@ class svr(SupportVectorMachine, targets=("real",)):
     nu: float = number(0, "if positive, the share of examples allowed outside the tube", 0, 1)
 
     def _validate(self) -> None:
-        super()._validate()
         if self.nu and np.isinf(self.C):
             raise ClopValueError(f"{self.name}: nu needs a finite C")
 
     def _dual(self, d: data) -> Dual:
         return self._tube(d.y, self.epsilon)
-
-    def _flexibility(self) -> tuple[float, float]:
-        return -self.shrinkage, self.C
 
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         return None if self.nu else super()._kernel_fitter(d)

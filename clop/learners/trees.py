@@ -1,6 +1,5 @@
 """Trees, forests and boosted trees. scikit-learn grows them; what they learn is kept, and read, as plain arrays."""
 
-from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -22,7 +21,7 @@ _EVERY_TREE = np.zeros((0, 0), dtype=bool)
 class Trees(Learner, abstract=True, targets=ANY_TARGET):
     """The output is the share of votes for a class less the share against; `W` is the mean decrease in impurity."""
 
-    _grower: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
+    _estimator: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
     depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
     leaf_size: int = count(1, "least number of examples in a leaf")
     mtry: int | None = count(None, "features tried at each split; [] is their root for a forest, else all")
@@ -30,11 +29,11 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET):
     seed: int | None = seed_field()
 
     def _grow(self, d: data, times: Array | None = None, **more: Any) -> Any:
-        module, stem = self._grower
+        module, stem = self._estimator
         kind = "Regressor" if d.target.kind == "real" else "Classifier"
         depth = None if np.isinf(self.depth) else self.depth
-        _grower = getattr(optional_module(module, "sklearn"), stem + kind)
-        estimator = _grower(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed or 0, **more)
+        cls = getattr(optional_module(module, "sklearn"), stem + kind)
+        estimator = cls(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed or 0, **more)
         # Dense and sparse splitters draw differently, so the layout goes by the values, never by how they came.
         rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
         X = sparse.csc_array(d.X) if rare else dense(d.X)
@@ -43,26 +42,16 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET):
     def _arrays(self, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
         """`kind` is that of the target which the trees themselves were fitted to."""
         roots = np.cumsum([0] + [one.node_count for one in trees])[:-1]
-        links = np.vstack(
-            [
-                np.column_stack([t.feature, t.children_left + r, t.children_right + r])
-                for t, r in zip(trees, roots, strict=True)
-            ]
-        )
+        splits = [(t.feature, t.children_left + r, t.children_right + r) for t, r in zip(trees, roots, strict=True)]
+        links = np.vstack([np.column_stack(split) for split in splits])
         is_leaf = np.concatenate([one.children_left < 0 for one in trees])
         used, links[~is_leaf, 0] = np.unique(links[~is_leaf, 0], return_inverse=True)
         links[is_leaf] = -1
         leaf = np.vstack([one.value[:, 0] for one in trees])
         leaf = leaf if kind == "real" else np.ascontiguousarray(2 * leaf[:, int(kind == "two") :] - 1)
         threshold = np.concatenate([one.threshold for one in trees])
-        return {
-            "W": importances,
-            "used": used,
-            "roots": roots,
-            "links": links.astype(np.int32),
-            "threshold": threshold,
-            "leaf": leaf,
-        }
+        nodes = {"links": links.astype(np.int32), "threshold": threshold, "leaf": leaf}
+        return {"W": importances, "used": used, "roots": roots, **nodes}
 
     def _check_learned(self) -> None:
         """The compiled walk trusts these arrays, so those from a file must form trees."""
@@ -88,17 +77,15 @@ def _as_shares(importances: list[Array]) -> Array:
     return total / (total.sum() or 1.0)
 
 
-def _mean_leaves(learned: Mapping[str, Any], X: Matrix, allowed: Array) -> Array:
+def _mean_leaves(learned: Learned, X: Matrix, allowed: Array) -> Array:
     from clop.numerics.linear_loops import add_leaves
 
-    roots, used = learned["roots"], learned["used"]
-    out = np.zeros((X.shape[0], learned["leaf"].shape[1]))
+    roots, used = learned.roots, learned.used
+    out = np.zeros((X.shape[0], learned.leaf.shape[1]))
 
     def walk(part: slice) -> None:
         rows = np.ascontiguousarray(dense(take_columns(X[part], used)), dtype=np.float32)  # as the trees saw them
-        add_leaves(
-            rows, roots, learned["links"], learned["threshold"], learned["leaf"], allowed[:, part].copy(), out[part]
-        )
+        add_leaves(rows, roots, learned.links, learned.threshold, learned.leaf, allowed[:, part].copy(), out[part])
 
     spread(walk, list(blocks(len(out), max(len(used), 256), 1 << 19)), 50.0 * len(out) * len(roots))
     out /= allowed.sum(axis=0)[:, None] if allowed.size else len(roots)
@@ -108,9 +95,9 @@ def _mean_leaves(learned: Mapping[str, Any], X: Matrix, allowed: Array) -> Array
 class tree(Trees):
     """A decision tree (CART), unpruned by default."""
 
-    _grower = ("sklearn.tree", "DecisionTree")
+    _estimator = ("sklearn.tree", "DecisionTree")
 
-    def fit(self, d: data, times: Array | None = None) -> Mapping[str, Any]:
+    def fit(self, d: data, times: Array | None = None) -> dict[str, Any]:
         grown = self._grow(d, times, max_features=self.mtry and min(self.mtry, d.columns.width))
         return self._arrays([grown.tree_], grown.feature_importances_, d.target.kind)
 
@@ -145,13 +132,13 @@ class rf(Forest, training_outputs_differ=True):
     and can train a following `bias`.
     """
 
-    _grower = ("sklearn.ensemble", "RandomForest")
+    _estimator = ("sklearn.ensemble", "RandomForest")
 
 
 class extra_trees(Forest):
     """Extremely randomised trees (Geurts et al. 2006): random thresholds, and every example in every tree."""
 
-    _grower = ("sklearn.ensemble", "ExtraTrees")
+    _estimator = ("sklearn.ensemble", "ExtraTrees")
 
 
 class logitboost(Trees, targets=CLASSES):
@@ -161,12 +148,12 @@ class logitboost(Trees, targets=CLASSES):
     more than two classes each round grows a tree per class, and the probabilities are the softmax of the outputs.
     """
 
-    _grower = ("sklearn.ensemble", "GradientBoosting")
+    _estimator = ("sklearn.ensemble", "GradientBoosting")
     depth = 1
     units: int = count(50, "rounds of boosting", 1, 1_000_000)
     shrinkage: float = number(0.3, "the share of each tree's step that is taken", 0, above=True)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         mtry = self.mtry and min(self.mtry, d.columns.width)
         grown = self._grow(d, n_estimators=self.units, learning_rate=self.shrinkage, max_features=mtry)
         trees, outputs = [one.tree_ for one in grown.estimators_.ravel()], grown.estimators_.shape[1]

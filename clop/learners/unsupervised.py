@@ -49,7 +49,7 @@ class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):
     )
     epsilon: float | None = number(None, "allowed distance between the functions; [] is 0.6 / sqrt(m)", 0, 1)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         from scipy.special import ndtr
 
         X, (rows, width) = dense(d.X), d.shape
@@ -65,14 +65,8 @@ class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):
         epsilon = 0.6 / rows**0.5 if self.epsilon is None else self.epsilon
         alpha = density_weights(Kernel(degree=0, gamma=0.25).matrix(X), mixture, empirical, epsilon)
         support = np.flatnonzero(alpha)
-        reached = float(np.abs(mixture @ alpha - empirical).max())
-        return {
-            "support": support,
-            "alpha": alpha[support],
-            "centres": X[support],
-            "widths": widths,
-            "reached_epsilon": reached,
-        }
+        learned = {"support": support, "alpha": alpha[support], "centres": X[support], "widths": widths}
+        return learned | {"reached_epsilon": float(np.abs(mixture @ alpha - empirical).max())}
 
     def _vocabulary(self, d: data, learned: Mapping[str, Any]) -> Target:
         return Target(())
@@ -97,7 +91,7 @@ class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):
     nu: float = number(0.1, "the share of examples allowed outside", 0, 1, above=True)
     points: int = count(10, "points checked along each segment", 1, 1000)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         from scipy.sparse.csgraph import connected_components
 
         gamma = self.gamma or 10 * one_class_svm()._kernel_for(d).gamma

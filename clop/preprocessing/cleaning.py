@@ -1,6 +1,5 @@
 """Filling gaps, spelling out categories and dropping examples."""
 
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -25,7 +24,7 @@ class impute(Transform, fills_missing=True, takes_missing=True, takes_categories
 
     method: str = choice("mean", "what stands in for a missing number", ("mean", "median", "zero"))
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         categorical = d.columns.categorical
         fill = column_moments(d.X, d.has_missing)[0] if self.method == "mean" else np.zeros(d.columns.width)
         for columns, block in column_blocks(d.X, np.flatnonzero(~categorical & (self.method == "median"))):
@@ -55,7 +54,7 @@ class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_column
     A missing or new category is 0 in all of them.
     """
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         return {"categories": categories_of(d.X, np.flatnonzero(d.columns.categorical))}
 
     def apply(self, d: data) -> data:

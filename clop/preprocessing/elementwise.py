@@ -1,6 +1,5 @@
 """Transforms of single values. Each keeps 0 at 0, so sparse data stays sparse."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,33 +11,25 @@ from clop.numerics.arrays import Array, Matrix, scale_columns, stored, with_valu
 from clop.preprocessing.base import Transform
 
 
-class Elementwise(Transform, abstract=True, takes_missing=True):
-    def of_values(self, values: Array) -> Array:
-        raise NotImplementedError
-
-    def transform(self, X: Matrix) -> Matrix:
-        return with_values(X, self.of_values(stored(X)))
-
-
 def signed_log(values: Array) -> Array:
     return np.copysign(np.log1p(np.abs(values)), values)
 
 
-class take_sqrt(Elementwise):
+class take_sqrt(Transform, takes_missing=True):
     """The square root of each value; a negative value keeps its sign."""
 
-    def of_values(self, values: Array) -> Array:
-        return np.copysign(np.sqrt(np.abs(values)), values)
+    def transform(self, X: Matrix) -> Matrix:
+        return with_values(X, np.copysign(np.sqrt(np.abs(stored(X))), stored(X)))
 
 
-class take_log(Elementwise):
+class take_log(Transform, takes_missing=True):
     """log(1 + x) of each value; a negative value gives -log(1 - x)."""
 
-    def of_values(self, values: Array) -> Array:
-        return signed_log(values)
+    def transform(self, X: Matrix) -> Matrix:
+        return with_values(X, signed_log(stored(X)))
 
 
-class binarize(Elementwise):
+class binarize(Transform, takes_missing=True):
     """1 where a value is above the threshold, else 0."""
 
     threshold: float = number(0, "the largest value that becomes 0", 0)
@@ -54,7 +45,7 @@ class binarize(Elementwise):
 class tfidf(Transform):
     """Weights each word's counts by 1 + log((1 + m) / (1 + examples that have it)); follow it with normalize."""
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         having = np.bincount(d.X.indices, minlength=d.columns.width) if sparse.issparse(d.X) else (d.X != 0).sum(axis=0)
         return {"idf": 1 + np.log((1 + len(d)) / (1 + having))}
 

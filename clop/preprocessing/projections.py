@@ -1,7 +1,6 @@
 """Transforms that mix the columns: principal components and image convolution."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,14 +25,11 @@ class pc_extract(Transform, keeps_columns=False):
 
     f_max: float = count(2000, "the most components", infinite=True)
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         (rows, width), mu = d.shape, np.ones(len(d)) @ d.X / len(d)
-        require_memory(
-            3 * min(d.shape) ** 2 * (20 * self.f_max >= min(d.shape) or not sparse.issparse(d.X))
-            + width * min(self.f_max, *d.shape),
-            "the decomposition",
-            "Lower f_max, or select features first.",
-        )
+        is_full = 20 * self.f_max >= min(d.shape) or not sparse.issparse(d.X)
+        cells = 3 * min(d.shape) ** 2 * is_full + width * min(self.f_max, *d.shape)
+        require_memory(cells, "the decomposition", "Lower f_max, or select features first.")
         # Sparse data is centred inside the products, so that it stays sparse.
         X, shift = (d.X, mu) if sparse.issparse(d.X) else (d.X - mu, np.zeros(width))
         values, vectors = _leading(X, shift, self.f_max)

@@ -1,6 +1,5 @@
 """Scaling rows, columns or the whole matrix."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,7 @@ class standardize(Transform, takes_missing=True):
 
     center: Flag = flag(True, "subtract the mean; 0 keeps sparse data sparse")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         mean, variance = column_moments(d.X, d.has_missing)
         return {"mu": mean * self.center, "sigma": np.where(d.constant, 1.0, np.sqrt(variance))}
 
@@ -83,7 +82,7 @@ class shift_n_scale(Transform, takes_missing=True):
     factor: float | None = number(None, "divides; [] is the training maximum less the offset", 0, above=True)
     take_log: Flag = flag(False, "then take log(1 + x)")
 
-    def fit(self, d: data) -> Mapping[str, Any]:
+    def fit(self, d: data) -> dict[str, Any]:
         low, high = column_range(d.X)
         offset = float(np.nan_to_num(np.fmin.reduce(low))) if self.offset is None else self.offset
         span = float(np.fmax.reduce(high)) - offset

@@ -36,9 +36,7 @@ class SubsetScores:
         """From decisions [fold][subset]."""
         folds = [np.array(fold) for fold in decisions]
         folds = [np.concatenate(folds, axis=1)] if self.pooled else folds
-        mean = np.mean(
-            [self.measure.of_many(truth, fold) for truth, fold in zip(self.truths, folds, strict=True)], axis=0
-        )
+        mean = np.mean(list(map(self.measure.of_many, self.truths, folds)), axis=0)
         losses = -mean if self.measure.higher_is_better else mean
         return np.array([float(f"{loss:.11g}") for loss in losses])  # so that equal losses are equal
 
@@ -54,15 +52,13 @@ class SubsetScores:
 
     def toggling(self, subset: Subset, features: Array) -> Array:
         """The loss with each of these features added, or removed if it is in the subset."""
-        model = self.model
+        model, chosen = self.model, np.array(subset, dtype=np.intp)
 
         def on_fold(fold: tuple[data, data]) -> Array | None:
             if not isinstance(model, TogglesFeatures):
                 return None
             with model._reporting():
-                return model._decisions_toggling(
-                    model._admit(fold[0]), fold[1], np.array(subset, dtype=np.intp), features
-                )
+                return model._decisions_toggling(model._admit(fold[0]), fold[1], chosen, features)
 
         decisions = run(on_fold, self.folds, self.n_jobs, "subsets")
         if any(fold is None for fold in decisions):

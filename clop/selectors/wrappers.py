@@ -41,9 +41,8 @@ class Wrapper(Picker, Folded, abstract=True, targets=ANY_TARGET, takes_missing=T
         raise NotImplementedError
 
     def _reusable_for(self, other: Self) -> bool:
-        return super()._reusable_for(other) and (
-            other.f_max == self.f_max or (self._nested and other.f_max < self.f_max < np.inf)
-        )
+        is_prefix = self._nested and other.f_max < self.f_max < np.inf
+        return super()._reusable_for(other) and (other.f_max == self.f_max or is_prefix)
 
 
 def _best_toggle(scores: SubsetScores, subset: Subset, features: Array) -> tuple[int, float]:
@@ -121,9 +120,8 @@ def _in_order(scores: SubsetScores, subset: Subset) -> Picks:
 
 class RandomSearch(Wrapper, abstract=True):
     def _random_subset(self, features: Array, random: np.random.Generator) -> Subset:
-        return self._within_limits(
-            random.choice(features, min(_USUAL_SIZE, -(-len(features) // 2)), replace=False), features, random
-        )
+        size = min(_USUAL_SIZE, (len(features) + 1) // 2)
+        return self._within_limits(random.choice(features, size, replace=False), features, random)
 
     def _within_limits(self, chosen: Array, features: Array, random: np.random.Generator) -> Subset:
         """Between one and f_max of the chosen features."""
@@ -156,9 +154,8 @@ class annealing(RandomSearch):
         random = np.random.default_rng(self.seed or 0)
         subset = self._random_subset(features, random)
         loss = scores.of([subset])[0]
-        for temperature in progress(
-            self.temperature * abs(loss) * np.geomspace(1, 0.01, self.maxiter), self.maxiter, self.name
-        ):
+        schedule = self.temperature * abs(loss) * np.geomspace(1, 0.01, self.maxiter)
+        for temperature in progress(schedule, self.maxiter, self.name):
             other = self._neighbour(subset, features, random)
             if (trial := scores.of([other])[0]) - loss <= temperature * random.exponential():
                 subset, loss = other, trial
@@ -173,14 +170,15 @@ class genetic(RandomSearch):
 
     def _search(self, scores: SubsetScores, features: Array) -> Picks:
         random = np.random.default_rng(self.seed or 0)
-        people = [self._random_subset(features, random) for _ in range(self.population)]
+        population = [self._random_subset(features, random) for _ in range(self.population)]
         for _ in progress(range(self.generations), self.generations, self.name):
-            people = [people[i] for i in np.lexsort(np.array([list(map(len, people)), scores.of(people)]))]
-            children = people[:1]
-            for parents in random.integers(len(people), size=(len(people) - 1, 2, 3)).min(axis=2):
-                a, b = (set(people[i]) for i in parents)
+            best_to_worst = np.lexsort(np.array([list(map(len, population)), scores.of(population)]))
+            population = [population[i] for i in best_to_worst]
+            children = population[:1]
+            for parents in random.integers(len(population), size=(len(population) - 1, 2, 3)).min(axis=2):
+                a, b = (set(population[i]) for i in parents)
                 genes = [j for j in sorted(a | b) if (j in a and j in b) or random.random() < 0.5]
                 children.append(self._neighbour(tuple(genes), features, random))
-            people = children
-        scores.of(people)
+            population = children
+        scores.of(population)
         return self._best_seen(scores)
