@@ -6,7 +6,7 @@ from clop import Filter, option
 class trimmed_gap(Filter):
     """The gap between the class means once the extremes are cut off. No table knows its null, so it uses probes."""
 
-    trim = option(0.01, "share cut from each end of each class", low=0, high=0.49)
+    trim: float = option(0.01, "share cut from each end of each class", low=0, high=0.49)
 
     def score(self, X, y):
         means = []

@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.feature_selection import f_regression
 from sklearn.linear_model import Ridge
 from synthetic import fitted, levels, planted, pvalues, thinned
 
@@ -29,7 +30,7 @@ AGES = np.repeat(np.arange(20, 70), 4)
         bagging(svr, units=5),
         ensemble([svr, kridge]),
         chain([Pearson("f_max=2"), svr, bias]),
-        chain([forward(svr, f_max=1), kridge]),
+        chain([forward(f_max=1), svr]),
         gridsel(param(svr, "C", [1, 2])),
         bagging(chain([standardize, from_sklearn(Ridge())]), units=5),
     ],
@@ -49,6 +50,35 @@ def test_many_whole_numbers_are_ambiguous_until_something_settles_them():
     assert train(knn, data(X, AGES, task="regression"))[0].decides.kind == "real"
     assert train(standardize, data(X, AGES))[0].shape == X.shape
     assert train(svc, data(X, y + 0.5))[0].decides.classes == (0.5, 1.5)
+
+
+def test_only_what_a_model_ends_in_settles_it():
+    with pytest.raises(ClopError, match="classes or amounts"):
+        fitted(chain([xrfe(f_max=3), kridge]), X, AGES)
+    assert set(predict(fitted(chain([xrfe(svr, f_max=3), kridge]), X, y), X)) == {0, 1}
+    assert train(knn, data(X, pd.Series(AGES).astype("category")))[0].decides.kind == "many"
+    assert type(as_sklearn(bagging(svr))).__name__ == "ClopRegressor"
+    np.testing.assert_allclose(as_sklearn(Ftest, "regression").fit(X, AGES).scores_, f_regression(X, AGES)[0])
+
+
+def test_rivals_solve_the_same_problem():
+    d = data(X, RATINGS)
+    assert compare(kridge, svr, d) == compare(kridge, svr, data(X, RATINGS, task="regression"))
+    with pytest.raises(ClopError, match="svr needs a real target"):
+        train(gridsel([svr, svc]), d)
+    with pytest.raises(ClopError, match="no common loss"):
+        loss(train([svr, svc], d)[0])
+    with pytest.raises(ClopError, match="classes in one part"):
+        concat([data(X, y, task=task) for task in ("regression", "classification")])
+    assert concat([data(X[:9], np.arange(9))] * 2).target.kind == "real"
+
+
+def test_copies_of_a_row_count_once():
+    outputs = train(naive, data(X, y))[0]
+    copied = train(naive, data(X, y).resampled(np.repeat(np.arange(200), 9)))[0]
+    assert error_bar(copied) == pytest.approx(error_bar(outputs), rel=0.2)
+    (member,) = fitted(bagging(gridsel(param(knn, "k", [1, 9])), units=1), X, np.arange(200) % 2)
+    assert member.scores.min() > 0.35  # the labels are noise
 
 
 def test_a_declared_target_wins_and_a_guess_binds_no_later_model():
@@ -195,6 +225,8 @@ def test_whatever_has_an_index_must_agree():
         lambda: data(frame, labels.to_frame()[::-1]),
         lambda: data(frame, labels)[(labels > 0)[::-1]],
         lambda: data(frame, categorical=pd.Series(np.arange(8) < 1)[::-1]),
+        lambda: data(frame)[:, pd.Series(np.arange(8) < 1)[::-1]],
+        lambda: data(frame, feature_names=pd.Series(list("abcdefgh"))[::-1]),
         lambda: ber(frame[0], labels[::-1]),
     ):
         with pytest.raises(ClopError, match="index .*different"):
@@ -207,7 +239,8 @@ def test_columns_are_matched_by_labels_of_any_type(labels, tmp_path):
     frame = pd.DataFrame(X, columns=labels)
     save_model(fitted(svc, frame, y), tmp_path / "m.clop")
     trained = load_model(tmp_path / "m.clop")
-    np.testing.assert_allclose(test(trained, data(frame.iloc[:, ::-1])).X, test(trained, X).X)
+    for turned in (data(frame.iloc[:, ::-1]), data(frame)[:, ::-1]):
+        np.testing.assert_allclose(test(trained, turned).X, test(trained, X).X)
 
 
 def test_every_default_measure_and_balance_agree():

@@ -40,7 +40,7 @@ class gentleboost(Committee, targets=("two",)):
             else:  # one example of each class is still drawn, or the member could not be trained
                 draws = [(weight * positive, 1), (weight * ~positive, 1), (weight, 2 * per_class - 2)]
             rows = np.concatenate([random.choice(len(d), size, not self.balance, p / p.sum()) for p, size in draws])
-            trained = reseeded(self.child, int(random.integers(2**32))).train(d[np.sort(rows)])[1]
+            trained = reseeded(self.child, int(random.integers(2**32))).train(d.resampled(np.sort(rows)))[1]
             margins = d.y * trained.test(d).X[:, 0]
             if np.average(margins[rows] <= 0, weights=(cost * weight)[rows]) > 0.5:
                 rejected += 1

@@ -143,7 +143,7 @@ class chain(Branching):
         exposed = itertools.takewhile(lambda step: not step.fills_missing, steps)
         return of_class.holding(steps)._replace(
             predicts=steps[-1].predicts,
-            task=next((step.task for step in reversed(steps) if step.task), None),
+            task=next((step.task for step in reversed([s for s in steps if s.predicts] or steps) if step.task), None),
             tolerates_missing=all(step.tolerates_missing for step in exposed),
         )
 

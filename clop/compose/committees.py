@@ -148,7 +148,7 @@ class bagging(Committee):
             random = np.random.default_rng((self.seed or 0, number))
             times, child = d.rows.design.bootstrap(random), reseeded(self.child, int(random.integers(2**32)))
             trained = child._train_repeated(d, times) if isinstance(child, RepeatsRows) else None
-            return trained or child.train(d[np.repeat(np.arange(len(d)), times)])[1]
+            return trained or child.train(d.resampled(np.repeat(np.arange(len(d)), times)))[1]
 
         return {"members": run(one, range(self.units), self.n_jobs, self.name)}
 

@@ -46,6 +46,8 @@ def _require_usable_target(d: data, tags: Tags, who: str) -> None:
     hint: tuple[Any, ...] = ("Rank with Ftest or mutual_information, or predict with svc.",)
     if kind == "real":
         hint = "Rank with Pearson or predict with kridge; if the numbers are classes, say ", Option("task", TASKS[0])
+    elif regresses and labels.dtype.kind != "U":
+        hint = "If the numbers are amounts, say ", Option("task", TASKS[1])
     words = " or ".join(TARGET_WORDS[k] for k in tags.accepted_targets)
     raise ClopValueError(f"{who} needs {words}, but the data has {TARGET_WORDS[kind]}. ", *hint)
 
@@ -57,7 +59,7 @@ def as_examples(given: Any, expected: Columns, who: str) -> data:
     if hasattr(given, "to_frame") and not is_frame(given):  # a pandas Series
         given = given.to_frame() if expected.width == 1 else given.to_frame().T.infer_objects()
     if is_frame(given):
-        wanted = set(map(str, range(expected.width)) if expected.numbered else expected.labels())
+        wanted = set(expected.labels() if expected.keys is None else expected.keys)
         known = [name for name in given.columns if str(name) in wanted]
         has_others = len(given.columns) > len(known) == expected.width  # such as the labels
         return data(given[known] if has_others else given)

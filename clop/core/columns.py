@@ -18,11 +18,12 @@ class Columns:
     # For each categorical column, the text behind its codes 0, 1, ...; None where its numbers are the categories.
     levels: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     origin: Array | None = None  # each column's number before any filter, where one has acted
-    numbered: bool = False  # they came from a frame whose labels were 0, 1, 2, ..., which count in matching
+    numbers: Array | None = None  # the labels 0, 1, 2, ... of a frame that had no others; they count only in matching
 
     def take(self, index: Array) -> "Columns":
         levels = {new: self.levels[old] for new, old in enumerate(index) if old in self.levels} if self.levels else {}
-        return Columns(len(index), None if self.names is None else self.names[index], levels)
+        names, numbers = (None if labels is None else labels[index] for labels in (self.names, self.numbers))
+        return Columns(len(index), names, levels, numbers=numbers)
 
     def select(self, index: Array) -> "Columns":
         """As `take`, for a filter: the result remembers where it came from."""
@@ -35,11 +36,10 @@ class Columns:
             return self.names[index].tolist()
         return [f"x{j}" for j in (index if self.origin is None else self.origin[index])]
 
-    def keys_against(self, other: "Columns") -> Array | None:
-        """The labels by which these columns are matched with the others, if any."""
-        if self.numbered and other.names is not None and all(name.isdecimal() for name in other.names):
-            return np.arange(self.width).astype(str).astype(object)
-        return self.names
+    @property
+    def keys(self) -> Any:
+        """The labels that they came with, as text."""
+        return self.names if self.numbers is None else self.numbers.astype(str).astype(object)
 
     @property
     def categorical(self) -> Array:
@@ -69,8 +69,10 @@ class Columns:
 
 def conform(X: Matrix, given: Columns, expected: Columns, who: str) -> Matrix:
     """X with the expected order of columns and the expected codes for its categories."""
-    found, wanted = given.keys_against(expected), expected.keys_against(given)
-    if found is not None and wanted is not None and not np.array_equal(found, wanted):
+    found, wanted = given.keys, expected.keys
+    are_names = given.names is not None and expected.names is not None
+    are_labelled = found is not None and wanted is not None and (are_names or set(found) == set(wanted))
+    if are_labelled and not np.array_equal(found, wanted):
         order = _order_by_name(found.tolist(), wanted.tolist(), who)
         X, given = take_columns(X, order), given.take(order)
     if given.width != expected.width:

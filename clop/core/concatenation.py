@@ -47,9 +47,11 @@ def _joint_rows(parts: list[Rows]) -> Rows:
     if len(positives) > 1:
         raise ClopValueError(f"concat: the parts disagree about the positive class: {brief(positives)}")
     target, positive = parts[0].target, next(iter(positives), None)
-    if "Y" in per_row and any(part.target is not target for part in parts):
-        declared = {part.target.kind == "real" for part in parts if part.target.status == "settled"}
-        target = read_target(per_row["Y"], TASKS[any(declared)] if declared else None, positive)
+    declared = {TASKS[part.target.kind == "real"] for part in parts if part.target.status == "settled"}
+    if "Y" in per_row and len(declared) > 1:
+        raise ClopValueError("concat: the labels are classes in one part and amounts in another; give both one task")
+    if "Y" in per_row and any(part.target != target or part.target.status != target.status for part in parts):
+        target = read_target(per_row["Y"], next(iter(declared), None), positive)
     return Rows(sum(part.count for part in parts), target, positive, **per_row)
 
 

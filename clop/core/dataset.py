@@ -1,6 +1,7 @@
 """The data object: a matrix of examples with its labels and names. It never changes once made."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -63,7 +64,10 @@ class data:
     ) -> None:
         per_row = {"Y": Y, "sample_names": sample_names, "groups": groups}
         require_same_index({name: index_of(given) for name, given in {"X": X, **per_row}.items()})
-        require_same_index({"X's columns": getattr(X, "columns", None), "categorical": index_of(categorical)})
+        per_column = {"categorical": index_of(categorical), "feature_names": index_of(feature_names)}
+        require_same_index({"X's columns": getattr(X, "columns", None), **per_column})
+        if task is None and str(getattr(Y, "dtype", "")) == "category":
+            task = "classification"
         if sample_names is None and index_of(X) is not None and list(X.index) != list(range(len(X))):
             per_row["sample_names"] = list(map(str, X.index))
         matrix, columns = read_matrix(X, feature_names, categorical)
@@ -170,15 +174,21 @@ class data:
             if not isinstance(column_key, slice) and all(isinstance(c, str) for c in np.ravel(column_key)):
                 index = columns.find(np.ravel(column_key).tolist(), "data")
             else:
+                _require_matching_mask(column_key, lambda: self.columns.keys)
                 index = _positions(column_key, columns.width, "column")
             X, columns = take_columns(X, index), columns.take(index)
         if not _is_everything(row_key):
-            if hasattr(row_key, "reindex") and row_key.dtype.kind == "b":
-                require_same_index({"the rows": self.sample_names or range(len(self)), "the mask": row_key.index})
+            _require_matching_mask(row_key, lambda: self.sample_names or range(len(self)))
             index = _positions(row_key, rows.count, "row")
             X, rows = X[index], rows.take(index)
         values = Values(X, complete=not self.has_missing)
         return self.replaced(type(self) if columns is self.columns else data, values=values, rows=rows, columns=columns)
+
+    def resampled(self, rows: Array) -> "data":
+        """These rows, some more than once. The copies of a row become a group, so that no split can part them."""
+        part = self[rows]
+        is_plain = self.groups is not None or len(np.unique(rows)) == len(rows)
+        return part if is_plain else part.with_rows(replace(part.rows, groups=rows))
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise ClopAttributeError(f"data cannot be changed in place; make another, as in data(X, Y), to change {name}")
@@ -198,6 +208,11 @@ class data:
 
 def _is_everything(key: Any) -> bool:
     return isinstance(key, slice) and key == slice(None)
+
+
+def _require_matching_mask(key: Any, labels: Callable[[], Any]) -> None:
+    if index_of(key) is not None and np.asarray(key).dtype.kind == "b":
+        require_same_index({"the data": labels(), "the mask": key.index})
 
 
 def _positions(key: Any, count: int, what: str) -> Array:

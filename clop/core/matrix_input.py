@@ -35,7 +35,7 @@ def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, C
         names = np.array([str(name) for name in feature_names], dtype=object)
         if len(names) != X.shape[1]:
             raise ClopValueError(f"data: X has {X.shape[1]} columns but feature_names has {len(names)}")
-    columns = Columns(X.shape[1], names, levels, numbered=numbered and names is None)
+    columns = Columns(X.shape[1], names, levels, numbers=np.arange(X.shape[1]) if numbered and names is None else None)
     for j in _declared(categorical, columns):
         levels.setdefault(int(j), None)
     return X, columns

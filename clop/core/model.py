@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, ClassVar, Self, TypeVar
 
-from clop.core import admission
+from clop.core import admission, registry
 from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.display import model_html
-from clop.core.errors import ClopAttributeError, ClopIndexError, ClopValueError, brief, suggestion
+from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief, suggestion
 from clop.core.learned import Learned
 from clop.core.option_text import split_options
 from clop.core.settings import Path, Settings
@@ -56,11 +56,18 @@ class Model(Settings, abstract=True):
 
     tags = _TagsOf()
     _declared_tags: ClassVar[dict[str, Any]]
+    _reserved: ClassVar[
+        tuple[str, ...]
+    ] = ()  # besides this class's own names, those that a user's class may not define
     _state: ClassVar[tuple[Columns, Learned] | None] = None  # a trained copy has its own
 
     def __init_subclass__(cls, abstract: bool = False, **tags: Any) -> None:
         Tags(**tags)
         cls._declared_tags = tags
+        if not registry.is_built_in(cls):
+            taken = {name for name in dir(Model) if name[0] != "_"} - {"fit", "apply"} | {*cls._reserved}
+            for name in taken & vars(cls).keys():
+                raise ClopTypeError(f"{cls.__name__} defines {name}, a name that clop itself needs; choose another")
         super().__init_subclass__(abstract)
 
     def fit(self, d: data) -> dict[str, Any]:
@@ -76,7 +83,7 @@ class Model(Settings, abstract=True):
         """(outputs, trained object). Neither this object nor the data changes."""
         with self._reporting():
             outputs, trained = self._fit_apply(self._admit(d))
-        if type(outputs) is data and d.target.status != "settled":  # the next model may settle it otherwise
+        if type(outputs) is data and outputs.target is not d.target:  # the next model settles it for itself
             outputs = outputs.with_rows(d.rows if outputs.Y is d.Y else replace(outputs.rows, target=d.target))
         return outputs, trained
 

@@ -56,8 +56,8 @@ def require_same_index(indexes: Mapping[str, Any]) -> None:
                 what = "the same things in different orders" if is_reordered else "different things"
                 raise ClopValueError(
                     f"data: {first_name} and {name} index {what} "
-                    f"({ours[row]!r} against {theirs[row]!r}); match them with .loc, as in Y.loc[X.index], or drop the "
-                    "index with .to_numpy() if their positions already match"
+                    f"({ours[row]!r} against {theirs[row]!r}); match them with .loc, as in Y.loc[X.index] for labels, "
+                    "or drop the index with .to_numpy() if their positions already match"
                 )
 
 

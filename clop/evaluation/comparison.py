@@ -7,7 +7,7 @@ import numpy as np
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count
-from clop.core.members import ModelLike, as_model
+from clop.core.members import ModelLike, as_model, group
 from clop.core.workers import run
 from clop.evaluation.cross_validation import cv
 from clop.evaluation.losses import default_loss, fold_values
@@ -80,6 +80,8 @@ def compare(
     """
     from scipy.special import stdtr
 
+    both = group([first, second]).tags.task  # the target is settled once, for both
+    d = require_data(d, "compare").with_rows(d.rows.for_training(both, "compare"))
     validations = (cv(_one_model(model, "compare"), *options, **folding) for model in (first, second))
     outputs: list[Any] = [validation.train(d)[0] for validation in validations]
     name = loss or default_loss(outputs[0])

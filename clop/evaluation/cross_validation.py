@@ -14,6 +14,7 @@ from clop.core.members import Composite, Member, member
 from clop.core.model import Model
 from clop.core.outputs import Results
 from clop.core.sharing import train_spread
+from clop.core.tags import Tags
 from clop.core.workers import run
 from clop.evaluation.losses import Folds, default_loss, get_mean
 from clop.evaluation.measures import RANKABLE, measure_named
@@ -162,6 +163,10 @@ class gridsel(Composite, Folded, predicts=True):
         outputs, best = candidates[index].train(d)
         learned = {"scores": scores, "errors": errors, "measure": name, "best_index": index, "best": best}
         return outputs, self._having_learned(d.columns, learned | {"best_score": float(scores[index])})
+
+    def _own_tags(self, of_class: Tags) -> Tags:
+        tags = super()._own_tags(of_class)
+        return tags._replace(task=None) if tags.task == "mixed" else tags  # the candidates must solve one problem
 
     def _bound(self, trained: Model, d: data) -> float:
         *before, final = trained._stages()

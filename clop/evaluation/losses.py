@@ -13,7 +13,7 @@ from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.outputs import Decisions, Results
 from clop.core.row_input import index_of, require_same_index
 from clop.evaluation.measures import Measure, Predictions, measure_named, vocabulary_of
-from clop.numerics.arrays import Array
+from clop.numerics.arrays import Array, dense
 
 _RESAMPLES = 200  # enough for a standard error (Efron and Tibshirani 1993)
 
@@ -52,9 +52,12 @@ class Estimate(NamedTuple):
 
 def default_loss(outputs: Any) -> str:
     """BER for classes, squared error for a real target."""
-    while isinstance(outputs, Results | Folds):
-        outputs = outputs[0]
-    return "quadratic_loss" if vocabulary_of(outputs).kind == "real" else "ber"
+    if not isinstance(outputs, Results | Folds):
+        return "quadratic_loss" if vocabulary_of(outputs).kind == "real" else "ber"
+    names = set(map(default_loss, outputs if isinstance(outputs, Results) else outputs[:1]))
+    if len(names) > 1:
+        raise ClopValueError("classifiers and regressors have no common loss; score them apart, as in ber(results[0])")
+    return names.pop()
 
 
 def _checked(outputs: Any, who: str) -> Any:
@@ -112,6 +115,8 @@ def _outputs(outputs: Any, target: Any) -> Any:
     if target is None:
         return outputs
     require_same_index({"the outputs": index_of(outputs), "the labels": index_of(target)})
+    if isinstance(outputs, data):
+        outputs = dense(outputs.X)
     return data(np.asarray(outputs).reshape(len(outputs), -1), target)
 
 
@@ -145,7 +150,7 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
     """(mean, standard error) of a loss, by default the BER or the squared error; a list for several models.
 
     For `cv` the error is the deviation of the folds over the root of their number in one repeat, since repeats see no
-    new examples. For plain outputs it is the challenge's binomial error bar.
+    new examples. For plain outputs it is the challenge's binomial error bar, or with groups a bootstrap of those.
     """
     name = name or default_loss(_checked(outputs, "get_mean"))
     if isinstance(_checked(outputs, "get_mean"), Results):
@@ -161,13 +166,12 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
 
 
 def _sigma(measure: Measure, predictions: Predictions) -> float:
-    if measure.sigma is not None:
+    design, count = predictions.outputs.rows.design, len(predictions.labels)
+    if design.unit_count == count and measure.sigma is not None:
         return measure.sigma(predictions)
-    count = len(predictions.labels)
-    if measure.per_example is not None:
+    if design.unit_count == count and measure.per_example is not None:
         return float(measure.per_example(predictions).std() / np.sqrt(count))
-    # No formula is known: the spread over seeded resamples of the examples.
-    design, random = predictions.outputs.rows.design, np.random.default_rng(0)
+    random = np.random.default_rng(0)  # no formula is known, or it assumes independent rows
     resamples = (np.repeat(np.arange(count), design.bootstrap(random)) for _ in range(_RESAMPLES))
     return float(np.std([measure.of(Predictions(predictions.outputs[rows], predictions.who)) for rows in resamples]))
 

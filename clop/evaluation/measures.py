@@ -43,7 +43,10 @@ class Predictions:
     @cached_property
     def truth(self) -> Array:
         if self.target.kind == "real":
-            raise ClopValueError(f"{self.who} is for classes, and this target is real; use loss(outputs, 'rmse')")
+            raise ClopValueError(
+                f"{self.who} is for classes, and this target is real; use loss(outputs, 'rmse'), or train with ",
+                Option("task", "classification"),
+            )
         if self.target.kind == "one":
             raise self._one_class()
         return self.target.encode(self.labels)

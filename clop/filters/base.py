@@ -17,7 +17,7 @@ from clop.core.scores import Scores
 from clop.core.sharing import by_groups
 from clop.core.tags import Tags
 from clop.filters import column_scoring
-from clop.filters.mistakes import require_called_methods, require_free_names
+from clop.filters.mistakes import require_called_methods
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, ShuffledColumns, reruns
 from clop.numerics.arrays import Array, best_first, read_only, take_columns, without_rounding_noise
@@ -49,6 +49,7 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
     keep: Features = column_list("features kept whatever the cuts", retrain=False)
 
     pvalue: ClassVar[Any] = None
+    _reserved = ("fit", "apply", "ranking")
 
     def score(self, X: Array, y: Any) -> Array:
         """One score per column of X."""
@@ -84,11 +85,6 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
             require_called_methods(type(self), Filter)
         if (self.pval_max < 1 and not self.tags.gives_pvalues) or (self.fdr_max < np.inf and not self.tags.gives_fdr):
             raise self._no_pvalues()
-
-    def __init_subclass__(cls, **tags: Any) -> None:
-        if not registry.is_built_in(cls):
-            require_free_names(cls, Filter)
-        super().__init_subclass__(**tags)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self.fields():

@@ -14,13 +14,6 @@ from clop.numerics.arrays import HUGE, Array
 _LIKE_PVALUE = re.compile(r"((get|compute|calc)_?)?p_?val(ue)?s?", re.IGNORECASE)
 
 
-def require_free_names(cls: type, base: Any) -> None:
-    """A helper of the user's must not stand in for a part of the protocol."""
-    for name in vars(cls).keys() & set(dir(base)) - {"score", "pvalue", *base.fields()}:
-        if not name.startswith("_"):
-            raise ClopTypeError(f"{cls.__name__} defines {name}, a name that clop itself needs; call yours otherwise")
-
-
 def require_called_methods(cls: type, plain_base: type) -> None:
     """Refuse a method of the user's that would be ignored in silence."""
     own = {name for base in cls.__mro__ if not is_built_in(base) for name in vars(base)}

@@ -9,8 +9,8 @@ from clop.core.model import Model
 def as_sklearn(model: Any, task: str | None = None) -> Any:
     """A learning object as a scikit-learn selector, transformer, classifier or regressor.
 
-    Its hyperparameters are the estimator's parameters, and the trained object is `trained_`. A learner that does both
-    kinds of task takes task='classification' or 'regression'.
+    Its hyperparameters are the estimator's parameters, and the trained object is `trained_`. A selector, or a learner
+    that does both kinds of task, takes task='classification' or 'regression'.
     """
     optional_module("sklearn", "sklearn")
     from clop.interop.estimators import estimator_for

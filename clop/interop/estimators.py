@@ -38,32 +38,32 @@ def estimator_for(given: Any, task: str | None) -> Any:
     if model.tags.cross_validates or model._count_variants() > 1:
         raise ClopValueError(f"as_sklearn: {model.name} gives several results; wrap one model, or a gridsel")
     if not model.tags.predicts:
-        return (ClopSelector if all(isinstance(step, Filter) for step in steps) else ClopTransformer)(model)
+        return (ClopSelector if all(isinstance(step, Filter) for step in steps) else ClopTransformer)(model, task)
     if not steps[-1].tags.needs_labels:
         return ClopDetector(model)
-    regresses = steps[-1].tags.targets[0] == "real" if task is None else task == "regression"
+    regresses = (task or model.tags.task or TASKS[steps[-1].tags.targets[0] == "real"]) == "regression"
     return (ClopRegressor if regresses else ClopClassifier)(model)
 
 
 class _Adapter(BaseEstimator):
     _task: str | None = None
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: Any, task: str | None = None) -> None:
+        self.model, self.task = model, task
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         if not deep or not isinstance(self.model, Model):
-            return {"model": self.model}
+            return {"model": self.model, "task": self.task}
         leaves = list(self.model._leaves())
         plain = [str(path[-1]) for path, _ in leaves]
-        params = {"model": self.model}
+        params = {"model": self.model, "task": self.task}
         for (path, value), name in zip(leaves, plain, strict=True):
             is_unique = len(path) == 1 or plain.count(name) == 1
             params[name if is_unique else "__".join(str(step) for step in path if step != "children")] = value
         return params
 
     def set_params(self, **params: Any) -> Self:
-        self.model = params.pop("model", self.model)
+        self.model, self.task = params.pop("model", self.model), params.pop("task", self.task)
         current = self.get_params()
         changes = {
             name.replace("__", "."): value for name, value in params.items() if current.get(name, self) is not value
@@ -93,7 +93,7 @@ class _Adapter(BaseEstimator):
         else:
             X, y = self._validated(X, y, ensure_min_samples=2, y_numeric=self._task == "regression")
             (check_classification_targets if self._task == "classification" else _require_known_kind)(y)
-        return data(X, y, getattr(self, "feature_names_in_", None), task=self._task)
+        return data(X, y, getattr(self, "feature_names_in_", None), task=self._task or self.task)
 
     def _test_data(self, X: Any) -> data:
         check_is_fitted(self)

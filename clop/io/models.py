@@ -74,7 +74,7 @@ class _Writer:
             X = sparse.csr_array(value)
             return {"sparse": self.encode([X.data, X.indices, X.indptr, X.shape])}
         if isinstance(value, Columns):
-            fields = [value.width, value.names, list(value.levels.items()), value.origin, value.numbered]
+            fields = [value.width, value.names, list(value.levels.items()), value.origin, value.numbers]
             return {"columns": self.encode(fields)}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"mapping": self._each(value)}

@@ -19,6 +19,8 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
     """A classifier or regressor. Write `fit(d)`, returning a dictionary of arrays, and `decide(X)`, which finds them in
     `self.learned`. Given more classes than it knows, it trains one copy per class against the rest."""
 
+    _reserved = ("apply",)
+
     def decide(self, X: Matrix) -> Array:
         """One value per row (its sign is the class), or one column per class. By default X W + b0."""
         return X @ self.learned.W + self.learned.b0
