@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from clop.numerics.memory import free_bytes
 from clop.numerics.tuning import BLOCK_CELLS, SCRATCH_CELLS
 
 Array: TypeAlias = NDArray[Any]
@@ -52,9 +53,7 @@ def require_memory(cells: float, what: str, way_out: str) -> None:
     needed = 8 * cells
     if needed < _ALWAYS_FITS:
         return
-    import psutil
-
-    free = psutil.virtual_memory().available
+    free = free_bytes()
     if needed > free:
         raise NumericalError(f"{what} needs {needed / 1e9:,.1f} GB and {free / 1e9:,.1f} GB are free. {way_out}")
 
