@@ -1,13 +1,18 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import RFE, SelectKBest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, cross_val_score
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 from synthetic import fitted, folds_of, planted, pvalues, regression
@@ -85,3 +90,63 @@ def test_theirs_in_chain_cv_and_grids():
 def test_theirs_in_probe(estimator):
     pval = pvalues(probe(from_sklearn(estimator), p_num=120), X, y)
     assert pval[:3].mean() < pval[3:].mean() and pval.min() >= 1 / 121
+
+
+@pytest.mark.parametrize(
+    ("estimator", "names"),
+    [
+        (LogisticRegression(class_weight={1: 5}), [1, 2]),
+        (LogisticRegression(class_weight={"ill": 9}), ["well", "ill"]),
+        (FixedThresholdClassifier(LogisticRegression(), threshold=0.9), [False, True]),
+        (FixedThresholdClassifier(GaussianNB(), threshold=0.1, pos_label="a"), ["a", "b"]),
+        (make_pipeline(SVC(decision_function_shape="ovo")), [3, 5, 9]),
+        (SVC(decision_function_shape="ovo"), ["a", "b", "c", "d"]),
+        (KNeighborsClassifier(2), [0, 1]),
+        (DummyClassifier(strategy="constant", constant="b"), ["a", "b", "c"]),
+    ],
+    ids=range(8),
+)
+@pytest.mark.parametrize("first_is_positive", [False, True])
+def test_a_wrapped_classifier_is_itself(estimator, names, first_is_positive):
+    Z, codes = planted(150, 5, classes=len(names), shift=0.8)
+    labels = np.array(names)[codes]
+    d = data(Z, labels, positive=min(names) if first_is_positive else None)
+    outputs, trained = train(chain([standardize, from_sklearn(estimator)]), d)
+    own = make_pipeline(StandardScaler(), clone(estimator)).fit(Z, labels)
+    assert np.array_equal(predict(trained, Z), own.predict(Z))
+    if hasattr(own, "predict_proba"):
+        columns = [own.classes_.tolist().index(label) for label in outputs.decides.classes]
+        np.testing.assert_allclose(predict_proba(trained, Z), own.predict_proba(Z)[:, columns], atol=1e-9)
+        if len(names) == 2:
+            assert auc(outputs) == pytest.approx(roc_auc_score(labels == own.classes_[1], own.predict_proba(Z)[:, 1]))
+
+
+def table_with_words():
+    random = np.random.default_rng(0)
+    Z, labels = planted(300, 2)
+    words = {"code": random.integers(100, size=300), "sex": random.integers(2, size=300)}
+    return pd.DataFrame(Z, columns=["a", "b"]).assign(**{k: [f"w{i}" for i in v] for k, v in words.items()}), labels
+
+
+def test_a_wrapped_encoder_is_cross_fitted_and_sees_the_frame():
+    frame, labels = table_with_words()
+    coded, trained = train(from_sklearn(TargetEncoder()), data(frame[["code"]], labels))
+    assert 0.4 < auc(coded) < 0.6 and auc(test(trained, data(frame[["code"]], labels))) > 0.75
+    steps = make_pipeline(make_column_transformer((OneHotEncoder(), ["code", "sex"]), remainder="passthrough"), SVC())
+    assert np.array_equal(
+        predict(fitted(from_sklearn(steps), frame, labels), frame), steps.fit(frame, labels).predict(frame)
+    )
+    with pytest.raises(ClopError, match="would see the labels"):
+        chain([from_sklearn(make_pipeline(TargetEncoder(), StandardScaler())), cv(svc)])
+    with pytest.raises(ClopError, match="from_sklearn.SVC.*could not convert"):
+        fitted(from_sklearn(SVC()), frame, labels)
+
+
+def test_ours_take_frames_with_words():
+    frame, labels = table_with_words()
+    model = chain([one_hot, logistic])
+    expected = predict_proba(fitted(model, frame, labels), frame[:9])
+    np.testing.assert_allclose(as_sklearn(model).fit(frame, labels).predict_proba(frame[:9]), expected)
+    assert cross_val_score(as_sklearn(svc), frame.drop(columns="code"), pd.Series(labels)).mean() > 0.75
+    selector = as_sklearn(chi2("f_max=2;bins=3")).set_output(transform="pandas").fit(frame, labels)
+    assert selector.transform(frame).equals(frame.iloc[:, np.sort(get_fidx(selector.trained_))])

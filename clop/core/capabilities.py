@@ -32,6 +32,11 @@ class HasProbabilities(Capability):
         """The probability that each column of decision values stands for."""
 
 
+class HasOwnProbabilities(Capability):
+    def _probabilities_of(self, d: data) -> Array:
+        """Each class's probability, where that cannot be told from the decision values."""
+
+
 class BoundsItsError(Capability):
     def _leave_one_out_bound(self, name: str, d: data) -> float: ...
 

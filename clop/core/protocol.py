@@ -5,7 +5,8 @@ from typing import Any, Protocol, TypeVar, overload
 
 import numpy as np
 
-from clop.core.capabilities import HasProbabilities
+from clop.core.admission import as_examples
+from clop.core.capabilities import HasOwnProbabilities, HasProbabilities
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.members import ModelLike, as_model, group
@@ -58,6 +59,11 @@ def predict_proba(trained: Model, d: Any) -> Array:
     outputs, final = decisions_of(trained, d), trained._stages()[-1]
     if outputs.decides.kind == "real":
         raise ClopValueError(f"predict_proba: {trained.name} is not a classifier")
+    if isinstance(final, HasOwnProbabilities):
+        examples = as_examples(d, trained.inputs, trained.name).like(trained.inputs, trained.name)
+        for stage in trained._stages()[:-1]:
+            examples = stage.test(examples)
+        return final._probabilities_of(examples.like(final.inputs, final.name))
     if not isinstance(final, HasProbabilities):
         raise ClopValueError(f"{final.name} has no probabilities of its own; train calibrated({final.name}) instead")
     chance = final._probabilities(outputs.X)

@@ -57,7 +57,10 @@ def stream(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | 
     if len(items) > 1 and (workers := worker_count(n_jobs)) > 1:
         import joblib
 
-        streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+        backend = joblib.parallel.get_active_backend()[0]
+        if isinstance(backend, joblib.parallel.MultiprocessingBackend):  # its plain pickle refuses closures
+            work = joblib.wrap_non_picklable_objects(work)
+        streams = backend.supports_return_generator
         parallel = joblib.Parallel(n_jobs=workers, return_as="generator" if streams else "list")
         results = parallel(joblib.delayed(work)(item) for item in items)
     return progress(results, len(items), label)

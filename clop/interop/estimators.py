@@ -7,10 +7,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, Transfo
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from clop.core.accessors import get_fidx, get_pval, get_w, input_weights, last_selector
-from clop.core.capabilities import HasProbabilities
+from clop.core.capabilities import HasOwnProbabilities, HasProbabilities
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, brief
 from clop.core.matrix_input import is_frame
@@ -81,9 +81,10 @@ class _Adapter(BaseEstimator):
         return tags
 
     def _validated(self, *arrays: Any, **more: Any) -> Any:
-        if _holds_categories(arrays[0]) and any(step.tags.takes_categories for step in _steps(self.model)):
+        if _holds_categories(arrays[0]):
             # scikit-learn would make numbers of them, or refuse; `data` reads and checks the frame instead.
-            return validate_data(self, *arrays, skip_check_array=True, reset=more.get("reset", True))
+            validate_data(self, *arrays, skip_check_array=True, reset=more.get("reset", True))
+            return arrays[0] if len(arrays) == 1 else (arrays[0], column_or_1d(arrays[1]))
         finite = "allow-nan" if self.model.tags.tolerates_missing else True
         return validate_data(self, *arrays, accept_sparse="csr", ensure_all_finite=finite, **more)
 
@@ -199,7 +200,7 @@ class _WithDecisionFunction(_Predictor):
 
 
 def _has_probabilities(adapter: _Adapter) -> bool:
-    return isinstance(_steps(adapter.model)[-1], HasProbabilities)
+    return isinstance(_steps(adapter.model)[-1], HasProbabilities | HasOwnProbabilities)
 
 
 class ClopClassifier(ClassifierMixin, _WithDecisionFunction):

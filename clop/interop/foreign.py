@@ -2,21 +2,24 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import joblib
 import numpy as np
 from scipy import sparse
-from sklearn.base import OneToOneFeatureMixin, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone, is_classifier, is_regressor
+from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import VarianceThreshold
+from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
-from clop.core.columns import Columns
 from clop.core.dataset import data
-from clop.core.errors import ClopTypeError, ClopValueError, brief
+from clop.core.errors import ClopError, ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field
 from clop.core.model import Model
 from clop.core.option_text import parse_number, unquote
+from clop.core.outputs import decided_codes
 from clop.core.scores import Scores
 from clop.core.seeds import seeds_of
 from clop.core.settings import Path
@@ -24,7 +27,9 @@ from clop.core.tags import Tags
 from clop.core.target import ANY_TARGET, CLASSES
 from clop.filters.base import Filter
 from clop.learners.base import Learner
-from clop.numerics.arrays import Array, Matrix, dense
+from clop.numerics.arrays import Array, dense
+
+_JUST_PAST = 1e-100
 
 
 class Recipe:
@@ -42,7 +47,7 @@ class Recipe:
         return hash(type(self.estimator))
 
 
-class Foreign(Model, abstract=True, takes_missing=True, follows_row_order=True):
+class Foreign(Model, abstract=True, takes_missing=True, takes_categories=True, follows_row_order=True):
     recipe: Any = Field(None, "the estimator", "a scikit-learn estimator", lambda given: given)
 
     @property
@@ -79,16 +84,44 @@ class Foreign(Model, abstract=True, takes_missing=True, follows_row_order=True):
             ours[("recipe",)] = Recipe(clone(self.recipe.estimator).set_params(**theirs))
         return super()._changed(ours)
 
-    def _given(self, X: Matrix) -> Matrix:
-        """A copy, since an estimator may write to its input."""
-        return X.copy() if not sparse.issparse(X) or get_tags(self.recipe.estimator).input_tags.sparse else dense(X)
+    def _estimators_within(self) -> list[Any]:
+        estimator = self.recipe.estimator
+        return [estimator, *(part for part in estimator.get_params().values() if isinstance(part, BaseEstimator))]
 
-    def _fitted(self, d: data, y: Any) -> Any:
+    def _given(self, d: data) -> Any:
+        """A copy, since an estimator may write to its input; a frame if it may need the names or the categories."""
+        if sparse.issparse(d.X) and not d.columns.levels:
+            return d.X.copy() if get_tags(self.recipe.estimator).input_tags.sparse else dense(d.X)
+        picks_columns = any(isinstance(part, ColumnTransformer) for part in self._estimators_within())
+        if not d.columns.levels and (d.columns.names is None or not picks_columns):
+            return d.X.copy()
+        import pandas as pd
+
+        frame = pd.DataFrame(dense(d.X), copy=True)
+        for j, texts in d.columns.levels.items():
+            if texts and (len(texts) > 2 or picks_columns):  # two categories pass as a number, as they do everywhere
+                frame[j] = pd.Categorical.from_codes(frame[j].fillna(-1).astype(int), texts)
+        has_keys = d.columns.names is not None and len(set(d.columns.names)) == d.columns.width
+        return frame.set_axis(d.columns.labels(), axis=1) if has_keys else frame
+
+    def _unfitted(self) -> Any:
         unset = [str(path[0]) for path, seed in seeds_of(self).items() if seed is None]  # fixed, so that results repeat
-        try:
-            return clone(self.recipe.estimator).set_params(**dict.fromkeys(unset, 0)).fit(self._given(d.X), y)
-        except ValueError as error:
-            raise ClopValueError(f"{self.name}: {error}") from error
+        return clone(self.recipe.estimator).set_params(**dict.fromkeys(unset, 0))
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        with super()._reporting():
+            try:
+                yield
+            except ClopError:
+                raise
+            except ValueError as error:
+                raise ClopValueError(f"{self.name}: {error}") from error
+
+
+def _labels(d: data) -> Array | None:
+    """The user's own, which an estimator's class_weight or pos_label speaks of."""
+    return None if d.Y is None else d.Y.copy()
 
 
 def _importances(estimator: Any) -> Array | None:
@@ -103,33 +136,69 @@ def _importances(estimator: Any) -> Array | None:
     return _importances(estimator.estimator_) if is_meta_selector else None
 
 
-class ForeignRegressor(Foreign, Learner, abstract=True, targets=("real", "two"), task="regression"):
+class ForeignLearner(Foreign, Learner, abstract=True):
     def fit(self, d: data) -> dict[str, Any]:
-        estimator = self._fitted(d, d.y.copy() if self.tags.needs_labels else None)
+        estimator = self._unfitted().fit(self._given(d), self._target_of(d))
         weights = _importances(estimator)
         return {"estimator": estimator} | ({} if weights is None else {"W": weights.copy()})
 
-    def decide(self, X: Matrix) -> Array:
-        return self.learned.estimator.predict(self._given(X))
+    def _target_of(self, d: data) -> Array | None:
+        return _labels(d)
 
 
-class ForeignClassifier(ForeignRegressor, abstract=True, targets=CLASSES, task="classification"):
-    def decide(self, X: Matrix) -> Array:
-        estimator, X, classes = self.learned.estimator, self._given(X), len(self.learned.target.classes)
-        if hasattr(estimator, "decision_function") and getattr(estimator, "decision_function_shape", "") != "ovo":
-            return estimator.decision_function(X)
-        if hasattr(estimator, "predict_proba"):
-            chance = estimator.predict_proba(X)
+class ForeignRegressor(ForeignLearner, abstract=True, targets=("real", "two"), task="regression"):
+    def _target_of(self, d: data) -> Array:
+        return d.y.copy()
+
+    def _decisions(self, d: data) -> Array:
+        return self.learned.estimator.predict(self._given(d))
+
+
+class ForeignClassifier(ForeignLearner, abstract=True, targets=CLASSES):
+    def _decisions(self, d: data) -> Array:
+        """Its decision values or else 2 p - 1, moved just far enough to decide as its own `predict` does."""
+        estimator, target = self.learned.estimator, self.learned.target
+        predicted = target.encode(np.array(estimator.predict(self._given(d)).tolist()))
+        by_pairs = any(getattr(part, "decision_function_shape", "") == "ovo" for part in self._estimators_within())
+        if hasattr(estimator, "decision_function") and not (by_pairs and target.kind == "many"):
+            values = estimator.decision_function(self._given(d))
+            values = self._in_our_order(np.column_stack([-values, values]) if values.ndim == 1 else values)
+        elif hasattr(estimator, "predict_proba"):
+            values = 2 * self._probabilities_of(d) - 1
         else:
-            chance = estimator.predict(X)[:, None] == (np.arange(classes) if classes > 2 else np.array([-1, 1]))
-        return 2.0 * chance[:, int(classes == 2) :] - 1
+            return target.signs(predicted)
+        return _deciding_for(predicted, values[:, target.output_codes].astype(np.float64))
+
+    def _probabilities_of(self, d: data) -> Array:
+        if not hasattr(self.learned.estimator, "predict_proba"):
+            raise ClopValueError(f"{self.name} has no probabilities of its own; wrap it in calibrated")
+        return self._in_our_order(self.learned.estimator.predict_proba(self._given(d)))
+
+    def _in_our_order(self, by_class: Array) -> Array:
+        theirs = np.array(self.learned.estimator.classes_.tolist())
+        return by_class[:, np.argsort(self.learned.target.encode(theirs))]
 
 
-class ForeignDetector(ForeignClassifier, abstract=True, needs_labels=False, task=None):
-    """A detector of novelties."""
+def _deciding_for(codes: Array, values: Array) -> Array:
+    """Values that disagree with the classes, as under a moved threshold, go just past the boundary, in their order."""
+    rows = np.flatnonzero((decided_codes(values) != codes) | (values == 0).all(axis=1))
+    if values.shape[1] == 1:
+        values[rows, 0] = (2 * codes[rows] - 1) * _JUST_PAST / (1 + np.abs(values[rows, 0]))
+    else:
+        values[rows, codes[rows]] = np.nextafter(values[rows].max(axis=1), np.inf)
+    return values
 
 
-class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET):
+class ForeignDetector(ForeignLearner, abstract=True, needs_labels=False):
+    def _target_of(self, d: data) -> None:
+        return None
+
+    def _decisions(self, d: data) -> Array:
+        inside = self.learned.estimator.predict(self._given(d)) > 0
+        return _deciding_for(inside.astype(int), self.learned.estimator.decision_function(self._given(d))[:, None])
+
+
+class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET, takes_categories=False):
     """Scores are the selector's own, and what it leaves out stays out."""
 
     def _own_tags(self, of_class: Tags) -> Tags:
@@ -138,7 +207,7 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET):
         return of_class._replace(sees_labels=sees_labels, multivariate=multivariate, streams=not multivariate)
 
     def _measure(self, d: data) -> Scores:
-        estimator = self._fitted(d, d.y.copy())
+        estimator = self._unfitted().fit(self._given(d), _labels(d))
         support, scores = estimator.get_support(), _importances(estimator)
         evidence = 1.0 * support if scores is None or len(scores) != len(support) else np.abs(scores)
         return Scores(evidence, details={"support": support})
@@ -146,8 +215,8 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET):
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         if self.tags.multivariate:
             return super()._shuffled_evidence(d, orders)
-        X = self._given(d.X)
-        results = (self.recipe.estimator.score_func(X, d.y[order]) for order in orders)
+        X = self._given(d)
+        results = (self.recipe.estimator.score_func(X, d.rows.labels[order]) for order in orders)
         scores = [result[0] if isinstance(result, tuple) else result for result in results]
         return np.abs(np.nan_to_num(scores, posinf=1e300))
 
@@ -157,17 +226,28 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET):
 
 class ForeignTransformer(Foreign, abstract=True, needs_labels=False):
     def _own_tags(self, of_class: Tags) -> Tags:
-        estimator = self.recipe.estimator
-        sees_labels = bool(get_tags(estimator).target_tags.required)
-        return of_class._replace(sees_labels=sees_labels, keeps_columns=isinstance(estimator, OneToOneFeatureMixin))
+        supervised = any(get_tags(part).target_tags.required for part in self._estimators_within())
+        keeps_columns = not self.is_trained or self.learned.width == self.inputs.width
+        keeps_columns = keeps_columns and isinstance(self.recipe.estimator, OneToOneFeatureMixin)
+        return of_class._replace(
+            sees_labels=supervised, training_outputs_differ=supervised, keeps_columns=keeps_columns
+        )
 
-    def fit(self, d: data) -> dict[str, Any]:
-        return {"estimator": self._fitted(d, None if d.Y is None else d.y.copy())}
+    def _fit_apply(self, d: data) -> tuple[data, Self]:
+        """Through fit_transform, in which an encoder of the target is cross-fitted."""
+        estimator = self._unfitted()
+        steps = estimator if hasattr(estimator, "fit_transform") else make_pipeline(estimator)
+        transformed = data(steps.fit_transform(self._given(d), _labels(d)))
+        trained = self._having_learned(d.columns, {"estimator": estimator, "width": transformed.columns.width})
+        outputs = trained._outputs(d, transformed)
+        return outputs.with_provenance(made_from_labels=self.name) if self.tags.sees_labels else outputs, trained
 
     def apply(self, d: data) -> data:
-        X = data(self.learned.estimator.transform(self._given(d.X))).X
-        outputs = d.derive(X, d.columns if self.tags.keeps_columns else Columns(X.shape[1]))
-        return outputs.with_provenance(made_from_labels=self.name) if self.tags.sees_labels else outputs
+        return self._outputs(d, data(self.learned.estimator.transform(self._given(d))))
+
+    def _outputs(self, d: data, transformed: data) -> data:
+        own = transformed.columns
+        return d.derive(transformed.X, replace(d.columns, levels=own.levels) if self.tags.keeps_columns else own)
 
 
 def model_for(estimator: Any) -> Model:

@@ -10,17 +10,20 @@ from clop.core.errors import ClopValueError, brief
 from clop.io.files import check_width
 from clop.numerics.arrays import Array, Matrix
 
+_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
 
 def _numbers(text: str, path: Path, lines: list[str]) -> Array:
     """All the numbers of a text. Whole numbers, the usual case, are read several times faster as such."""
     if not text or text.isspace():
         return np.zeros(0)
-    for dtype in (np.int64, np.float64):
-        try:
-            return np.loadtxt(io.StringIO(text), dtype, comments=None, ndmin=2)
-        except (ValueError, OverflowError):
-            pass
-    raise _fault(path, lines)
+    # Told from the text, since NumPy before 2.3 would truncate decimals. 19 digits may not fit.
+    digits = text.encode().translate(_AS_ZEROS)
+    is_whole = not digits.translate(None, b"0+- \t\n") and b"0" * 19 not in digits
+    try:
+        return np.loadtxt(io.StringIO(text), np.int64 if is_whole else np.float64, comments=None, ndmin=2)
+    except ValueError:
+        raise _fault(path, lines) from None
 
 
 def _fault(path: Path, lines: list[str]) -> ClopValueError:

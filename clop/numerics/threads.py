@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,9 +13,8 @@ from clop.numerics.tuning import WORTH_THREADS
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_lock = threading.Lock()
-_holders = 0
-_before: list[int] = []  # each BLAS library's threads
+_turn = threading.RLock()  # BLAS's limit is the whole process's, so one thread at a time sets it and puts it back
+_held: list[int] = []  # by that thread: the threads that it took
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Any:
@@ -24,10 +23,31 @@ def compiled(function: Callable[..., Any], **options: Any) -> Any:
 
     # No 'nnan' or 'ninf': the loops meet missing values and infinite bounds.
     options |= {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # nowhere to write the cache
-        return numba.njit(**options)(function)
+    loop = numba.njit(**options)(function)
+    with suppress(RuntimeError):  # nowhere to write the cache
+        loop._cache = _forgiving_cache()(function)
+    return loop
+
+
+@cache
+def _forgiving_cache() -> Any:
+    from numba.core.caching import FunctionCache
+
+    class ForgivingCache(FunctionCache):
+        """A damaged file or a full disk costs a compile, where numba's own cache would raise."""
+
+        def load_overload(self, *arguments: Any) -> Any:
+            with suppress(Exception):
+                return super().load_overload(*arguments)
+            with suppress(OSError):
+                self.flush()
+            return None
+
+        def save_overload(self, *arguments: Any) -> None:
+            with suppress(Exception):
+                super().save_overload(*arguments)
+
+    return ForgivingCache
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -39,7 +59,7 @@ def _blas() -> Any:
     import scipy.linalg  # noqa: F401  # so that its pool is found as well as numpy's
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
@@ -48,24 +68,29 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="clop")
 
 
+def _allowed_threads() -> int:
+    """As many as BLAS has. Where none is found, as with Apple's Accelerate: the environment's limit, and the cores'."""
+    if libraries := _blas().lib_controllers:
+        return min(library.num_threads for library in libraries)
+    import joblib
+
+    asked = (os.environ.get(name, "").partition(",")[0] for name in ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"))
+    return min([joblib.cpu_count(), *(int(text) for text in asked if text.isdecimal() and int(text))])
+
+
 @contextmanager
 def own_threads() -> Iterator[int]:
     """Take over BLAS's threads, which would otherwise spin against ours. Yields how many there are."""
-    global _holders, _before
-    with _lock:
-        if not _holders:
-            _before = [library.num_threads for library in _blas()]
-            for library in _blas():
-                library.set_num_threads(1)
-        _holders += 1
-    try:
-        yield min(_before, default=os.cpu_count() or 1)
-    finally:
-        with _lock:
-            _holders -= 1
-            if not _holders:
-                for library, threads in zip(_blas(), _before, strict=True):
-                    library.set_num_threads(threads)
+    if not _turn.acquire(blocking=False):  # another thread is using them
+        yield 1
+        return
+    with ExitStack() as undo:
+        undo.callback(_turn.release)
+        if not _held:
+            _held.append(_allowed_threads())
+            undo.callback(_held.clear)
+            undo.enter_context(_blas().limit(limits=1))
+        yield _held[0]
 
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item], nanoseconds: float) -> list[Result]:
