@@ -1,13 +1,23 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: dexter test lint bench reference
+.PHONY: dexter test floors lint bench reference
 
 dexter: $(VENV)/.base
 	$(VENV)/bin/python examples/dexter_baseline.py
 
 test: $(VENV)/.test
 	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4
+
+# The tests again, on the oldest version of each library that setup.cfg allows. Those of the docs and of tools stay out.
+floors: $(VENV)-floors/.installed
+	$(VENV)-floors/bin/python -m pytest -q -n auto --maxprocesses 4 --ignore tests/test_docs.py -k "not dask and not type_checker"
+
+$(VENV)-floors/.installed: setup.cfg
+	$(PYTHON) -m venv --clear $(VENV)-floors
+	$(VENV)-floors/bin/python -m pip install -q -e ".[excel]" pytest pytest-xdist hypothesis openpyxl \
+		$$(grep -oE '[a-z-]+>=[0-9.]+' setup.cfg | sed 's/>=/==/')
+	touch $@
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .

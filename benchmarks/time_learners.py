@@ -138,7 +138,7 @@ def others():
             (logitboost(), forests.GradientBoostingClassifier(**fifty_stumps), 0.99),
             (bagging(units=5), forests.BaggingClassifier(n_estimators=5), 0.85),
             (
-                neural(),
+                neural("shrinkage=1e-14"),
                 MLPRegressor(
                     hidden_layer_sizes=(10,),
                     activation="tanh",

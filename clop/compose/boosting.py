@@ -4,52 +4,69 @@ from typing import Any
 
 import numpy as np
 
-from clop.compose.committees import Committee
+from clop.compose.committees import Committee, trained_on_copies
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, balance_field, count, number, seed_field
 from clop.core.members import Member, member
 from clop.core.model import Model
 from clop.core.seeds import reseeded
+from clop.learners.base import example_weights
 from clop.learners.neural_network import neural
 from clop.numerics.arrays import Array
+
+_USUAL_UNITS = 5  # CLOP's default, which suits a strong learner
+_MOST_UNITS = 50  # AdaBoost's in scikit-learn, which suits a weak one
 
 
 class gentleboost(Committee, targets=("two",)):
     """The sum of learners trained in turn, each on examples drawn by how badly the earlier ones did on them.
 
-    An example starts with the weight c, the share of the other class, and each round multiplies it by c exp(-y f(x)).
+    This is Gentle AdaBoost (Friedman et al. 2000): each round multiplies an example's weight by exp(-y f(x)).
     """
 
     child: Member = member(neural, "the learner")
-    units: int = count(5, "members", 1, 100_000)
-    balance: Flag = balance_field("by drawing as many distinct examples of each; 0 draws with replacement", True)
-    subratio: float = number(0.9, "examples drawn per round, over twice the smaller class", 0, 1, above=True)
-    rejNum: int = count(3, "members in a row worse than chance that end training")
+    units: int | None = count(
+        None, "members; [] is 5, and up to 50 while training examples are misclassified", 1, 100_000
+    )
+    balance: Flag = balance_field("by their starting weights", True)
+    subratio: float = number(0.9, "examples drawn per round, as a share of all", 0, 1, above=True)
+    rejNum: int = count(3, "members in a row no better than chance that end training")
     seed: int | None = seed_field()
 
     def fit(self, d: data) -> dict[str, Any]:
-        random, positive = np.random.default_rng(self.seed or 0), d.y > 0
-        cost = np.where(positive, 1 - positive.mean(), positive.mean())
-        per_class = max(1, round(self.subratio * min(positive.sum(), (~positive).sum())))
-        log_weight, members, rejected = np.log(cost), list[Model](), 0
-        while len(members) < self.units and rejected < self.rejNum:
-            weight = np.maximum(np.exp(log_weight - log_weight.max()), 1e-300)
-            if self.balance:
-                draws = [(weight * positive, per_class), (weight * ~positive, per_class)]
-            else:  # one example of each class is still drawn, or the member could not be trained
-                draws = [(weight * positive, 1), (weight * ~positive, 1), (weight, 2 * per_class - 2)]
-            rows = np.concatenate([random.choice(len(d), size, not self.balance, p / p.sum()) for p, size in draws])
-            trained = reseeded(self.child, int(random.integers(2**32))).train(d.resampled(np.sort(rows)))[1]
+        random, start = np.random.default_rng(self.seed or 0), np.log(example_weights(d, self.balance))
+        total, members, rejected = np.zeros(len(d)), list[Model](), 0  # total: each example's margin so far
+        while rejected < self.rejNum and self._wants_more(len(members), total):
+            weight = np.exp(start - total - (start - total).max())
+            trained = trained_on_copies(
+                reseeded(self.child, int(random.integers(2**32))), d, self._draw(d, weight, random)
+            )
             margins = d.y * trained.test(d).X[:, 0]
-            if np.average(margins[rows] <= 0, weights=(cost * weight)[rows]) > 0.5:
+            if np.average(margins, weights=weight) <= 0:
                 rejected += 1
             else:
                 members.append(trained)
-                log_weight, rejected = log_weight + np.log(cost) - margins, 0
+                total, rejected = total + margins, 0
         if not members:
-            raise ClopValueError(f"gentleboost: {self.child.name} did worse than chance {rejected} times; try another")
+            raise ClopValueError(
+                f"gentleboost: {self.child.name} did no better than chance {rejected} times; try another"
+            )
         return {"members": members}
+
+    def _wants_more(self, members: int, margins: Array) -> bool:
+        if self.units is not None:
+            return members < self.units
+        return members < _USUAL_UNITS or (members < _MOST_UNITS and bool((margins <= 0).any()))
+
+    def _draw(self, d: data, weight: Array, random: np.random.Generator) -> Array:
+        """How often each example is drawn. Systematic sampling keeps that within one of its expectation."""
+        order = random.permutation(len(weight))
+        ends = np.floor(np.cumsum(weight[order]) * (self.subratio * len(d) / weight.sum()) + random.random())
+        times = np.diff(ends, prepend=0).astype(np.intp)[np.argsort(order)]
+        for side in (d.y > 0, d.y < 0):  # a member needs both classes
+            times[np.argmax(np.where(side, weight, -1))] += not times[side].any()
+        return times
 
     def _decisions(self, d: data) -> Array:
         return np.sum(self._votes(d), axis=0)

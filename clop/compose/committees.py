@@ -42,6 +42,12 @@ class Committee(Learner, abstract=True, targets=ANY_TARGET, takes_missing=True, 
         return np.sqrt(np.mean([input_weights(one) ** 2 for one in self.learned.members], axis=0))
 
 
+def trained_on_copies(model: Model, d: data, times: Array) -> Model:
+    """Trained on each example that many times."""
+    trained = model._train_repeated(d, times) if isinstance(model, RepeatsRows) else None
+    return trained or model.train(d.resampled(np.repeat(np.arange(len(d)), times)))[1]
+
+
 class ensemble(Committee):
     """The weighted sum of several learners' decision values; for a real target and no weights, their mean.
 
@@ -146,9 +152,8 @@ class bagging(Committee):
     def fit(self, d: data) -> dict[str, Any]:
         def one(number: int) -> Model:
             random = np.random.default_rng((self.seed or 0, number))
-            times, child = d.rows.design.bootstrap(random), reseeded(self.child, int(random.integers(2**32)))
-            trained = child._train_repeated(d, times) if isinstance(child, RepeatsRows) else None
-            return trained or child.train(d.resampled(np.repeat(np.arange(len(d)), times)))[1]
+            times = d.rows.design.bootstrap(random)
+            return trained_on_copies(reseeded(self.child, int(random.integers(2**32))), d, times)
 
         return {"members": run(one, range(self.units), self.n_jobs, self.name)}
 

@@ -98,6 +98,7 @@ class TextGrid(Grid):
         else:
             source, skipped = io.BytesIO(self.text.encode()), 0
             source.seek(len(preamble.encode()))
+        exact = {"float_precision": "round_trip"} if pd.__version__ < "3" else {}  # or it keeps 17 digits, zeros too
         try:
             with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
                 frame = pd.read_csv(
@@ -113,6 +114,7 @@ class TextGrid(Grid):
                         as_text, " {}".format
                     ),  # the space keeps a name such as NA from going missing
                     na_values=MISSING,
+                    **exact,
                     keep_default_na=False,
                     skip_blank_lines=False,
                     skipinitialspace=True,

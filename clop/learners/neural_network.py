@@ -4,22 +4,26 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.dataset import data
-from clop.core.errors import optional_module
+from clop.core.errors import ClopValueError, optional_module
 from clop.core.fields import Flag, balance_field, count, number, seed_field
 from clop.learners.base import Learner, example_weights
-from clop.numerics.arrays import Array, Matrix
+from clop.numerics.arrays import Array, Matrix, column_blocks, column_range, scale_columns
+
+_USUAL_SHRINKAGE = 3.0  # 1 to 5 do about equally well on a dozen public tables; CLOP's 1e-14 overfits
 
 
 class neural(Learner, targets=("real", "two")):
     """One tanh hidden layer and a linear output, minimising (squared error + shrinkage |weights|^2) / 2 by L-BFGS.
 
-    As in CLOP, `maxiter` is part of the model: training stops there, converged or not. Standardize the features first.
+    As in CLOP, `maxiter` is part of the model: training stops there, converged or not. By default the features and a
+    real target are brought to a common scale; a `shrinkage` of your own acts on them as they are.
     """
 
     units: int = count(10, "hidden units", 1, 1_000_000)
-    shrinkage: float = number(1e-14, "weight decay", 0)
+    shrinkage: float | None = number(None, "weight decay; [] is 3, on a common scale", 0)
     maxiter: int = count(100, "iterations")
     balance: Flag = balance_field()
     seed: int | None = seed_field()
@@ -29,15 +33,45 @@ class neural(Learner, targets=("real", "two")):
             hidden_layer_sizes=(self.units,),
             activation="tanh",
             solver="lbfgs",
-            alpha=self.shrinkage,
+            alpha=_USUAL_SHRINKAGE if self.shrinkage is None else self.shrinkage,
             max_iter=self.maxiter,
             random_state=self.seed or 0,
         )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optional_module("sklearn.exceptions", "sklearn").ConvergenceWarning)
-            network.fit(d.X, d.y, sample_weight=example_weights(d, True) if self.balance else None)
+        learned, X, level, unit = {}, d.X, 0.0, 1.0
+        if self.shrinkage is None:
+            learned["centre"], learned["factor"] = _common_scale(X)
+            X = _rescaled(X, learned["centre"], learned["factor"])
+            if d.target.kind == "real":
+                (level,), (factor,) = _common_scale(d.y[:, None])
+                unit = 1 / factor if factor else 1.0
+        with warnings.catch_warnings(action="ignore"):  # of its stopping at maxiter
+            try:
+                network.fit(X, (d.y - level) / unit, sample_weight=example_weights(d, True) if self.balance else None)
+            except ValueError:
+                raise ClopValueError("neural: the weights overflow; standardize first, or say shrinkage=[]") from None
         (hidden, output), (hidden_bias, b0) = network.coefs_, network.intercepts_
-        return {"hidden": hidden, "hidden_bias": hidden_bias, "output": output[:, 0], "b0": float(b0[0])}
+        weights = {"hidden": hidden, "hidden_bias": hidden_bias, "output": unit * output[:, 0]}
+        return learned | weights | {"b0": float(level + unit * b0[0])}
 
     def decide(self, X: Matrix) -> Array:
-        return np.tanh(X @ self.learned.hidden + self.learned.hidden_bias) @ self.learned.output + self.learned.b0
+        learned = self.learned
+        X = _rescaled(X, learned.centre, learned.factor) if "centre" in learned else X
+        return np.tanh(X @ learned.hidden + learned.hidden_bias) @ learned.output + learned.b0
+
+
+def _common_scale(X: Matrix) -> tuple[Array, Array]:
+    """Each column's centre and factor. One that is mostly zeros keeps them, and its other values get a size of 1."""
+    low, high = column_range(X)
+    filled = np.bincount(X.indices, minlength=len(low)) if sparse.issparse(X) else np.count_nonzero(X, axis=0)
+    centre, size = np.zeros(len(low)), abs(X).sum(axis=0) / np.maximum(filled, 1)
+    for columns, block in column_blocks(X, np.flatnonzero(2 * filled > X.shape[0])):
+        block /= size[columns]  # or the squares could overflow or vanish
+        centre[columns], size[columns] = size[columns] * block.mean(axis=0), size[columns] * block.std(axis=0)
+    return centre, np.divide(1, size, out=np.zeros(len(size)), where=high - low > 1e-15 * np.abs(high))
+
+
+def _rescaled(X: Matrix, centre: Array, factor: Array) -> Matrix:
+    shift = (
+        sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(centre[None]) if sparse.issparse(X) else centre
+    )
+    return scale_columns(X - shift, factor)
