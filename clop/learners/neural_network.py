@@ -65,8 +65,9 @@ def _common_scale(X: Matrix) -> tuple[Array, Array]:
     filled = np.bincount(X.indices, minlength=len(low)) if sparse.issparse(X) else np.count_nonzero(X, axis=0)
     centre, size = np.zeros(len(low)), abs(X).sum(axis=0) / np.maximum(filled, 1)
     for columns, block in column_blocks(X, np.flatnonzero(2 * filled > X.shape[0])):
-        block /= size[columns]  # or the squares could overflow or vanish
-        centre[columns], size[columns] = size[columns] * block.mean(axis=0), size[columns] * block.std(axis=0)
+        centre[columns] = np.quantile(block, 0.5, axis=0, method="lower")  # a value of its own, so subtracted exactly
+        width = np.where(high > low, high - low, 1.0)[columns]  # in units of which no square overflows or vanishes
+        size[columns] = width * ((block - centre[columns]) / width).std(axis=0)
     return centre, np.divide(1, size, out=np.zeros(len(size)), where=high - low > 1e-15 * np.abs(high))
 
 
