@@ -15,8 +15,7 @@ from clop.evaluation.cross_validation import Folded
 from clop.learners.base import logistic_function
 from clop.learners.support_vector import svc
 from clop.numerics.arrays import Array
-from clop.numerics.logistic import minimise_logistic
-from clop.numerics.svm.newton import FeatureSpace
+from clop.numerics.logistic import LinearSpace, minimise_logistic
 
 
 class calibrated(Committee, Folded, targets=CLASSES):
@@ -40,9 +39,9 @@ class calibrated(Committee, Folded, targets=CLASSES):
         hits, misses = inside.sum() / self.repeats, (~inside).sum() / self.repeats
         chance = np.where(inside, (hits + 1) / (hits + 2), 1 / (misses + 2))
         if self.method == "sigmoid":
-            unit = values.std() or 1.0
-            fitted = minimise_logistic(FeatureSpace(values[:, None] / unit), chance, np.ones(len(values)), 1e-8, 1e-9)
-            return np.array([fitted.coef[0] / unit, fitted.bias])
+            space = LinearSpace(values[:, None])
+            slope, offset = space.model(minimise_logistic(space, chance, np.ones(len(values)), 0.0, 1e-9))
+            return np.append(slope, offset)
         from scipy.optimize import isotonic_regression
 
         knots, which, sizes = np.unique(values, return_inverse=True, return_counts=True)

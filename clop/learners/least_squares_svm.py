@@ -9,18 +9,20 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
 from clop.learners.base import example_weights
-from clop.learners.kernel_machine import KernelMachine
+from clop.learners.ridge import RidgeMachine
 from clop.numerics.arrays import Array, Matrix, scale_rows, squared_row_norms
 from clop.numerics.kernels import Kernel
-from clop.numerics.ridge_regression import DualRidge, PrimalRidge, Ridge, best_shrinkage, by_iterating, nearly_centred
+from clop.numerics.monomials import Monomials
+from clop.numerics.regressors import Regressors, require_same_outputs, without_offsets
+from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
 
 # What [] tries, as multiples of a scale taken from the data. Of equal errors the first, and smoothest, wins.
-_SHRINKAGES = np.logspace(2, -10, 25)  # times the largest eigenvalue of the centred kernel matrix
+_SHRINKAGES = np.linspace(2, -10, 25)  # log10 of multiples of the largest eigenvalue of the centred kernel matrix
 _GAMMAS = np.logspace(-2.5, 2.5, 11)  # times 1 over the median distance
 _COEF0S = np.array([100, 10, 1, 0.1, 0])  # times the mean of |x|^2
 
 
-class lssvm(KernelMachine, targets=("two", "real")):
+class lssvm(RidgeMachine, targets=("two", "real")):
     """The least-squares SVM (Suykens and Vandewalle 1999): kernel ridge regression with an unpenalised intercept.
 
     Of `coef0`, `gamma` and `shrinkage`, those given as [] are chosen from a grid by the least exact leave-one-out
@@ -43,11 +45,14 @@ class lssvm(KernelMachine, targets=("two", "real")):
     def _trained_kernel(self) -> Kernel:
         return replace(super()._trained_kernel, coef0=self.learned.chosen_coef0)
 
+    @property
+    def _monomials(self) -> Monomials:
+        return Monomials(self.learned.Xsv.shape[1], self.learned.chosen_coef0, self.degree)
+
     def fit(self, d: data) -> dict[str, Any]:
-        kernels, weights = list(self._kernels(d)), example_weights(d, self.balance)
-        chooses = len(kernels) > 1 or len(self.shrinkage or ()) != 1
-        fit = self._fit_linear if kernels[0].is_linear else self._fit_kernel
-        fits = (fit(d, kernel, weights, chooses) | {"chosen_coef0": kernel.coef0} for kernel in kernels)
+        kernels = list(self._kernels(d))
+        shrinkages = Shrinkages(self.shrinkage, _SHRINKAGES, d.groups, validates_one=len(kernels) > 1)
+        fits = (self._fit_with(d, kernel, shrinkages) | {"chosen_coef0": kernel.coef0} for kernel in kernels)
         return min(fits, key=lambda learned: learned.get("mse_loo", 0.0))
 
     def _kernels(self, d: data) -> Iterator[Kernel]:
@@ -59,43 +64,37 @@ class lssvm(KernelMachine, targets=("two", "real")):
         coef0s = squared_row_norms(d.X).mean() * _COEF0S if self.coef0 is None and coef0_matters else [self.coef0 or 0]
         return (replace(kernel, coef0=float(coef0), gamma=float(gamma)) for gamma in gammas for coef0 in coef0s)
 
-    # Both fits weigh an example by scaling its row, its target and its share of the intercept by the weight's root.
+    def _fit_with(self, d: data, kernel: Kernel, shrinkages: Shrinkages) -> dict[str, Any]:
+        # An example is weighed by scaling its row, its target and its share of the intercept by the weight's root.
+        weights, features = example_weights(d, self.balance), self._features(d, kernel)
+        # The intercept is free, so a real target's offset only costs digits. Classes keep their signs for `err_loo`.
+        offset = float(np.median(d.y)) if d.target.kind == "real" else 0.0
+        if features is None:
+            learned = self._fit_kernel(d, kernel, d.y - offset, weights, shrinkages)
+        else:
+            learned = self._fit_features(d, kernel, features, d.y - offset, weights, shrinkages)
+        return learned | {"b0": learned["b0"] + offset}
 
-    def _fit_kernel(self, d: data, kernel: Kernel, weights: Array, chooses: bool) -> dict[str, Any]:
+    def _fit_kernel(self, d: data, kernel: Kernel, y: Array, weights: Array, shrinkages: Shrinkages) -> dict[str, Any]:
+        if not self.shrinkage:
+            self._require_every_column_seen(d, kernel)
         roots, K = np.sqrt(weights), kernel.matrix(d.X)
         K *= roots
         K *= roots[:, None]
-        y = roots * d.y
-        alpha, report = self._solve(DualRidge(K, y, roots), y, d.groups, chooses)
-        b0 = roots @ (y - K @ alpha) / weights.sum()
+        alpha, report = kernel_ridge(K, roots * y, shrinkages, roots)
+        b0 = roots @ (roots * y - K @ alpha) / weights.sum()
         return self._expansion(d, kernel, roots * alpha, b0) | report
 
-    def _fit_linear(self, d: data, kernel: Kernel, weights: Array, chooses: bool) -> dict[str, Any]:
-        (X, centre), roots = nearly_centred(d.X), np.sqrt(weights)
-        Z, y = scale_rows(X, roots) if self.balance else X, roots * d.y
-        if (alpha := self._iterate(Z, y, roots)) is not None:
-            W, report = Z.T @ alpha, {"chosen_shrinkage": self.shrinkage[0]}
-        elif d.columns.width + 1 < len(d):
-            W, report = self._solve(PrimalRidge(Z, y, roots), y, d.groups, chooses)
-        else:
-            alpha, report = self._solve(DualRidge(Kernel().matrix(Z), y, roots), y, d.groups, chooses)
-            W = Z.T @ alpha
-        b0 = np.average(d.y - X @ W, weights=weights) - centre @ W
-        return {"W": W, "b0": float(b0), "chosen_gamma": kernel.gamma} | report
-
-    def _iterate(self, Z: Matrix, y: Array, intercept: Array) -> Array | None:
-        unit, columns = intercept / np.linalg.norm(intercept), Z.T
-
-        def centred(v: Array) -> Array:
-            return v - unit * (unit * v).sum()
-
-        return by_iterating(Z, lambda v: centred(Z @ (columns @ centred(v))), centred(y), self.shrinkage)
-
-    def _solve(self, ridge: Ridge, y: Array, groups: Array | None, chooses: bool) -> tuple[Array, dict[str, Any]]:
-        if not chooses:
-            shrinkage = self.shrinkage[0]
-            found = ridge.by_factorising(shrinkage)
-            return ridge.by_spectrum(shrinkage) if found is None else found, {"chosen_shrinkage": shrinkage}
-        candidates = np.array(self.shrinkage) if self.shrinkage else ridge.largest_eigenvalue * _SHRINKAGES
-        report = best_shrinkage(ridge, candidates, y, groups)
-        return ridge.by_spectrum(report["chosen_shrinkage"]), report
+    def _fit_features(
+        self, d: data, kernel: Kernel, features: Matrix, y: Array, weights: Array, shrinkages: Shrinkages
+    ) -> dict[str, Any]:
+        (Z, centre), roots = without_offsets(features), np.sqrt(weights)
+        A = Regressors(scale_rows(Z, roots) if self.balance else Z, roots)
+        W, alpha, report = linear_ridge(A, roots * y, shrinkages)
+        outputs = Z @ W
+        bias = np.average(y - outputs, weights=weights)
+        b0 = float(bias - centre @ W)
+        require_same_outputs(features, W, b0, outputs + bias, np.abs(y).max())
+        if kernel.is_linear:
+            return {"W": W, "b0": b0, "chosen_gamma": kernel.gamma} | report
+        return self._expansion(d, kernel, roots * alpha, b0, W) | report

@@ -9,23 +9,19 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError, ClopWarning
 from clop.core.fields import Flag, Numbers, balance_field, choice, number, several
 from clop.learners.base import example_weights, logistic_function, tol_field
-from clop.learners.kernel_machine import KernelMachine
+from clop.learners.ridge import RidgeMachine
 from clop.learners.sparse_linear import SparseLinear
-from clop.numerics.arrays import Array
-from clop.numerics.kernels import Kernel
-from clop.numerics.logistic import local_squares, logistic_loss, minimise_logistic
-from clop.numerics.svm.newton import FeatureSpace, GramSpace, Point
-from clop.numerics.svm.routes import Solver
+from clop.numerics.arrays import Array, Matrix, NumericalError, scale_columns
+from clop.numerics.held_out_logistic import fold_losses, least_loss, leave_one_out_losses
+from clop.numerics.held_out_ridge import SHRINKAGE_RANGE, extended_grid
+from clop.numerics.logistic import FACTORISED_SIZE, KernelSpace, LinearSpace, Point, local_quadratic, minimise_logistic
+from clop.numerics.regressors import Regressors, length, typical_sizes, without_offsets
+from clop.numerics.spectrum import linear_spectrum
 
-
-def _space(solver: Solver) -> FeatureSpace | GramSpace:
-    rows, width = solver.X.shape
-    return FeatureSpace(solver.X) if solver.kernel.is_linear and (width < rows or rows > 500) else GramSpace(solver.K)
-
-
-def _linear(solver: Solver, space: FeatureSpace | GramSpace, fitted: Point) -> tuple[Array, float]:
-    W = fitted.coef if isinstance(space, FeatureSpace) else solver.X.T @ fitted.coef
-    return W, float(fitted.bias - (0 if solver.centre is None else solver.centre @ W))
+_FAINT_SHRINKAGE = 1e-10  # in each column's own units: it only keeps the weights finite where classes are separable
+_USUAL_SHRINKAGES = np.arange(2.0, -5, -1)  # log10 of multiples of the mean k(x, x)
+_BELOW_NARROWEST = 1e3  # the loss's curvature is at most 1/4, and far less once the fit is good
+_FOLDS = 5  # as in scikit-learn's LogisticRegressionCV
 
 
 class logistic(SparseLinear):
@@ -36,9 +32,7 @@ class logistic(SparseLinear):
     """
 
     penalty: str = choice("l2", "the norm of the weights", ("l2", "l1"))
-    shrinkage: float | None = number(
-        None, "the penalty; [] is 1 for l2, and for l1 5% of the one that leaves no feature", 0
-    )
+    shrinkage: float | None = number(None, "the penalty; [] is 1 for l2, and for l1 is chosen as by lasso", 0)
     tol: float = tol_field("change in the outputs (l2) or violation of optimality (l1)")
 
     def _validate(self) -> None:
@@ -48,14 +42,16 @@ class logistic(SparseLinear):
     def fit(self, d: data) -> dict[str, Any]:
         if self.penalty == "l1":
             return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=True)
-        solver, shrinkage = Solver(Kernel(), d.X), 1.0 if self.shrinkage is None else self.shrinkage
-        space, weights = _space(solver), example_weights(d, self.balance)
-        fitted = minimise_logistic(space, (d.y > 0) * 1.0, weights, shrinkage or 1e-10 * space.scale, self.tol)
-        if not shrinkage and (d.y * (fitted.values + fitted.bias) > 0).all():
+        shrinkage = 1.0 if self.shrinkage is None else self.shrinkage
+        units = None if shrinkage else typical_sizes(without_offsets(d.X)[0])
+        space = LinearSpace(d.X if units is None else scale_columns(d.X, 1 / units))
+        chance, weights = (d.y > 0) * 1.0, example_weights(d, self.balance)
+        fitted = minimise_logistic(space, chance, weights, shrinkage or _FAINT_SHRINKAGE, self.tol)
+        if not shrinkage and (d.y * fitted.log_odds > 0).all():
             message = "logistic: the classes are separable, so shrinkage=0 has no finite optimum; give a positive one"
             warnings.warn(message, ClopWarning, stacklevel=2)
-        W, b0 = _linear(solver, space, fitted)
-        return {"W": W, "b0": b0, "chosen_shrinkage": shrinkage}
+        W, b0 = space.model(fitted)
+        return {"W": W if units is None else W / units, "b0": b0, "chosen_shrinkage": shrinkage}
 
     def _features_used(self) -> Array | None:
         return super()._features_used() if self.penalty == "l1" else None
@@ -64,38 +60,74 @@ class logistic(SparseLinear):
         return logistic_function(decisions)
 
 
-class klogistic(KernelMachine):
+class klogistic(RidgeMachine):
     """Kernel logistic regression. Its decision value is 2 p - 1, as in CLOP; `predict_proba` gives p.
 
     Given several shrinkages it keeps the one with the least approximate leave-one-out loss, as `chosen_shrinkage`.
+    A linear kernel on over 500 rows and 500 features takes the loss over five folds instead.
     """
 
     shrinkage: Numbers = several(
-        number(1, "", 0, above=True), "the penalty, or candidates; [] tries 100, 10, ..., 1e-4 times the mean k(x, x)"
+        number(1, "", 0, above=True),
+        "the penalty, or candidates; [] tries 100, 10, ..., 1e-4 times the mean k(x, x), and less for narrow columns",
     )
     balance: Flag = balance_field()
     tol: float = tol_field("change in the outputs")
 
     def fit(self, d: data) -> dict[str, Any]:
-        solver = Solver(self._kernel_for(d), d.X)
-        space, chance, weights = GramSpace(solver.K), (d.y > 0) * 1.0, example_weights(d, self.balance)
-        candidates = sorted(self.shrinkage or space.scale * 10.0 ** np.arange(2, -5, -1), reverse=True)
-        fits: list[Point] = []
-        losses = []
-        for shrinkage in candidates:
-            fits.append(minimise_logistic(space, chance, weights, shrinkage, self.tol, fits[-1] if fits else None))
-            if len(candidates) > 1:
-                # Leave-one-out is exact for the last Newton step's least squares.
-                target, stiffness = local_squares(fits[-1].values + fits[-1].bias, chance, weights)
-                inverse = np.linalg.inv(solver.K + np.diag(shrinkage / stiffness))
-                diagonal = inverse.diagonal() - inverse.sum(axis=0) ** 2 / inverse.sum()
-                losses.append(logistic_loss(target - fits[-1].coef / diagonal, chance, weights))
-        best = int(np.argmin(losses)) if losses else 0
-        W, b0 = _linear(solver, space, fits[best]) if solver.kernel.is_linear else (None, fits[best].bias)
-        return self._expansion(d, solver.kernel, fits[best].coef, b0, W) | {"chosen_shrinkage": float(candidates[best])}
+        kernel, chance, weights = self._kernel_for(d), (d.y > 0) * 1.0, example_weights(d, self.balance)
+        features, has_choice = self._features(d, kernel), len(self.shrinkage or ()) != 1
+        if features is None and not self.shrinkage:
+            self._require_every_column_seen(d, kernel)
+        space = KernelSpace(kernel.matrix(d.X)) if features is None else LinearSpace(features, has_choice)
+        shrinkage, start = self._choose(d, space, chance, weights) if has_choice else (self.shrinkage[0], None)
+        fitted = minimise_logistic(space, chance, weights, shrinkage, self.tol, start)
+        if isinstance(space, KernelSpace):
+            learned = self._expansion(d, kernel, fitted.coef, fitted.bias)
+        else:
+            alpha = local_quadratic(fitted.log_odds, chance, weights)[0] / shrinkage
+            W, b0 = space.model(fitted)
+            learned = self._expansion(d, kernel, alpha, b0, W)
+        return learned | {"chosen_shrinkage": float(shrinkage)}
+
+    def _choose(
+        self, d: data, space: KernelSpace | LinearSpace, chance: Array, weights: Array
+    ) -> tuple[float, Point | None]:
+        """The best shrinkage, and a rough fit at it if choosing has left one."""
+        is_large = isinstance(space, LinearSpace) and min(space.Z.shape) > FACTORISED_SIZE
+        if self.shrinkage:
+            candidates, may_stop_below = sorted(self.shrinkage, reverse=True), None
+        elif isinstance(space, KernelSpace):
+            candidates, may_stop_below = list((space.K.diagonal().mean() or 1.0) * 10**_USUAL_SHRINKAGES), np.inf
+        else:
+            candidates, may_stop_below = _linear_candidates(space.Z, is_large)
+        if isinstance(space, LinearSpace) and is_large:
+            losses = fold_losses(space.X, chance, weights, candidates, self._folds(d))
+        else:
+            losses = leave_one_out_losses(space, chance, weights, candidates)
+        return least_loss(candidates, losses, may_stop_below)
+
+    def _folds(self, d: data) -> Array:
+        design = d.rows.design
+        if design.unit_count < 2:  # within a single group, rows are left out
+            return np.arange(len(d)) % _FOLDS
+        return design.folds(min(_FOLDS, design.unit_count), True, 0, self.name)
 
     def decide(self, X: Any) -> Array:
         return np.tanh(super().decide(X) / 2)
 
     def _probabilities(self, decisions: Array) -> Array:
         return (decisions + 1) / 2
+
+
+def _linear_candidates(Z: Matrix, is_large: bool) -> tuple[list[float], float]:
+    """The automatic shrinkages, and the one below which even the narrowest direction of the data is free."""
+    A = Regressors(Z, np.ones(Z.shape[0]))
+    sizes = A.lengths if is_large else linear_spectrum(A).values
+    if not sizes.any():
+        return [1.0], np.inf
+    log_mean_square = 2 * np.log10(length(sizes)) - np.log10(Z.shape[0])
+    candidates = extended_grid(_USUAL_SHRINKAGES + log_mean_square, sizes, _BELOW_NARROWEST)
+    if sizes.max() < SHRINKAGE_RANGE[0] ** 0.5:
+        raise NumericalError("the columns are so small that no shrinkage can be small enough; put standardize first")
+    return list(candidates[candidates > 0]), min(sizes[sizes > 0].min(), SHRINKAGE_RANGE[1] ** 0.5) ** 2

@@ -1,22 +1,53 @@
-"""Kernel ridge regression."""
+"""Kernel ridge regression, and what the machines that solve ridge regressions share."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
 from clop.learners.base import example_weights
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import Array, Matrix, blocks, dense, scale_rows, take_columns
-from clop.numerics.ridge_regression import DualRidge, PrimalRidge, Ridge, best_shrinkage, by_iterating
+from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory, scale_rows, take_columns
+from clop.numerics.kernels import Kernel, require_finite
+from clop.numerics.monomials import Monomials
+from clop.numerics.regressors import Regressors, column_lengths, without_offsets
+from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
+from clop.numerics.ridge_routes import FACTORISES_ABOVE
 
-_RELATIVE_CANDIDATES = 10.0 ** -np.arange(11)
+_USUAL_SHRINKAGES = -np.arange(11.0)  # log10 of multiples of the largest eigenvalue
+_MOST_MONOMIALS = 1000  # about a second to factorise: 43 columns at degree 2, or 16 at degree 3
+_WIDEST_SEEN = 1e4  # times another column: the least of those shrinkages is then 1% of that column's square
+_LEAST_NEW_SHARE = 1e-9  # of a column, that the others must leave unexplained for a QR factor to keep seven digits
 
 
-class kridge(KernelMachine, targets=("real", "two")):
+class RidgeMachine(KernelMachine, abstract=True):
+    """A kernel machine that works on the kernel's own features where those are few, since they keep every digit."""
+
+    def _features(self, d: data, kernel: Kernel) -> Matrix | None:
+        """Columns whose inner products are the kernel, but for a linear one's coef0; None if there are too many."""
+        if kernel.is_linear:
+            return d.X
+        rows, width = d.X.shape
+        if not kernel.is_polynomial or (count := Monomials.count(width, kernel.degree)) > _MOST_MONOMIALS:
+            return None
+        require_memory(2 * rows * count, f"holding {count:,} monomials of {rows:,} rows", "Use fewer rows.")
+        return require_finite(Monomials(width, kernel.coef0, kernel.degree).of(d.X))
+
+    def _require_every_column_seen(self, d: data, kernel: Kernel) -> None:
+        """Refuse automatic shrinkages that a polynomial kernel's widest column makes too large for the rest."""
+        if kernel.is_polynomial and (lengths := column_lengths(d.X)).any():
+            times = lengths.max() / np.median(lengths[lengths > 0])
+            if times > _WIDEST_SEEN:
+                raise NumericalError(
+                    f"column {lengths.argmax()} is {times:.0e} times as wide as most, which the rounding of a "
+                    "polynomial kernel would hide; put standardize first"
+                )
+
+
+class kridge(RidgeMachine, targets=("real", "two")):
     """Kernel ridge regression, for a real target or for classes: alpha = (K + shrinkage I)^-1 y.
 
     There is no separate intercept; coef0 supplies a penalised one. Given several shrinkages it keeps the one with the
@@ -29,40 +60,57 @@ class kridge(KernelMachine, targets=("real", "two")):
     """
 
     shrinkage: Numbers = several(
-        number(1, "", 0), "the ridge, or candidates; [] tries 1, 0.1, ..., 1e-10 times the largest eigenvalue of K"
+        number(1, "", 0),
+        "the ridge, or candidates; [] tries 1, ..., 1e-10 times K's largest eigenvalue, or less for narrow columns",
     )
     balance: Flag = balance_field()
 
     def fit(self, d: data) -> dict[str, Any]:
         # An example is weighed by scaling its row and its target by the weight's root.
         kernel, roots = self._kernel_for(d), np.sqrt(example_weights(d, self.balance))
-        X, y = scale_rows(d.X, roots) if self.balance and kernel.is_linear else d.X, roots * d.y
-        if kernel.is_linear and (alpha := self._iterate(X, y, roots)) is not None:
-            report = {"chosen_shrinkage": self.shrinkage[0]}
-        elif kernel.is_linear and d.columns.width + 1 < len(d):
-            constant = self.coef0**0.5 * roots[:, None]
-            Z = sparse.hstack([X, constant], format="csr") if sparse.issparse(X) else np.hstack([X, constant])
-            weights, report = self._solve(PrimalRidge(Z, y), d.groups)
-            W, b0 = weights[:-1], float(weights[-1] * self.coef0**0.5)
-            return {"W": W, "b0": b0, "chosen_gamma": 0.0} | report
-        else:
+        y, Z = roots * d.y, self._features(d, kernel)
+        if Z is None or (kernel.is_linear and self._can_use_shared_gram(d)):
+            if not self.shrinkage:
+                self._require_every_column_seen(d, kernel)
             K = kernel.matrix(d.X, d.values.shared_gram() if d.values.shared_gram and not kernel.gamma else None)
-            alpha, report = self._solve(DualRidge(K * roots * roots[:, None] if self.balance else K, y), d.groups)
-        return self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
+            alpha, report = kernel_ridge(K * roots * roots[:, None] if self.balance else K, y, self._shrinkages(d))
+            return self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
+        Z = self._with_constant(Z) if kernel.is_linear else Z
+        A = Regressors(scale_rows(Z, roots) if self.balance else Z)
+        weights, alpha, report = linear_ridge(A, y, self._shrinkages(d))
+        weights, b0 = (weights[:-1], float(weights[-1] * self.coef0**0.5)) if kernel.is_linear else (weights, 0.0)
+        if kernel.is_linear and A.is_tall:
+            return {"W": weights, "b0": b0, "chosen_gamma": 0.0} | report
+        return self._expansion(d, kernel, roots * alpha, b0, weights) | report
 
-    def _iterate(self, X: Matrix, y: Array, roots: Array) -> Array | None:
-        columns, constant = X.T, self.coef0 * roots
-        return by_iterating(X, lambda v: X @ (columns @ v) + constant * (roots * v).sum(), y, self.shrinkage)
+    def _shrinkages(self, d: data) -> Shrinkages:
+        return Shrinkages(self.shrinkage, _USUAL_SHRINKAGES, d.groups)
 
-    def _solve(self, ridge: Ridge, groups: Array | None) -> tuple[Array, dict[str, Any]]:
-        if len(self.shrinkage or ()) == 1 and (found := ridge.by_factorising(self.shrinkage[0])) is not None:
-            return found, {"chosen_shrinkage": self.shrinkage[0]}
-        candidates = np.array(self.shrinkage) if self.shrinkage else ridge.largest_eigenvalue * _RELATIVE_CANDIDATES
-        report = best_shrinkage(ridge, candidates, ridge.y, groups)
-        return ridge.by_spectrum(report["chosen_shrinkage"]), report
+    def _with_constant(self, X: Matrix) -> Matrix:
+        constant = np.full((X.shape[0], 1), self.coef0**0.5)
+        if sparse.issparse(X):
+            return sparse.hstack([X, sparse.csr_array(constant)], format="csr")
+        return np.hstack([X, constant])
+
+    def _can_use_shared_gram(self, d: data) -> bool:
+        return d.values.shared_gram is not None and d.columns.width + 1 >= len(d) and self._gram_matrix_suffices(d)
+
+    def _gram_matrix_suffices(self, d: data) -> bool:
+        """Whether X X', on these columns or on some of them, keeps all that the fit depends on."""
+        row_lengths = column_lengths(sparse.csr_array(d.X.T) if sparse.issparse(d.X) else d.X.T)
+        with np.errstate(over="ignore"):
+            diagonal = (self.coef0 + row_lengths**2) ** self.degree
+        if self.shrinkage:
+            return bool(min(self.shrinkage) > FACTORISES_ABOVE * diagonal.sum())
+        # The usual candidates must reach below the narrowest column, and below the ordinary rows.
+        spreads = column_lengths(without_offsets(d.X)[0])
+        narrowest = min(spreads[spreads > 0].min(initial=np.inf), np.median(row_lengths))
+        return self.degree == 1 and bool(diagonal.sum() ** 0.5 < narrowest * _WIDEST_SEEN)
 
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
-        return None if self.balance else lambda K: (self._solve(DualRidge(K, d.y), d.groups)[0], 0.0)
+        if self.balance or not (self.degree == 0 or self._gram_matrix_suffices(d)):
+            return None
+        return lambda K: (kernel_ridge(K, d.y, self._shrinkages(d))[0], 0.0)
 
     def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
@@ -70,23 +118,33 @@ class kridge(KernelMachine, targets=("real", "two")):
         needs_general_route = self.balance or self._splits_classes(training) or held_out.has_missing
         if not is_linear_ridge or not self.shrinkage[0] or needs_general_route:
             return super()._decisions_toggling(training, held_out, subset, features)
-        ridge, y = self.shrinkage[0], training.y
-        Z, new = (
-            np.column_stack([dense(take_columns(part.X, subset)), np.full(len(part), self.coef0**0.5)])
-            for part in (training, held_out)
-        )
-        # The triangular factor of [Z; sqrt(ridge) I] keeps the digits that forming Z'Z would lose.
-        Q, R = np.linalg.qr(np.vstack([Z, ridge**0.5 * np.eye(Z.shape[1])]))
-        Q, inverse = Q[: len(Z)], np.linalg.inv(R)
+        Z, new = (dense(self._with_constant(take_columns(part.X, subset))) for part in (training, held_out))
+        y, root = training.y, self.shrinkage[0] ** 0.5
+        Z, new, penalties = _in_own_units(Z, new, root)
+        # The triangular factor of [Z; diag(penalties)] keeps the digits that forming Z'Z would lose.
+        Q, R = np.linalg.qr(np.vstack([Z, np.diag(penalties)]))
+        if np.abs(R.diagonal()).min() < _LEAST_NEW_SHARE:
+            return None
+        Q, penalty_rows, inverse = Q[: len(Z)], Q[len(Z) :], linalg.solve_triangular(R, np.eye(len(R)))
         weights, reach = inverse @ (Q.T @ y), new @ inverse
-        decisions, residual = np.tile(new @ weights, (len(features), 1)), y - Z @ weights
+        decisions, residual = np.tile(new @ weights, (len(features), 1)), y - Q @ (Q.T @ y)
         inside = np.isin(features, subset)
         place = np.searchsorted(subset, features[inside])
         decisions[inside] -= (inverse[place] @ reach.T) * (weights[place] / (inverse[place] ** 2).sum(axis=1))[:, None]
         outside = np.flatnonzero(~inside)
         for part in blocks(len(outside), len(Z)):
             X, X_new = (dense(take_columns(d.X, features[outside[part]])) for d in (training, held_out))
+            X, X_new, own_penalties = _in_own_units(X, X_new, root)
             along = Q.T @ X
-            unexplained = ((X - Q @ along) ** 2).sum(axis=0) + ridge * (1 + ((inverse @ along) ** 2).sum(axis=0))
+            unexplained = ((X - Q @ along) ** 2).sum(axis=0) + ((penalty_rows @ along) ** 2).sum(axis=0)
+            unexplained += own_penalties**2
+            if unexplained.min() < _LEAST_NEW_SHARE**2:
+                return None
             decisions[outside[part]] += ((X_new - reach @ along) * (residual @ X / unexplained)).T
         return decisions
+
+
+def _in_own_units(X: Array, new: Array, root_of_ridge: float) -> tuple[Array, Array, Array]:
+    """Training columns, held-out ones and the root of each one's ridge, in units in which no square overflows."""
+    units = np.hypot(column_lengths(X), root_of_ridge)
+    return X / units, new / units, root_of_ridge / units

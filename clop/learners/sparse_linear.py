@@ -8,10 +8,8 @@ from clop.core.dataset import data
 from clop.core.fields import Flag, balance_field, number
 from clop.learners.base import Learner, example_weights, tol_field
 from clop.numerics.arrays import Array, best_first
-from clop.numerics.one_norm import emptying_penalty, minimise_one_norm
+from clop.numerics.one_norm import OneNormProblem
 from clop.numerics.svm.programmes import one_norm_machine
-
-_USUAL_SHARE = 0.05
 
 
 class SparseLinear(Learner, abstract=True):
@@ -25,18 +23,25 @@ class SparseLinear(Learner, abstract=True):
 
     def _one_norm_fit(self, d: data, shrinkage: float | None, tol: float, logistic: bool) -> dict[str, Any]:
         y, weights = (d.y > 0) * 1.0 if logistic else d.y, example_weights(d, self.balance)
-        penalty = shrinkage or _USUAL_SHARE * emptying_penalty(d.X, y, weights) or 1.0
-        W, b0 = minimise_one_norm(d.X, y, weights, penalty, tol, logistic)
-        return {"W": W, "b0": float(b0), "chosen_shrinkage": penalty}
+        problem = OneNormProblem(d.X, y, weights, logistic)
+        if shrinkage:
+            problem.solve(shrinkage, tol)
+        else:
+            shrinkage = problem.solve_automatically(tol)
+        W, b0 = problem.model()
+        return {"W": W, "b0": b0, "chosen_shrinkage": shrinkage}
 
 
 class lasso(SparseLinear, targets=("real", "two")):
     """The lasso (Tibshirani 1996): minimises sum (y - f(x))^2 / 2 + shrinkage |w|_1.
 
     `get_fidx` gives the features that have a weight. scikit-learn's alpha is shrinkage / m.
+
+    On standardised columns the automatic shrinkage is 5% of the one that leaves no feature. On others it is lower where
+    a wide column, such as an income, would hide narrow ones that matter: see `chosen_shrinkage`.
     """
 
-    shrinkage: float | None = number(None, "the penalty; [] is 5% of the one that leaves no feature", 0, above=True)
+    shrinkage: float | None = number(None, "the penalty; [] chooses it", 0, above=True)
     tol: float = tol_field("violation of optimality, over the penalty")
 
     def fit(self, d: data) -> dict[str, Any]:

@@ -11,11 +11,24 @@ from clop.numerics.arrays import Array
 
 def solve_positive(A: Array, *sides: Array) -> list[Array]:
     """A^-1 b for each right-hand side. Raises LinAlgError if A is not positive definite."""
+    upper = np.linalg.cholesky(A.T).T
+    return [_substitute(upper, side) for side in sides]
+
+
+def positive_solver(A: Array, least_pivots: Array | float = 0.0) -> Callable[[Array], Array] | None:
+    """The function from b to A^-1 b; None unless every pivot of Cholesky's method is above its least."""
+    try:
+        upper = np.linalg.cholesky(A.T).T
+    except np.linalg.LinAlgError:
+        return None
+    return partial(_substitute, upper) if (upper.diagonal() ** 2 > least_pivots).all() else None
+
+
+def _substitute(upper: Array, side: Array) -> Array:
     from scipy.linalg.blas import dtrsv
 
     # numpy factorises, and scipy only substitutes on one thread: their two thread pools would otherwise fight.
-    upper = np.linalg.cholesky(A.T).T
-    return [dtrsv(upper, dtrsv(upper, side, trans=1), overwrite_x=True) for side in sides]
+    return dtrsv(upper, dtrsv(upper, side, trans=1), overwrite_x=True)
 
 
 def conjugate_gradients(
