@@ -10,8 +10,9 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError, Option, brief, suggestion
 from clop.core.outputs import Decisions, decided_codes
 from clop.core.target import Target
-from clop.numerics.arrays import Array, dense
+from clop.numerics.arrays import HUGE, TINY, Array, dense
 from clop.numerics.ranking_quality import positives_above, rates_sigma
+from clop.numerics.units import common_unit, in_safe_units
 
 
 def vocabulary_of(outputs: data) -> Target:
@@ -139,8 +140,25 @@ class Predictions:
         best = np.argmax(sensitivity + specificity)
         return rates_sigma(np.array([specificity[best], sensitivity[best]]), self.sizes)
 
+    def squared_errors(self) -> Array:
+        """Refused if they all vanish or one overflows, since every model would then seem equally good."""
+        residuals = self.residuals
+        largest, size = residuals.max(), np.abs(self.numbers).max()
+        if largest > HUGE**0.5 or 0 < max(largest, size) < TINY**0.5:
+            raise ClopValueError(
+                f"{self.who}: errors of {largest:.0e} have no squares in double precision; use the loss 'rmse', or "
+                "give the target in other units"
+            )
+        return (residuals**2).mean(axis=1)
+
+    def root_mean_square_error(self) -> float:
+        residuals = self.residuals
+        unit = common_unit(residuals)
+        return float(np.sqrt(((residuals / unit) ** 2).mean()) * unit)
+
     def squared_correlation(self) -> float:
-        a, b = (values.ravel() - values.mean() for values in (self.values, self.numbers))
+        a, b = (in_safe_units(values.ravel()) for values in (self.values, self.numbers))
+        a, b = a - a.mean(), b - b.mean()
         return float((a @ b) ** 2 / (a @ a * (b @ b))) if a.any() and b.any() else 0.0
 
 
@@ -186,8 +204,8 @@ MEASURES = {
     "specificity": _recall(0),
     "confusion_matrix": Measure(Predictions.confusion_matrix),
     "linear_loss": Measure(per_example=lambda p: p.residuals.mean(axis=1)),
-    "quadratic_loss": Measure(per_example=lambda p: (p.residuals**2).mean(axis=1)),
-    "rmse": Measure(lambda p: np.sqrt((p.residuals**2).mean())),
+    "quadratic_loss": Measure(per_example=Predictions.squared_errors),
+    "rmse": Measure(Predictions.root_mean_square_error),
     "epsilon_loss": Measure(per_example=lambda p, epsilon=0.1: (p.residuals * (p.residuals > epsilon)).mean(axis=1)),
     "squared_corr": Measure(Predictions.squared_correlation, higher_is_better=True),
     "hinge_loss": Measure(per_example=lambda p: np.maximum(1 - p.margins, 0).mean(axis=1)),

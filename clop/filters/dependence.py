@@ -8,8 +8,11 @@ from clop.core.dataset import data
 from clop.filters.table_filter import Binning, class_codes, over_cells
 from clop.numerics.arrays import Array, by_column, dense, stored, take_columns
 from clop.numerics.count_tables import Cells, Tables
-from clop.numerics.moments import column_moments, correlations
+from clop.numerics.moments import correlations, means_and_deviations
 from clop.numerics.threads import spread
+from clop.numerics.units import in_safe_units, safe_unit
+
+_LARGE_OFFSET = 100  # deviations; products of two such sparse columns, which are not centred, lose four digits
 
 
 class BinnedFeatures:
@@ -43,18 +46,22 @@ class BinnedFeatures:
 
 def absolute_correlations(d: data) -> Callable[[int], Array]:
     """A function that gives every feature's |r| with one feature."""
-    columns = by_column(d.X)
+    X = d.X
+    mean, deviation = means_and_deviations(X, d.has_missing)
+    if (safe_unit(deviation) != 1).any() or (np.abs(mean) / _LARGE_OFFSET > deviation).any():
+        X = in_safe_units(X)
+        mean, deviation = means_and_deviations(X, d.has_missing)
+    columns = by_column(X)
     if d.has_missing:
 
         def pairwise(j: int) -> Array:
             values = dense(take_columns(columns, np.array([j])))[:, 0]
             known = np.flatnonzero(~np.isnan(values))
-            return np.abs(correlations(d.X[known], values[known][None], True)[0][0])
+            return np.abs(correlations(X[known], values[known][None], True)[0][0])
 
         return pairwise
-    mean, variance = column_moments(d.X)
-    scale = np.where(d.constant, 0.0, 1 / np.sqrt(len(d) * np.where(d.constant, 1.0, variance)))
-    X = d.X - mean if columns is d.X else d.X
+    scale = np.where(d.constant, 0.0, 1 / (np.sqrt(len(d)) * np.where(d.constant, 1.0, deviation)))
+    X = X - mean if columns is X else X
 
     def with_feature(j: int) -> Array:
         centred = dense(take_columns(columns, np.array([j])))[:, 0] - mean[j]

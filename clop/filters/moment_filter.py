@@ -21,7 +21,10 @@ _ROUNDING = 1e-26  # of the squared mean; rounding alone leaves squares of about
 
 
 class MomentFilter(Filter, abstract=True):
-    """Write `statistic`; for a real target, `from_correlation`; and for p-values, `test_of` and a `null` field."""
+    """Write `statistic`; for a real target, `from_correlation`; and for p-values, `test_of` and a `null` field.
+
+    A statistic must not depend on a feature's unit or origin, since the moments choose their own.
+    """
 
     def statistic(self, moments: Moments) -> Array:
         raise NotImplementedError
@@ -72,7 +75,8 @@ class MomentFilter(Filter, abstract=True):
             tests = list(map(self.test_of, comparisons, scores)) if self.tags.gives_pvalues else []
             means = moments.mean
             if not (d.has_missing or sparse.issparse(d.X)):  # the moments show which columns can be constant
-                rounding = _ROUNDING * len(d) * (means[0] + moments.origin) ** 2
+                with np.errstate(over="ignore"):  # a huge constant is a suspect too
+                    rounding = _ROUNDING * len(d) * (means[0] + moments.origin / moments.unit) ** 2
                 suspects = np.flatnonzero(moments.squares.sum(axis=0) <= rounding)
                 d = d.derive(d.X, complete=True, constant=constant_columns(d.X, suspects=suspects))
             effect = Later(lambda: np.copysign(evidence, means[1] - means[0])) if d.target.kind == "two" else None

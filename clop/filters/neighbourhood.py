@@ -13,14 +13,14 @@ from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
 from clop.filters.nulls import Null, ShuffledColumns, shuffled_labels
 from clop.numerics.arrays import Array, blocks, ratio, shuffled_copies, stored, with_values
+from clop.numerics.close_calls import FAR
 from clop.numerics.indicators import categories_of, with_indicators
-from clop.numerics.neighbours import Distances, Pairs, nearest, over_range, pair_differences
+from clop.numerics.neighbours import DistanceBlock, Distances, Pairs, over_range, pair_differences
 from clop.numerics.threads import spread
 from clop.numerics.tuning import HELD_DISTANCES
+from clop.numerics.units import in_safe_units
 
-_FAR = np.finfo(np.float64).max / 4
 Neighbours = tuple[Pairs, Pairs]  # misses and hits
-Block = tuple[Array, Array, Array]
 
 
 class _Features:
@@ -69,8 +69,8 @@ class NeighbourFilter(
     _scaled: ClassVar[bool] = True  # Manhattan distance on features divided by their range; else Euclidean, as given
     _shares_pairs: ClassVar[bool] = True  # for a real target, a neighbour is partly a miss and partly a hit
 
-    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
-        """The misses and hits of these rows, whose distances to themselves in D are huge."""
+    def _neighbours(self, d: data, block: DistanceBlock) -> Neighbours:
+        """The misses and hits of the block's rows, whose distances to themselves are huge."""
         raise NotImplementedError
 
     def _compare(self, misses: Array, hits: Array) -> Array:
@@ -79,13 +79,13 @@ class NeighbourFilter(
     def _features(self, d: data) -> _Features:
         return _Features(d, self._scaled, d.target.kind == "real" and self._shares_pairs)
 
-    def _distances(self, features: _Features) -> Iterator[Block]:
-        for rows, D, tie in Distances(features.X, self._scaled, features.has_missing).blocks():
-            D[np.arange(len(rows)), rows] = _FAR
-            yield rows, D, tie
+    def _distances(self, features: _Features) -> Iterator[DistanceBlock]:
+        for block in Distances(features.X, self._scaled, features.has_missing).blocks():
+            block.D[np.arange(len(block.rows)), block.rows] = FAR
+            yield block
 
-    def _evidence(self, d: data, features: _Features, distances: Iterable[Block]) -> Array:
-        return self._compare(*features.mean_differences(self._neighbours(d, *block) for block in distances))[0]
+    def _evidence(self, d: data, features: _Features, distances: Iterable[DistanceBlock]) -> Array:
+        return self._compare(*features.mean_differences(self._neighbours(d, block) for block in distances))[0]
 
     def _measure(self, d: data) -> Scores:
         features = self._features(d)
@@ -99,7 +99,7 @@ class NeighbourFilter(
         """
         features = self._features(d)
         held = list(self._distances(features)) if len(d) ** 2 <= HELD_DISTANCES else None
-        real = [self._neighbours(d, *block) for block in held or self._distances(features)]
+        real = [self._neighbours(d, block) for block in held or self._distances(features)]
 
         def against_real_neighbours(part: data, orders: Array) -> Array:
             own = self._features(part)
@@ -118,18 +118,17 @@ def _joined(parts: list[Pairs]) -> Pairs:
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _among(D: Array, columns: Array, k: int, tie: Array, mask: Array | None = None) -> Array:
+def _among(block: DistanceBlock, columns: Array, k: int, mask: Array | None = None) -> Array:
     """For each row, or each in the mask, the k nearest of these columns."""
-    rows = np.arange(len(D)) if mask is None else np.flatnonzero(mask)
-    parts = [rows[part] for part in blocks(len(rows), D.shape[1], 1 << 18)]
-    cells = 2 * len(rows) * len(columns)
-    found = spread(lambda some: nearest(D[some].take(columns, axis=1), k, tie[some]), parts, cells)
-    return columns[found[0] if len(found) == 1 else np.vstack(found)]
+    rows = np.arange(len(block.rows)) if mask is None else np.flatnonzero(mask)
+    parts = [rows[part] for part in blocks(len(rows), block.D.shape[1], 1 << 18)]
+    found = spread(lambda some: block.nearest_among(some, columns, k), parts, 2 * len(rows) * len(columns))
+    return found[0] if len(found) == 1 else np.vstack(found)
 
 
-def _by_target(d: data, rows: Array, D: Array, k: int, tie: Array) -> Neighbours:
+def _by_target(d: data, block: DistanceBlock, k: int) -> Neighbours:
     """For a real target a neighbour is a miss to the degree that its target differs, and a hit for the rest."""
-    found = _among(D, np.arange(len(d)), min(k, len(d) - 1), tie)
+    rows, found = block.rows, _among(block, np.arange(len(d)), min(k, len(d) - 1))
     apart = np.abs(d.y[rows, None] - d.y[found]) / np.ptp(d.y)
     return _pairs(rows, found, apart), _pairs(rows, found, 1 - apart)
 
@@ -149,17 +148,17 @@ class relief(NeighbourFilter):
     _scaled = False
     k_num: int = count(4, "nearest hits and nearest misses per example")
 
-    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    def _neighbours(self, d: data, block: DistanceBlock) -> Neighbours:
         if d.target.kind == "real":
-            return _by_target(d, rows, D, self.k_num, tie)
-        codes = d.rows.codes
+            return _by_target(d, block, self.k_num)
+        rows, codes = block.rows, d.rows.codes
         if self.k_num > (smallest := d.rows.sizes.min()):
             raise ClopValueError(f"{self.name}: k_num={self.k_num} exceeds the smallest class, {smallest}; lower k_num")
         misses, hits = list[Pairs](), list[Pairs]()
         for k in np.unique(codes[rows]):
             mine = codes[rows] == k
             for side, columns in ((misses, codes != k), (hits, codes == k)):
-                side.append(_pairs(rows[mine], _among(D, np.flatnonzero(columns), self.k_num, tie, mine), 1 / len(d)))
+                side.append(_pairs(rows[mine], _among(block, np.flatnonzero(columns), self.k_num, mine), 1 / len(d)))
         return _joined(misses), _joined(hits)
 
     def _compare(self, misses: Array, hits: Array) -> Array:
@@ -175,14 +174,14 @@ class relieff(NeighbourFilter):
 
     k_num: int = count(10, "nearest neighbours per example and class; a smaller class gives what it has")
 
-    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    def _neighbours(self, d: data, block: DistanceBlock) -> Neighbours:
         if d.target.kind == "real":
-            return _by_target(d, rows, D, self.k_num, tie)
-        codes, sizes = d.rows.codes, d.rows.sizes
+            return _by_target(d, block, self.k_num)
+        rows, codes, sizes = block.rows, d.rows.codes, d.rows.sizes
         misses, hits = [], []
         for k, size in enumerate(sizes):
             mine, members = codes[rows] == k, np.flatnonzero(codes == k)
-            found = _among(D, members, self.k_num, tie)
+            found = _among(block, members, self.k_num)
             share = size / (len(d) - sizes[codes[rows[~mine]], None])
             misses.append(_pairs(rows[~mine], found[~mine], share / found.shape[1] / len(d)))
             hits.append(_pairs(rows[mine], found[mine], 1 / max(1, min(self.k_num, size - 1)) / len(d)))
@@ -198,15 +197,19 @@ class multisurf(NeighbourFilter):
 
     _shares_pairs = False
 
-    def _neighbours(self, d: data, rows: Array, D: Array, tie: Array) -> Neighbours:
+    def _neighbours(self, d: data, block: DistanceBlock) -> Neighbours:
+        rows, D, tie, _ = block
         own = np.arange(len(rows)), rows
         D[own] = 0
         mean = D.sum(axis=1) / (len(d) - 1)
         variance = np.maximum(np.einsum("ij,ij->i", D, D) / (len(d) - 1) - mean**2, 0)
-        D[own] = _FAR
+        D[own] = FAR
         near = D < (mean - np.sqrt(variance) / 2 - tie)[:, None]
-        real = d.target.kind == "real"
-        same = np.abs(d.y[rows, None] - d.y) < d.y.std(ddof=1) if real else d.rows.codes[rows, None] == d.rows.codes
+        if d.target.kind == "real":
+            y = in_safe_units(d.y)
+            same = np.abs(y[rows, None] - y) < y.std(ddof=1)
+        else:
+            same = d.rows.codes[rows, None] == d.rows.codes
         return _weighted(rows, near & ~same), _weighted(rows, near & same)
 
 

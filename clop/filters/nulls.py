@@ -48,7 +48,10 @@ class ShuffledColumns(Null):
     def scale_power(self, columns: Array) -> float | None:
         orders = self.d.rows.design.shuffles(2, (0,))
         plain, scaled = (self.scores(self._part(columns, factor), orders) for factor in (1.0, 16.0))
-        powers = (power for power in (0, 1, 2, 0.5, -1, 3, 4) if np.allclose(scaled, plain * 16.0**power, 1e-4, 1e-12))
+        rounding = 1e-12 * np.abs(plain).max(axis=0)  # each column's own, since their units may be far apart
+        powers = (
+            power for power in (0, 1, 2, 0.5, -1, 3, 4) if np.allclose(scaled / 16.0**power, plain, 1e-4, rounding)
+        )
         return next(powers, None)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.workers import stream, worker_count
 from clop.filters.nulls import Null
-from clop.numerics.arrays import HUGE, Array, best_first, blocks, stored
+from clop.numerics.arrays import HUGE, TINY, Array, best_first, blocks, stored
 from clop.numerics.kinds import Shapes, sort_into_kinds
 from clop.numerics.threads import spread
 from clop.numerics.thresholds import (
@@ -34,6 +34,12 @@ class _Task(NamedTuple):
     rounds: range
 
 
+def _score_units(d: data, shapes: Shapes, power: float) -> Array:
+    """Each feature's deviation to that power, held within a double's range as the scores are."""
+    with np.errstate(over="ignore", divide="ignore"):
+        return np.clip(np.where(d.constant | d.columns.categorical, 1.0, shapes.deviation) ** power, TINY, HUGE)
+
+
 class ProbeCounts:
     """How many of one null's probes score as high as each feature. Memory does not grow with the probes."""
 
@@ -46,7 +52,7 @@ class ProbeCounts:
         fullest = varying[best_first(shapes.density[varying], 16)]
         power = null.scale_power(np.union1d(fullest, varying[:: max(1, len(varying) // 16)]))
         # A score that follows a feature's scale is compared in units of that scale, which needs no kinds by spread.
-        self.unit = np.where(d.constant | d.columns.categorical, 1.0, shapes.deviation) ** power if power else None
+        self.unit = _score_units(d, shapes, power) if power else None
         scores = scores if self.unit is None else scores / self.unit
         sample = np.abs(scores[varying[:: 1 + len(varying) // 500]])
         usual = np.median(np.where(sample < HUGE / 2, sample, 0))  # for scores that are 0 but for rounding

@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
+from clop.core.errors import ClopValueError
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
 from clop.filters.column_scoring import label_vectors
-from clop.numerics.arrays import Array, Matrix, blocks, stored, with_values
-from clop.numerics.moments import column_moments
+from clop.numerics.arrays import TINY, Array, Matrix, best_first, blocks, stored, with_values
+from clop.numerics.moments import column_moments, means_and_deviations
 
 
 def _count(X: Matrix, test: Any, members: Array) -> Array:
@@ -25,7 +26,13 @@ class variance(Filter, needs_labels=False, targets=ANY_TARGET):
     """Each feature's variance, dividing by the count. It needs no labels."""
 
     def _measure(self, d: data) -> Scores:
-        return Scores(column_moments(d.X, d.has_missing)[1])
+        variances = column_moments(d.X, d.has_missing)[1]
+        if (too_wide := np.flatnonzero(np.isinf(variances) & ~d.constant)).size:
+            name = d.columns.labels(too_wide[:1])[0]
+            raise ClopValueError(f"variance: that of the feature {name!r} overflows; put shift_n_scale before it")
+        if ((variances < TINY) & ~d.constant).any():  # they underflow, but their roots still rank the features
+            return Scores(variances, order=best_first(means_and_deviations(d.X, d.has_missing)[1]))
+        return Scores(variances)
 
 
 class Zfilter(Filter, needs_labels=False, targets=ANY_TARGET):

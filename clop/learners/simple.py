@@ -11,8 +11,9 @@ from clop.core.fields import choice, count
 from clop.core.target import ANY_TARGET, CLASSES
 from clop.learners.base import Learner
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import EPS, Array, Matrix, blocks, dense, squared_row_norms, stored
-from clop.numerics.moments import class_moments
+from clop.numerics.arrays import EPS, TINY, Array, Matrix, blocks, dense, ratio, squared_row_norms, stored
+from clop.numerics.kernels import require_finite
+from clop.numerics.moments import Moments, class_moments
 from clop.numerics.neighbours import nearest, nearest_rows
 
 
@@ -34,32 +35,47 @@ class naive(Learner, targets=CLASSES):
     """
 
     def fit(self, d: data) -> dict[str, Any]:
-        count, mean, squares, origin = class_moments(d.X, d.rows.codes, len(d.target.classes))
+        moments = class_moments(d.X, d.rows.codes, len(d.target.classes))
         if d.target.kind == "many":
-            centres = mean + origin
-            towards = centres - centres.mean(axis=0)
-            return {"W": towards.T, "b0": -(towards * (centres + centres.mean(axis=0))).sum(axis=1) / 2}
+            return _nearest_mean(moments)
+        count, mean, squares, _, unit = moments
         sizes = count[:, 0]
         if values := _two_values(d.X):
             low, span = values[0], values[1] - values[0]
-            share = (mean + origin - low) / span
+            share = (moments.as_given(mean) - low) / span
             chance = np.clip((share * count + share.mean(axis=1, keepdims=True)) / (count + 1), EPS, 1 - EPS)
             W = np.diff(np.log(chance / (1 - chance)), axis=0)[0] / span
             b0 = np.diff(np.log1p(-chance).sum(axis=1) + np.log(sizes + 1))[0] - low * W.sum()
             return {"W": W, "b0": float(b0)}
         variance, gap = squares.sum(axis=0) / max(len(d) - 2, 1), (mean[1] - mean[0]) * ~d.constant
-        W = gap / np.where(variance > (EPS * gap) ** 2, variance, 1.0)
-        return {"W": W, "b0": float(np.log(sizes[1] / sizes[0]) - W @ (mean.mean(axis=0) + origin))}
+        W = gap / np.where(variance > (EPS * gap) ** 2, variance, 1.0) / unit
+        return {"W": W, "b0": float(np.log(sizes[1] / sizes[0]) - W @ moments.as_given(mean.mean(axis=0)))}
+
+
+def _nearest_mean(moments: Moments) -> dict[str, Any]:
+    """Each class's output is half of how much nearer its mean is, in squared distance, than the mean of the means."""
+    centre = moments.mean.mean(axis=0)
+    towards = (moments.mean - centre) * moments.unit
+    with np.errstate(over="ignore", invalid="ignore"):
+        b0 = -(towards * moments.as_given((moments.mean + centre) / 2)).sum(axis=1)
+        separation = (towards**2).sum()
+    if towards.any() and not (np.isfinite(b0).all() and TINY < separation < np.inf):
+        raise ClopValueError(
+            "naive: the squared distances between the class means are beyond the range of double precision; put "
+            "standardize before it"
+        )
+    return {"W": towards.T, "b0": b0}
 
 
 class zarbi(Learner):
     """A linear classifier with the weights (mu+ - mu-) / (t + median t), t being the sum of the class deviations."""
 
     def fit(self, d: data) -> dict[str, Any]:
-        count, mean, squares, origin = class_moments(d.X, d.rows.codes, 2)
-        spread = np.sqrt(squares / count).sum(axis=0)
-        W = (mean[1] - mean[0]) * ~d.constant / (spread + np.median(spread) + EPS)
-        return {"W": W, "b0": float(-W @ (mean.mean(axis=0) + origin))}
+        count, mean, squares, _, unit = moments = class_moments(d.X, d.rows.codes, 2)
+        spread = np.sqrt(squares / count).sum(axis=0) * unit
+        gap = (mean[1] - mean[0]) * ~d.constant * unit
+        W = np.sign(gap) * ratio(np.abs(gap), spread + np.median(spread))
+        return {"W": W, "b0": float(-W @ moments.as_given(mean.mean(axis=0)))}
 
 
 class knn(KernelMachine, targets=ANY_TARGET):
@@ -88,7 +104,7 @@ class knn(KernelMachine, targets=ANY_TARGET):
         found = []
         for part in blocks(X.shape[0], len(labels)):
             K = dense(X[part]) if kernel.precomputed else kernel.between(X[part], self.learned.Xsv)
-            found.append(nearest(own - 2 * K, self.k, 1e-12 * np.abs(K).max(axis=1)))
+            found.append(nearest(require_finite(own - 2 * K), self.k, 1e-12 * np.abs(K).max(axis=1)))
         return labels[np.vstack(found)].mean(axis=1)
 
     def _own_weights(self) -> Array:

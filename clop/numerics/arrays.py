@@ -18,7 +18,7 @@ Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
 
 EPS = float(np.finfo(np.float64).eps)
 HUGE = 1e300  # stands for an infinite score
-_TINY = float(np.finfo(np.float64).tiny)
+TINY = float(np.finfo(np.float64).tiny)  # the least double that has all its digits
 _scratch = threading.local()
 _ALWAYS_FITS = 1 << 28
 
@@ -162,7 +162,7 @@ def _within_rounding(low: Array, high: Array) -> Array:
 def ratio(top: Array, bottom: Array) -> Array:
     """top / bottom for non-negative values, where 0 / 0 is 0 and x / 0 is 1 / eps whatever the scale of x."""
     floor = EPS * top
-    floor += _TINY
+    floor += TINY
     return top / np.maximum(bottom, floor)
 
 
@@ -204,6 +204,5 @@ def shuffled_copies(X: Matrix, orders: Array) -> Matrix:
         return X[orders.T].reshape(X.shape[0], -1)
     X, copies = X.tocsc(), len(orders)
     starts = np.append(0, (X.indptr[1:] + X.nnz * np.arange(copies)[:, None]).ravel())
-    return sparse.csc_array(
-        (np.tile(X.data, copies), orders[:, X.indices].ravel(), starts), (X.shape[0], copies * X.shape[1])
-    )
+    new_rows = np.argsort(orders, axis=1)[:, X.indices]  # where each entry goes, so that this too is X[order]
+    return sparse.csc_array((np.tile(X.data, copies), new_rows.ravel(), starts), (X.shape[0], copies * X.shape[1]))

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, blocks, dense
+from clop.numerics.arrays import Array, Matrix, blocks, column_blocks, dense
 from clop.numerics.thresholds import SMALL_KIND, SMALL_KIND_OF_RERUNS
+from clop.numerics.units import Units, are_unsafe
 
 _NORMAL_KURTOSIS = 3.0
 _STRIDE = 256  # levels of spread within one shape
@@ -19,14 +20,30 @@ class Shapes(NamedTuple):
 
 
 def column_shapes(X: Matrix, has_missing: bool) -> Shapes:
+    rows, unit = X.shape[0], np.ones(X.shape[1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        used, second, fourth = _central_sums(X, has_missing)
+    for columns, block in column_blocks(X, np.flatnonzero(are_unsafe(second) & (used > 0))):
+        units = Units.of(block)
+        _, second[columns], fourth[columns] = _central_sums(units.measure(block), has_missing)
+        unit[columns] = units.unit
+    return Shapes(used / rows, np.sqrt(second / rows) * unit, rows * fourth / np.maximum(second**2, 1e-300))
+
+
+def _central_sums(X: Matrix, has_missing: bool) -> tuple[Array, Array, Array]:
+    """Each column's number of entries, and its sums of second and fourth powers about the mean of its known values."""
     rows, width = X.shape
     if sparse.issparse(X):
-        column, values = X.indices.astype(np.intp), np.nan_to_num(X.data) if has_missing else X.data
+        column, values = X.indices.astype(np.intp), X.data
         used = np.bincount(column, minlength=width)
-        mean = np.bincount(column, values, width) / rows
+        zeros, known = rows - used, np.full(width, rows)
+        if has_missing:
+            column, values = column[~np.isnan(values)], values[~np.isnan(values)]
+            known = zeros + np.bincount(column, minlength=width)
+        mean = np.bincount(column, values, width) / np.maximum(known, 1)
         squares = (values - mean[column]) ** 2
-        second = np.bincount(column, squares, width) + (rows - used) * mean**2
-        fourth = np.bincount(column, squares**2, width) + (rows - used) * (mean**2) ** 2
+        second = np.bincount(column, squares, width) + zeros * mean**2
+        fourth = np.bincount(column, squares**2, width) + zeros * (mean**2) ** 2
     else:
         used, second, fourth = np.empty((3, width))
         for part in blocks(width, rows, max(1 << 16, 64 * rows)):
@@ -37,7 +54,7 @@ def column_shapes(X: Matrix, has_missing: bool) -> Shapes:
             squares = block - block.mean(axis=0)
             squares *= squares
             second[part], fourth[part] = squares.sum(axis=0), np.einsum("ij,ij->j", squares, squares)
-    return Shapes(used / rows, np.sqrt(second / rows), rows * fourth / np.maximum(second**2, 1e-300))
+    return used, second, fourth
 
 
 def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float, scarce: bool) -> list[Array]:
@@ -50,7 +67,7 @@ def sort_into_kinds(shapes: Shapes, columns: Array, by_spread: bool, most: float
     heaviness = np.maximum(np.floor(np.log2(kurtosis / _NORMAL_KURTOSIS)), 0)
     # Full columns lie below 0 by their tails, and sparse ones above by their rarity.
     shape = np.where(rarity > 0, rarity + 1, -heaviness)
-    spread = np.round(np.log2(deviation / np.median(deviation)) * 2) if by_spread else np.zeros(len(columns))
+    spread = np.round(2 * (np.log2(deviation) - np.log2(np.median(deviation)))) if by_spread else np.zeros(len(columns))
     while True:
         key = (shape - shape.min()) * _STRIDE + np.clip(spread + _STRIDE // 2, 3, _STRIDE - 3)
         sizes = np.bincount(key := key.astype(np.intp))

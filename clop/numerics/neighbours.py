@@ -1,4 +1,8 @@
-"""Distances between rows, a block at a time; nearest neighbours; per-feature differences between pairs of rows."""
+"""Distances between rows, a block at a time; nearest neighbours; per-feature differences between pairs of rows.
+
+Euclidean distances come from inner products, which are quick but lose digits to a wide column. Where they cannot tell
+which rows are nearest, `close_calls.py` decides.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,6 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import (
+    EPS,
+    TINY,
     Array,
     Matrix,
     blocks,
@@ -14,20 +20,73 @@ from clop.numerics.arrays import (
     dense,
     scale_columns,
     squared_row_norms,
+    stored,
     with_values,
 )
-from clop.numerics.kernels import Kernel
+from clop.numerics.close_calls import CloseCalls
+from clop.numerics.kernels import worth_densifying
 from clop.numerics.products import RowProducts, tiled_gram
 from clop.numerics.threads import spread
 from clop.numerics.tuning import BLOCK_CELLS, COMPILE_ABOVE
+from clop.numerics.units import Units, are_unsafe, common_unit, row_norms
 
 _TIE = 1e-12  # distances this close, relative to the numbers that they came from, are equal
+_HARMLESS_TIE = 1e-4  # of the least squared entry of a sparse matrix: such a margin hides no feature
+_EXACT_BELOW = 2.0**50  # squared norms up to which sums of products of whole numbers are not rounded
+_FAR_FROM_ZERO = 1000  # squared norms this many times the squared distances cost three digits, so the rows are centred
 
 
 class Pairs(NamedTuple):
     first: Array
     second: Array
     weight: Array
+
+
+def _about_a_typical_row(B: Matrix, *others: Matrix) -> list[Matrix]:
+    """All of them shifted alike, if B is far from 0. The centre has B's own values, so whole numbers stay whole."""
+    glance = dense(B[np.array([0, B.shape[0] // 2, B.shape[0] - 1])])
+    a, b, c = glance
+    centre = np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))  # the median
+    if not row_norms(centre[None])[0] > _FAR_FROM_ZERO**0.5 * np.sort(row_norms(glance - centre))[1]:
+        return [B, *others]
+    return [X - _repeated(centre, X) for X in (B, *others)]
+
+
+def _repeated(row: Array, like: Matrix) -> Matrix:
+    if not sparse.issparse(like):
+        return row
+    return sparse.csr_array(np.ones((like.shape[0], 1))) @ sparse.csr_array(row[None])
+
+
+def _with_safe_squares(*matrices: Matrix) -> tuple[list[Matrix], list[Array]]:
+    """The matrices in one unit at which squares are in range, and the squared norms of their rows."""
+    with np.errstate(over="ignore"):
+        sizes = [squared_row_norms(X) for X in matrices]
+    if not are_unsafe(np.array(max(own.max(initial=0.0) for own in sizes))):
+        return list(matrices), sizes
+    unit = common_unit(*matrices)
+    rescaled = [with_values(X, stored(X) / unit) for X in matrices]
+    return rescaled, [squared_row_norms(X) for X in rescaled]
+
+
+def _multiplies_exactly(X: Matrix, sizes: Array) -> bool:
+    """Whether it holds only moderate whole numbers. The first few values nearly always show if not."""
+    values = stored(X)
+    parts = (values[part] for part in blocks(len(values), values.size / max(len(values), 1), 1 << 14))
+    return sizes.max(initial=0.0) < _EXACT_BELOW and all((part == np.rint(part)).all() for part in parts)
+
+
+def _tie_margins(sizes: Array, of_others: Array, is_exact: bool) -> Array:
+    """For rows of these squared norms, the difference in squared distance that rounding or underflow could make."""
+    typical = np.partition(of_others, len(of_others) // 2)[len(of_others) // 2]
+    return np.zeros(len(sizes)) if is_exact else _TIE * (sizes + typical) + TINY / EPS
+
+
+def _may_hide_a_feature(X: Matrix, ties: Array) -> bool:
+    """Whether ties need a second look. Texts that share no word tie by the thousand, and harmlessly."""
+    if not sparse.issparse(X):
+        return bool(ties.any())
+    return ties.max(initial=0.0) > _HARMLESS_TIE * np.abs(X.data).min(initial=np.inf) ** 2
 
 
 class Distances:
@@ -38,28 +97,29 @@ class Distances:
 
     def __init__(self, X: Matrix, manhattan: bool = False, has_missing: bool = False) -> None:
         self.known = None
+        X = given = dense(X) if has_missing else X
         if has_missing:
-            X = dense(X)
             self.known = (~np.isnan(X)).astype(np.float64)
             X = np.nan_to_num(X - np.fmin.reduce(X, axis=0))
-        elif not sparse.issparse(X) and not manhattan:
-            a, b = X[0], X[len(X) // 2]
-            if np.einsum("i,i", a, a) > 1000 * np.einsum("i,i", a - b, a - b):
-                X = X - a  # about one of its own rows, so that whole numbers stay whole and ties stay exact
-        self.X = X if sparse.issparse(X) else np.ascontiguousarray(X)
+        elif not manhattan:
+            (X,) = _about_a_typical_row(X)
         self.manhattan = manhattan and not (sparse.issparse(X) and (X.data == 1).all())
-        self.sizes = (
-            np.asarray((abs(X) if sparse.issparse(X) else X).sum(axis=1)) if self.manhattan else squared_row_norms(X)
-        )
+        if self.manhattan:
+            self.sizes = np.asarray((abs(X) if sparse.issparse(X) else X).sum(axis=1))
+        else:
+            (X,), (self.sizes,) = _with_safe_squares(X)
+        self.X = X if sparse.issparse(X) else np.ascontiguousarray(X)
+        is_exact = not (manhattan or has_missing) and _multiplies_exactly(X, self.sizes)
+        self.ties = _tie_margins(self.sizes, self.sizes, is_exact)
+        # Manhattan distances are taken on features over their range, so no column is wider than the others.
+        self.given = given if not manhattan and _may_hide_a_feature(X, self.ties) else None
         if not self.manhattan:
             self.products = RowProducts(self.X)
         elif sparse.issparse(X):
             self.by_column = X.tocsc()
 
-    def blocks(self) -> Iterator[tuple[Array, Array, Array]]:
-        """(rows, their distances to every row, the difference within which distances tie)."""
+    def blocks(self) -> Iterator["DistanceBlock"]:
         count, is_sparse = len(self.sizes), sparse.issparse(self.X)
-        typical = np.partition(self.sizes, count // 2)[count // 2]
         for part in blocks(count, count, max(BLOCK_CELLS // 2 if is_sparse else 4 * BLOCK_CELLS, 64 * count)):
             whole = part == slice(0, count)
             rows = self.X if whole else self.X[part]
@@ -69,7 +129,7 @@ class Distances:
                 D = tiled_gram(self.X, self._from_shared)
             else:
                 D = self._from_shared(self.products(rows), part, slice(None))
-            yield np.arange(part.start, part.stop), D, _TIE * (self.sizes[part] + typical)
+            yield DistanceBlock(np.arange(part.start, part.stop), D, self.ties[part], self.given)
 
     def _from_shared(self, D: Array, a: slice, b: slice) -> Array:
         """Distances, in place, from what two rows have in common: their product, or their overlap."""
@@ -111,11 +171,24 @@ class Distances:
         return out
 
 
+class DistanceBlock(NamedTuple):
+    rows: Array
+    D: Array  # their distances to every row
+    tie: Array  # for each, the difference within which distances may be equal
+    X: Matrix | None  # the whole matrix, if its ties need a second look
+
+    def nearest_among(self, some: Array, columns: Array, k: int) -> Array:
+        """For some of the block's rows, by their position in it, the k nearest of these columns of D."""
+        close_calls = None if self.X is None else CloseCalls(self.X, self.X, self.rows[some], columns)
+        return columns[nearest(self.D[some].take(columns, axis=1), k, self.tie[some], close_calls)]
+
+
 def over_range(X: Matrix, constant: Array) -> Matrix:
     """Each column divided by its range; a dense one also starts at 0."""
     if sparse.issparse(X):
         low, high = column_range(X)
-        return scale_columns(X, ~constant / np.where(constant, 1.0, high - low))
+        units = Units.for_range(low, high)
+        return scale_columns(units.measure(X), ~constant * units.unit / np.where(constant, 1.0, high - low))
     from clop.numerics.difference_loops import scale_to_unit_range
 
     X, out = np.ascontiguousarray(X), np.empty(X.shape)
@@ -124,8 +197,11 @@ def over_range(X: Matrix, constant: Array) -> Matrix:
     return out
 
 
-def nearest(D: Array, k: int, tie: Array) -> Array:
-    """The columns of the k smallest entries of each row; of equal entries, the lower column."""
+def nearest(D: Array, k: int, tie: Array, close_calls: CloseCalls | None = None) -> Array:
+    """The columns of the k smallest entries of each row; of equal entries, the lower column.
+
+    Entries within `tie` are equal, unless `close_calls` tells them apart.
+    """
     rows = np.arange(len(D))
     if k >= D.shape[1]:
         return np.tile(np.arange(D.shape[1]), (len(D), 1))
@@ -146,6 +222,8 @@ def nearest(D: Array, k: int, tie: Array) -> Array:
     if len(tied):
         excess = D[tied] - values[tied, k - 1 : k]
         closer, level = excess < -tie[tied, None], np.abs(excess) <= tie[tied, None]
+        if close_calls is not None:
+            closer, level = close_calls.settle(tied, closer, level, chosen[tied, -1], k)
         taken = closer | (level & (np.cumsum(level, axis=1) <= k - closer.sum(axis=1, keepdims=True)))
         chosen[tied] = np.nonzero(taken)[1].reshape(-1, k)
     return chosen
@@ -153,19 +231,27 @@ def nearest(D: Array, k: int, tie: Array) -> Array:
 
 def nearest_rows(A: Matrix, B: Matrix, k: int, ordered: bool = False) -> Array:
     """For each row of A, the k nearest rows of B by Euclidean distance; nearest first if `ordered`."""
-    layout = Kernel(degree=0)
-    laid = layout.laid_out(B, B)
-    multiply, sizes = RowProducts(laid, A.shape[0] * B.shape[0] > COMPILE_ABOVE), squared_row_norms(laid)
-    typical, found = np.median(sizes), np.empty((A.shape[0], k), dtype=np.intp)
-    rows = layout.laid_out(A, B)
+    if worth_densifying(B):
+        A, B = dense(A), dense(B)
+    elif sparse.issparse(B):
+        A = sparse.csr_array(A)
+    (references, queries), (sizes, own_sizes) = _with_safe_squares(*_about_a_typical_row(B, A))
+    is_exact = _multiplies_exactly(queries, own_sizes) and _multiplies_exactly(references, sizes)
+    ties = _tie_margins(own_sizes, sizes, is_exact)
+    multiply = RowProducts(references, A.shape[0] * B.shape[0] > COMPILE_ABOVE)
+    found = np.empty((A.shape[0], k), dtype=np.intp)
+
+    looks_twice, every_row = _may_hide_a_feature(references, ties), np.arange(len(sizes))
 
     def search(part: slice) -> None:
-        D = multiply(rows[part] * -2.0)
+        D = multiply(queries[part] * -2.0)
         D += sizes
-        near = nearest(D, k, _TIE * (squared_row_norms(rows[part]) + typical))
-        found[part] = (
-            np.take_along_axis(near, np.lexsort((near, np.take_along_axis(D, near, 1))), 1) if ordered else near
-        )
+        rows = np.arange(part.start, part.stop)
+        near = nearest(D, k, ties[part], CloseCalls(A, B, rows, every_row) if looks_twice else None)
+        if ordered:
+            distances = np.column_stack([row_norms(A[part] - B[others]) for others in near.T])
+            near = np.take_along_axis(near, np.lexsort((near, distances)), 1)
+        found[part] = near
 
     parts = list(blocks(A.shape[0], len(sizes), max(1 << 18, 192 * len(sizes))))
     spread(search, parts, 2.0 * A.shape[0] * len(sizes))

@@ -10,18 +10,33 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics import hypergeometric
-from clop.numerics.arrays import Array, Matrix, blocks, entry_owners
+from clop.numerics.arrays import Array, Matrix, blocks, dense, entry_owners
 from clop.numerics.thresholds import ENUMERATED_ENTRIES, FAIR_SHARE, NOT_NORMAL
+from clop.numerics.units import Units, in_safe_units
+
+_MOST_STEPS = 1e5  # up to a column's largest value; finer steps change no tail, and rounding would hide them
+_OFF_STEP = 1e-4  # the share of a step by which rounding, as of decimals, may move a value or a sum
+
+
+def _off_median(X: Matrix) -> Matrix:
+    """Each column less its median, in a safe unit, as a CSC matrix."""
+    if sparse.issparse(X):
+        X = sparse.csc_array(X)
+        is_full = 2 * np.diff(X.indptr) >= X.shape[0]  # in the others the median is 0
+        if is_full.any():
+            joined = sparse.hstack([X[:, ~is_full], _off_median(dense(X[:, is_full]))], format="csc")
+            X = joined[:, np.argsort(np.argsort(is_full, kind="stable"))]
+    else:
+        ordered = np.sort(X, axis=0)
+        X = sparse.csc_array(X - ordered[(~np.isnan(X)).sum(axis=0) // 2, np.arange(X.shape[1])])
+    return Units.of(X, shift=False).measure(X)
 
 
 class _Entries:
     """A block of columns as its known entries off the median, and how many known values each column has."""
 
     def __init__(self, X: Matrix) -> None:
-        if not sparse.issparse(X):
-            ordered = np.sort(X, axis=0)
-            X = X - ordered[(~np.isnan(X)).sum(axis=0) // 2, np.arange(X.shape[1])]
-        X = sparse.csc_array(X)
+        X = _off_median(X)
         column, missing = entry_owners(X), np.isnan(X.data)
         self.width, self.height = X.shape[1], X.shape[0]
         self.gap_row, self.gap_column = X.indices[missing], column[missing]
@@ -96,15 +111,31 @@ def _class_tail(entries: _Entries, member: Array, drawn: Array, doubtful: Array)
         as_far = np.abs(values @ subsets - expected[some, None]) >= distance[some, None] * (1 - 1e-9)
         tail[some] = (as_far * by_size[:, subsets.sum(axis=0)]).sum(axis=1)
     for some, values in entries.padded(np.flatnonzero(rest & (entries.count > ENUMERATED_ENTRIES))):
+        step = _common_step(values)
         sides = (
-            _upper_tail(sign * values, total[some], drawn[some], sign * expected[some] + distance[some])
+            _upper_tail(sign * values, step, total[some], drawn[some], sign * expected[some] + distance[some])
             for sign in (1, -1)
         )
         tail[some] = sum(sides)
     return np.minimum(tail, 1.0)
 
 
-def _upper_tail(values: Array, total: Array, drawn: Array, threshold: Array) -> Array:
+def _common_step(values: Array) -> Array:
+    """For each row, the greatest step of which all values are multiples, or 0: Euclid's algorithm, in any unit."""
+    sizes = np.abs(values)
+    step = sizes.max(axis=1)
+    finest, unsettled = step / _MOST_STEPS, np.arange(len(values))
+    while len(unsettled):
+        multiples = sizes[unsettled] / step[unsettled, None]
+        remainders = np.abs(multiples - np.round(multiples))
+        is_off = remainders * step[unsettled, None] > _OFF_STEP * finest[unsettled, None]
+        least = np.where(is_off, remainders, 1.0).min(axis=1)
+        step[unsettled] *= least
+        unsettled = unsettled[(least < 1) & (step[unsettled] >= finest[unsettled])]
+    return step * (step >= finest)
+
+
+def _upper_tail(values: Array, step: Array, total: Array, drawn: Array, threshold: Array) -> Array:
     """P(the sum of `drawn` of `total` values >= threshold), the values not listed being 0."""
     from scipy.special import expit
 
@@ -113,11 +144,11 @@ def _upper_tail(values: Array, total: Array, drawn: Array, threshold: Array) -> 
     positives = (values > 0).sum(axis=1)
     largest = partial[rows, np.where(drawn <= positives, drawn, np.maximum(positives, k - total + drawn))]
     unit = np.sqrt((values**2).sum(axis=1) / total)
-    # Whole numbers, or their halves (ranks), move in steps: the tail then starts half a step early.
-    step = np.select([(values % 1 == 0).all(axis=1), (values % 0.5 == 0).all(axis=1)], [1.0, 0.5], 0.0)
-    threshold = np.where(step > 0, np.ceil(threshold / np.maximum(step, 0.5) - 1e-9) * step, threshold)
+    # A sum of counts or of ranks moves in steps: the tail then starts half a step early.
+    steps = np.ceil(threshold / np.where(step > 0, step, unit) - _OFF_STEP)
+    threshold = np.where(step > 0, steps * step, threshold)
     tail = np.zeros(len(values))
-    at = np.flatnonzero(threshold <= largest + 1e-9 * unit)
+    at = np.flatnonzero(threshold <= largest + 1e-9 * unit + _OFF_STEP * step)
     goal = (np.minimum(threshold - step / 2, largest - 1e-2 * unit) / unit)[at]
     x = np.hstack([values[at] / unit[at, None], np.zeros((len(at), 1))])
     weight = np.ones_like(x)
@@ -172,6 +203,7 @@ def is_skewed(y: Array) -> bool:
 
 def regression_tails(X: Matrix, y: Array) -> Array:
     """The same for a real target, whose values are taken as drawn with replacement (slightly conservative)."""
+    y = in_safe_units(y)
     entries, y = _Entries(X), (y - y.mean()) / y.std()
     grid = np.sinh(np.linspace(-6, 6, 1201)) / 4
     cumulant, slope, bend = np.empty((3, len(grid)))

@@ -62,7 +62,7 @@ class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_column
         X, _ = with_indicators(d.X, columns, self.learned.categories, missing=0.0)
         for j, values in zip(columns.tolist(), self.learned.categories, strict=True):
             texts = d.columns.levels[j]
-            names[j] = [f"{names[j][0]}={texts[int(value)] if texts else format(value, 'g')}" for value in values]
+            names[j] = [f"{names[j][0]}={texts[int(value)] if texts else format(value, '.15g')}" for value in values]
         flat = np.array([name for own in names for name in own], dtype=object)
         return d.derive(X, Columns(len(flat), flat))
 

@@ -10,11 +10,9 @@ from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field, Setting, count, number
 from clop.core.settings import Settings
-from clop.numerics.arrays import Array, Matrix, dense, require_memory, stored
-from clop.numerics.products import gram
+from clop.numerics.arrays import Array, Matrix, dense, require_memory
+from clop.numerics.principal_components import principal_components
 from clop.preprocessing.base import Transform
-
-_RANK = 1e-13  # eigenvalues below this share of the largest are rounding
 
 
 class pc_extract(Transform, keeps_columns=False):
@@ -26,48 +24,17 @@ class pc_extract(Transform, keeps_columns=False):
     f_max: float = count(2000, "the most components", infinite=True)
 
     def fit(self, d: data) -> dict[str, Any]:
-        (rows, width), mu = d.shape, np.ones(len(d)) @ d.X / len(d)
+        width = d.columns.width
         is_full = 20 * self.f_max >= min(d.shape) or not sparse.issparse(d.X)
         cells = 3 * min(d.shape) ** 2 * is_full + width * min(self.f_max, *d.shape)
         require_memory(cells, "the decomposition", "Lower f_max, or select features first.")
-        # Sparse data is centred inside the products, so that it stays sparse.
-        X, shift = (d.X, mu) if sparse.issparse(d.X) else (d.X - mu, np.zeros(width))
-        values, vectors = _leading(X, shift, self.f_max)
-        kept = values > _RANK * max(values[0], rows * shift @ shift) * (not d.constant.all())
-        singular, vectors = np.sqrt(values[kept]), vectors[:, kept]
-        if rows < width:
-            vectors = (X.T @ vectors - np.outer(shift, vectors.sum(axis=0))) / singular
+        mu, singular, vectors = principal_components(d.X, d.constant, self.f_max)
         vectors = vectors * np.sign(vectors[np.abs(vectors).round(10).argmax(axis=0), np.arange(len(singular))])
         return {"mu": mu, "W": singular, "directions": vectors}
 
     def transform(self, X: Matrix) -> Matrix:
         mu, directions = self.learned.mu, self.learned.directions
         return (X @ directions - mu @ directions if sparse.issparse(X) else (X - mu) @ directions) / self.learned.W
-
-
-def _leading(X: Matrix, shift: Array, most: float) -> tuple[Array, Array]:
-    """Eigenvalues and vectors of C C' or C' C, whichever is smaller, C being X less the shift of each column."""
-    (rows, width), size, is_sparse = X.shape, min(X.shape), sparse.issparse(X)
-    few = size > 300 and most < size / 20 and stored(X).any()
-    if few and is_sparse:
-        from scipy.sparse.linalg import LinearOperator
-
-        columns = X.T
-        C = LinearOperator(X.shape, lambda v: X @ v - shift @ v, lambda u: columns @ u - shift * u.sum(), dtype=float)
-        products = C @ C.H if rows < width else C.H @ C
-    elif rows < width:
-        along = X @ shift
-        products = gram(X) - along - along[:, None] + shift @ shift
-    else:
-        products = gram(sparse.csr_array(X.T) if is_sparse else X.T) - rows * np.outer(shift, shift)
-    if few:
-        from scipy.sparse.linalg import eigsh
-
-        values, vectors = eigsh(products, int(most), v0=np.random.default_rng(0).normal(size=size), tol=1e-11)
-    else:
-        values, vectors = np.linalg.eigh(products)
-    order = np.argsort(-values)[: int(min(most, size))]
-    return values[order], vectors[:, order]
 
 
 class ImageKernel(Settings, abstract=True):

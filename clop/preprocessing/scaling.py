@@ -14,11 +14,11 @@ from clop.numerics.arrays import (
     dense,
     scale_columns,
     scale_rows,
-    squared_row_norms,
     stored,
     with_values,
 )
-from clop.numerics.moments import column_moments
+from clop.numerics.moments import means_and_deviations
+from clop.numerics.units import SAFE_MAGNITUDE, row_norms
 from clop.preprocessing.base import Transform
 from clop.preprocessing.elementwise import signed_log
 
@@ -41,13 +41,13 @@ class normalize(Transform):
             X = dense(X, _STAY_SPARSE)
             X = X - X[:, :1]  # so that a constant row becomes exactly zero
             X -= X.mean(axis=1, keepdims=True)
-        with np.errstate(over="ignore"):
-            norms = np.sqrt(squared_row_norms(X))
+        norms = row_norms(X)
         if np.isinf(norms).any():
             raise ClopValueError(f"normalize: the norm of row {np.argmax(norms)} overflows; rescale X first")
         factors = 1 / np.where(norms > 0, norms, 1.0)
 
-        given = None if self.center else d.values.shared_gram
+        products_are_safe = factors.size and 1 / SAFE_MAGNITUDE < factors.min() <= factors.max() < SAFE_MAGNITUDE
+        given = None if self.center or not products_are_safe else d.values.shared_gram
         return self._numeric(d, scale_rows(X, factors), given and (lambda: given() * factors * factors[:, None]))
 
 
@@ -60,8 +60,8 @@ class standardize(Transform, takes_missing=True):
     center: Flag = flag(True, "subtract the mean; 0 keeps sparse data sparse")
 
     def fit(self, d: data) -> dict[str, Any]:
-        mean, variance = column_moments(d.X, d.has_missing)
-        return {"mu": mean * self.center, "sigma": np.where(d.constant, 1.0, np.sqrt(variance))}
+        mean, deviation = means_and_deviations(d.X, d.has_missing)
+        return {"mu": mean * self.center, "sigma": np.where(d.constant, 1.0, deviation)}
 
     def transform(self, X: Matrix) -> Matrix:
         if not self.center:
