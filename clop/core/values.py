@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, blocks, constant_columns, read_only, stored
+from clop.numerics.single_precision import blurred_columns
 
 
 class Values:
@@ -52,6 +53,11 @@ class Values:
     @cached_property
     def constant(self) -> Array:
         return read_only(constant_columns(self.X, bool(self.gaps)) if self._constant is None else self._constant)
+
+    @cached_property
+    def blurred(self) -> Array:
+        """The columns that single precision would blur. Kept, since boosting grows many trees on one matrix."""
+        return read_only(blurred_columns(self.X))
 
     def varies(self) -> bool:
         """Whether any column does. Two rows nearly always show it."""
