@@ -51,7 +51,8 @@ def test_the_catalogue_is_what_is_exported():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_passes_the_checker(name):
-    assert {"trains", "sparse equals dense", "prints, saves and loads"} <= set(check(example(name)))
+    claims = {"trains", "sparse equals dense", "withstands hard columns", "prints, saves and loads"}
+    assert claims <= set(check(example(name)))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -104,6 +104,19 @@ def test_a_table_for_presence_passes_and_remarks_say_what_is_missed():
     assert "right on measurements, but on word counts" in repr(check(over_median))
 
 
+def test_hard_columns_cost_a_textbook_formula_only_a_note():
+    report = check(student(lambda X, y: abs(gap(X, y)) / (X.std(axis=0) + 1e-12)))
+    assert "withstands hard columns" not in report and "Note: with an abundance of 1e-240" in repr(report)
+    by_ranks = check(student(lambda X, y: abs(gap(stats.rankdata(X, axis=0), y))))
+    assert "withstands hard columns" in by_ranks and not by_ranks.remarks
+
+
+def test_a_fault_of_ours_on_hard_columns_fails_the_check(monkeypatch):
+    monkeypatch.setattr("clop.numerics.units.safe_unit", np.ones_like)
+    with pytest.raises(ClopError, match="with an abundance of 1e-240"):
+        check(s2n)
+
+
 def test_labels_compared_with_zero_to_no_effect_are_allowed():
     either = student(lambda X, y: abs(X[y == 1].mean(axis=0) - X[(y == 0) | (y == -1)].mean(axis=0)))
     np.testing.assert_allclose(scores(either, X, y), abs(gap(X, 2 * y - 1)))

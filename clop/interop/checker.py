@@ -20,8 +20,10 @@ from clop.core.registry import is_built_in
 from clop.filters.base import Filter
 from clop.filters.column_scoring import label_vectors
 from clop.interop.check_samples import DOWN, FEATURE_KINDS, UP, WIDTH, synthetic_sample
+from clop.interop.hard_columns import ordinary_sample
+from clop.interop.scale_laws import faults_on_hard_columns, numbers_in
 from clop.io.models import load_model, save_model
-from clop.numerics.arrays import Array, dense
+from clop.numerics.arrays import Array
 
 Sample = Callable[..., data]
 _ONE_SIDED = (
@@ -32,6 +34,10 @@ _CHANGES_INPUT = (
     "score changes its input; write X = X - m rather than X -= m, np.sort(X) rather than X.sort(), "
     "and y = (y > 0).astype(int) rather than y[y < 0] = 0"
 )
+
+
+class _Unproven(str):
+    """A remark that takes the place of a claim, where an ordinary one qualifies it."""
 
 
 class Report(list[str]):
@@ -50,6 +56,7 @@ def check(model: Any) -> Report:
 
     For a filter it also checks that high scores mean useful features, and that p-values are uniform on noise. Your own
     filter passes if it is right on one kind of feature: word counts, measurements, a few levels, or 0 / 1.
+    It is also tried on timestamps, codes and extreme units; what your own code gets wrong there is only noted.
     """
     model = as_model(model)
     if is_built_in(type(model)):
@@ -87,20 +94,16 @@ def _check_on(model: Model, kind: str) -> Report:
             report.problems.append(f"it raised {type(error).__name__}: {error}")
             report.crash = error
         else:
-            report += [claim] * (verdict is not False)
+            report += [claim] * (verdict is not False and not isinstance(verdict, _Unproven))
             report.remarks += [verdict] * isinstance(verdict, str)
         if report.crash or (report.problems and run is _trains):
             break
     return report
 
 
-def _numbers(outputs: Any) -> Array:
-    return dense(outputs.X) if isinstance(outputs, data) else np.concatenate([_numbers(one).ravel() for one in outputs])
-
-
 def _behaviour(model: Model, d: data, probe: data) -> Array:
     trained = model.train(d)[1]
-    return trained._weights() if isinstance(model, Filter) else _numbers(trained.test(probe))
+    return trained._weights() if isinstance(model, Filter) else numbers_in(trained.test(probe))
 
 
 def _require(condition: Any, complaint: str) -> None:
@@ -117,10 +120,10 @@ def _trains(model: Model, sample: Sample) -> None:
     for kind in model.tags.accepted_targets[: 1 if model.members() else None]:
         d = sample(target=kind)
         outputs, trained = model.train(d)
-        _require(np.isfinite(_numbers(outputs)).all(), "its outputs are NaN or infinite")
+        _require(np.isfinite(numbers_in(outputs)).all(), "its outputs are NaN or infinite")
         _require(trained == model, "training changes its hyperparameters")
         if not _anywhere(model, lambda part: part.tags.training_outputs_differ or part.tags.cross_validates):
-            same = _same(_numbers(outputs), _numbers(trained.test(d)))
+            same = _same(numbers_in(outputs), numbers_in(trained.test(d)))
             _require(same, "train and test disagree on the training data")
 
 
@@ -159,17 +162,30 @@ def _tests_rows_apart(model: Model, sample: Sample) -> bool:
     whole = trained.test(d)
     if not isinstance(whole, data):
         return False
-    _require(_same(_numbers(whole)[:5], _numbers(trained.test(d[:5]))), "a row's output depends on the other test rows")
+    same = _same(numbers_in(whole)[:5], numbers_in(trained.test(d[:5])))
+    _require(same, "a row's output depends on the other test rows")
     return True
 
 
 def _survives_a_constant(model: Model, sample: Sample) -> None:
     d = sample()
     outputs, trained = model.train(data(np.where(np.arange(WIDTH) == 2, 0.1, d.X), d.Y))
-    _require(np.isfinite(_numbers(outputs)).all(), "a constant feature makes its outputs NaN or infinite")
+    _require(np.isfinite(numbers_in(outputs)).all(), "a constant feature makes its outputs NaN or infinite")
     if isinstance(trained, Filter):
         is_last = trained._weights()[2] == 0 and trained.ranking[-1] == 2
         _require(is_last, "a constant feature does not score 0 and rank last")
+
+
+def _withstands_hard_columns(model: Model, sample: Sample) -> bool | str:
+    """A fault of our own objects is a failure. A textbook formula overflows, or adds 1e-12, and is still right."""
+    ordinary = ordinary_sample(sample().target.kind, WIDTH)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        fault = next(faults_on_hard_columns(model, ordinary), None)
+    if fault is None:
+        return True
+    is_ours = not _anywhere(model, lambda part: catalogue.BUILT_IN.get(part.name) is not type(part))
+    _require(not is_ours, str(fault))
+    return _Unproven(f"{fault}; this does not count against it")
 
 
 def _round_trips(model: Model, sample: Sample) -> bool:
@@ -181,7 +197,7 @@ def _round_trips(model: Model, sample: Sample) -> bool:
     with tempfile.TemporaryDirectory() as folder:
         save_model(trained, Path(folder, "model.clop"))
         loaded = load_model(Path(folder, "model.clop"))
-    same = np.array_equal(_numbers(trained.test(d)), _numbers(loaded.test(d)))
+    same = np.array_equal(numbers_in(trained.test(d)), numbers_in(loaded.test(d)))
     _require(same, "it gives other outputs once saved and loaded")
     return True
 
@@ -247,6 +263,7 @@ _FOR_ALL: list[tuple[str, Callable[[Any, Sample], Any]]] = [
     ("ignores the order of the rows", _ignores_row_order),
     ("tests each row on its own", _tests_rows_apart),
     ("survives a constant feature", _survives_a_constant),
+    ("withstands hard columns", _withstands_hard_columns),
     ("prints, saves and loads", _round_trips),
 ]
 _FOR_FILTERS: list[tuple[str, Callable[[Any, Sample], Any]]] = [

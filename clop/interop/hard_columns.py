@@ -18,6 +18,10 @@ class Sample(NamedTuple):
     X: Array
     y: Array
 
+    @property
+    def has_real_target(self) -> bool:
+        return self.y.dtype.kind == "f"
+
     def changed(self, place: Place, change: Callable[[Array], Array]) -> "Sample":
         if place == "target":
             return Sample(self.X, change(self.y))
@@ -61,7 +65,7 @@ HARDSHIPS = (
 )
 
 
-def ordinary_sample(target: str, width: int) -> Sample:
+def ordinary_sample(target: str, width: int, gaps: bool = False) -> Sample:
     """Three useful features, one of them half zeros, and one of noise. Any further columns are empty.
 
     Classes are unequal, and the first feature and a real target are skewed, so that p-values need permutation tails.
@@ -71,8 +75,11 @@ def ordinary_sample(target: str, width: int) -> Sample:
     X = np.zeros((rows, width))
     X[:, :_FILLED_COLUMNS] = random.normal(size=(rows, _FILLED_COLUMNS)) + np.outer(classes == 1, [1.2, -1, 1, 0])
     X[:, 0] = np.exp(X[:, 0] / 1.5) - 1.5
+    X[3, 0] = 0.0  # so that an object which counts zeros is seen to depend on the offset
     X[:, 2] *= random.random(rows) < 0.5
     amounts = np.exp(X[:, 0] / 2) - X[:, 1] / 2 + 0.3 * random.normal(size=rows)
+    if gaps:
+        X[:, :2][random.random((rows, 2)) < 0.1] = np.nan
     return Sample(_on_a_grid(X), _on_a_grid(amounts) if target == "real" else classes)
 
 

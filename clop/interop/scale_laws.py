@@ -16,7 +16,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopError
 from clop.core.model import Model
 from clop.filters.base import Filter
-from clop.interop.hard_columns import HARDSHIPS, TRAINING_ROWS, Hardship, Place, Sample, ordinary_sample
+from clop.interop.hard_columns import HARDSHIPS, TRAINING_ROWS, Hardship, Place, Sample
 from clop.numerics.arrays import EPS, Array, dense
 
 Change = Literal["unit", "offset"]
@@ -45,7 +45,7 @@ def numbers_in(outputs: object) -> Array:
 
 def results(model: Model, sample: Sample, is_sparse: bool = False) -> Array:
     """A filter's scores and p-values in one row, or else the outputs. Each column may follow a law of its own."""
-    task = "regression" if sample.y.dtype.kind == "f" else None
+    task = "regression" if sample.has_real_target else None
     d = data(sparse.csr_array(sample.X) if is_sparse else sample.X, sample.y, task=task)
     outputs, trained = model.train(d[:TRAINING_ROWS])
     if isinstance(trained, Filter):
@@ -103,12 +103,11 @@ def find_law(model: Model, sample: Sample, place: Place, change: Change) -> Law 
     return Law(change, degrees[fits.argmax(axis=0)])
 
 
-def faults_on_hard_columns(model: Model, target: str, width: int) -> Iterator[Fault]:
-    """At most one fault for each hardship. `target` is 'two', 'many' or 'real'."""
-    ordinary = ordinary_sample(target, width)
+def faults_on_hard_columns(model: Model, ordinary: Sample) -> Iterator[Fault]:
+    """At most one fault for each way of making that sample hard."""
     law_of = cache(partial(find_law, model, ordinary))
     for hardship in HARDSHIPS:
-        if hardship.place == "target" and target != "real":
+        if hardship.place == "target" and not ordinary.has_real_target:
             continue
         amounts: dict[Change, float] = {"unit": hardship.unit, "offset": hardship.origin}
         try:
@@ -126,10 +125,9 @@ def _complaint(model: Model, hard: Sample, hardship: Hardship, laws: list[tuple[
         (law, amount, results(model, _changed(hard, hardship.place, law.change, _undoing(law.change, amount))))
         for law, amount in laws
     ]
-    if references:
-        may_refuse = not all(_fits_a_double(law.predict(before, amount), before) for law, amount, before in references)
-    else:
-        may_refuse = not hardship.squares_exist
+    out_of_range = any(not _fits_a_double(law.predict(before, amount), before) for law, amount, before in references)
+    needs_squares = not references or (hardship.place == "matrix" and _chooses_a_squared_setting(model))
+    may_refuse = out_of_range or (needs_squares and not hardship.squares_exist)
     answers = []
     for layout in ("dense", "sparse"):
         try:
@@ -147,6 +145,12 @@ def _complaint(model: Model, hard: Sample, hardship: Hardship, laws: list[tuple[
     if not references and len(answers) == 2 and not agreement(answers[1], answers[0], rounding=_ROUNDING).all():
         return "sparse data gives other results than dense"
     return None
+
+
+def _chooses_a_squared_setting(model: Model) -> bool:
+    """An automatic gamma or shrinkage is part of the answer, and goes with the square of the unit."""
+    is_automatic = any(model.settings().get(name, 0) is None for name in ("gamma", "shrinkage"))
+    return is_automatic or any(map(_chooses_a_squared_setting, model.members()))
 
 
 def _undoing(change: Change, amount: float) -> float:
