@@ -108,8 +108,9 @@ def test_awkward_scales():
 
 def test_a_crawling_solver_says_so(monkeypatch):
     monkeypatch.setattr(routes, "RESCUE_ROWS", 0)
+    monkeypatch.setattr(routes, "INTERIOR_ROWS", 0)
     with pytest.raises(ClopError, match="too slowly"):
-        fitted(svc("degree=2;shrinkage=0;C=1e9"), *planted(100, 2, shift=0.1, useful=2))
+        fitted(svc("degree=0;gamma=0.01;shrinkage=0;C=1e9"), *planted(100, 2, shift=0.1, useful=2))
 
 
 def test_against_libsvm():

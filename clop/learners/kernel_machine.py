@@ -12,10 +12,23 @@ from clop.core.fields import choice, count, number
 from clop.core.option_text import unquote
 from clop.core.tags import Tags
 from clop.learners.base import Learner
-from clop.numerics.arrays import Array, Matrix, blocks, dense, squared_row_norms, take_columns
-from clop.numerics.kernels import Kernel, squared_distances
+from clop.numerics.arrays import (
+    Array,
+    Matrix,
+    NumericalError,
+    blocks,
+    column_range,
+    dense,
+    squared_row_norms,
+    take_columns,
+)
+from clop.numerics.distances import CANCELLED
+from clop.numerics.kernels import Kernel, require_finite
+from clop.numerics.monomials import Monomials
 from clop.numerics.products import gram
 from clop.numerics.tuning import UPDATED_GRAM_ROWS
+
+_LARGEST_VALUE = 1e100  # well short of where its square overflows
 
 # Kernels that other libraries name, and that are members of the one family here.
 _GAUSSIAN = "'degree=0;gamma=[]', which chooses gamma from the data, or give the gamma of exp(-gamma |x - z|^2)"
@@ -62,7 +75,6 @@ class KernelMachine(Learner, abstract=True):
 
     def _kernel_for(self, d: data) -> Kernel:
         """The kernel on this training data. gamma=[] is 1 over the median distance (squared, unless exponential)."""
-        gamma = self.gamma
         if self.tags.reads_kernel_values:
             K = dense(d.X)
             if K.shape[0] != K.shape[1] or np.abs(K - K.T).max() > 1e-6 * np.abs(K).max():
@@ -70,13 +82,9 @@ class KernelMachine(Learner, abstract=True):
                     f"{self.name}: kernel=precomputed needs a symmetric matrix with one column per training "
                     f"example, and this {K.shape[0]} x {K.shape[1]} one is not"
                 )
-        elif gamma is None:
-            sample = d.X[:: -(-len(d) // 1500)]
-            products = gram(Kernel(degree=0).laid_out(sample, sample))
-            distances = squared_distances(products, products.diagonal().copy(), products.diagonal().copy())
-            median = float(np.median(distances[distances > 0])) if distances.any() else 1.0
-            gamma = median**-0.5 if self.kernel == "exponential" else 1 / median
-        return self._kernel(gamma or 0.0)
+        elif self.gamma is None:
+            return self._kernel(0.0).with_median_gamma(d.X)
+        return self._kernel(self.gamma or 0.0)
 
     def _kernel(self, gamma: float) -> Kernel:
         return Kernel(self.coef0, self.degree, gamma, self.kernel == "exponential", self.tags.reads_kernel_values)
@@ -86,11 +94,13 @@ class KernelMachine(Learner, abstract=True):
         return self._kernel(self.learned.chosen_gamma)
 
     def _expansion(self, d: data, kernel: Kernel, alpha: Array, b0: float, W: Array | None = None) -> dict[str, Any]:
-        """What to keep of a fit: the examples whose alpha is not 0, and for a linear kernel the weights."""
+        """What to keep of a fit: the examples whose alpha is not 0, and the weights `W` if there are any."""
         support = np.flatnonzero(alpha)
         learned = {"support": support, "alpha": alpha[support], "b0": float(b0), "chosen_gamma": kernel.gamma}
         if kernel.is_linear:
             learned["W"] = d.X.T @ alpha if W is None else W
+        elif W is not None:
+            learned["monomial_weights"] = W
         if not kernel.precomputed:
             learned["Xsv"] = d.later(lambda X: X[support])
         return learned
@@ -101,7 +111,13 @@ class KernelMachine(Learner, abstract=True):
             return super().decide(X)
         if self.tags.reads_kernel_values:
             return take_columns(X, learned.support) @ learned.alpha + learned.b0
+        if "monomial_weights" in learned:
+            return require_finite(self._monomials.times(X, learned.monomial_weights)) + learned.b0
         return self._trained_kernel.expand(X, learned.Xsv, learned.alpha) + learned.b0
+
+    @property
+    def _monomials(self) -> Monomials:
+        return Monomials(self.learned.Xsv.shape[1], self.coef0, self.degree)
 
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         """If it can: a function from a kernel matrix on these examples to (alpha, b0), for many similar matrices."""
@@ -109,7 +125,14 @@ class KernelMachine(Learner, abstract=True):
 
     def _fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         plain = self.gamma is not None and not self.tags.reads_kernel_values and not self._splits_classes(d)
-        return self._kernel_fitter(d) if plain and len(d) <= UPDATED_GRAM_ROWS else None
+        if not plain or len(d) > UPDATED_GRAM_ROWS:
+            return None
+        return self._kernel_fitter(d) if _columns_are_alike(d.X, self._ignores_offsets(d)) else None
+
+    def _ignores_offsets(self, d: data) -> bool:
+        """Whether the columns are centred before a Gram matrix is made of them."""
+        kernel = self._kernel_for(d)
+        return not sparse.issparse(d.X) and (kernel.is_radial or (kernel.is_linear and self._has_free_bias))
 
     def _weights_as_features_go(self, d: data) -> Callable[[int | None], Array] | None:
         """A dropped feature is subtracted from the Gram matrix."""
@@ -118,7 +141,7 @@ class KernelMachine(Learner, abstract=True):
         if fit is None or not self._kernel_for(d).is_linear:
             return None
         columns = sparse.csr_array(d.X.T) if sparse.issparse(d.X) else np.array(d.X.T, order="C")
-        if self._has_free_bias and not sparse.issparse(columns):
+        if self._ignores_offsets(d):
             columns -= columns.mean(axis=1, keepdims=True)
         offset = 0 if self._has_free_bias else self.coef0
         width = d.columns.width
@@ -136,7 +159,10 @@ class KernelMachine(Learner, abstract=True):
                 held, removed = np.flatnonzero(left), 0
                 part = columns[held]
                 K = gram(sparse.csr_array(part.T) if sparse.issparse(part) else part.T) + offset
-            weights[held] = np.abs(part @ fit(K)[0])
+            try:
+                weights[held] = np.abs(part @ fit(K)[0])
+            except NumericalError:  # training has more methods than the Gram matrix allows
+                weights[left] = np.abs(self.train(d[:, np.flatnonzero(left)])[1].learned.W)
             return weights
 
         return weights_without
@@ -149,7 +175,7 @@ class KernelMachine(Learner, abstract=True):
         kernel, rows = self._kernel_for(training), len(training)
         if kernel.is_linear and rows > max(300, 4 * len(subset)):
             return None  # retraining in the space of features is cheaper
-        centred = kernel.is_radial or (kernel.is_linear and self._has_free_bias)
+        centred = self._ignores_offsets(training)
 
         def both(columns: Array) -> Array:
             X = np.vstack([dense(take_columns(part.X, columns)) for part in (training, held_out)])
@@ -163,8 +189,13 @@ class KernelMachine(Learner, abstract=True):
                 signed = signs[i] * values
                 changed, own = signed[:, None] * values[:rows], norms + signed * values
                 changed += products
+                if not kernel.trusts_products(norms, own):
+                    return None
                 K = kernel.from_products(changed, own, own[:rows], compile=True)
-                alpha, b0 = fit(K[:rows])
+                try:
+                    alpha, b0 = fit(require_finite(K)[:rows])
+                except NumericalError:  # training has more methods than the Gram matrix allows
+                    return None
                 decisions[i] = K[rows:] @ alpha + b0
         return decisions
 
@@ -172,15 +203,19 @@ class KernelMachine(Learner, abstract=True):
         """The linear weights; otherwise max(c) - c_j, c_j being alpha' K alpha without feature j."""
         if "W" in self.learned or self.tags.reads_kernel_values:
             return super()._own_weights()
-        kernel, alpha = self._trained_kernel, self.learned.alpha
-        X = kernel.laid_out(self.learned.Xsv, self.learned.Xsv)
-        products = gram(X)
-        norms = products.diagonal().copy()
-        whole = alpha @ kernel.from_products(products.copy(), norms, norms) @ alpha
-        without = np.full(X.shape[1], whole)
+        if "monomial_weights" in self.learned:
+            lost = self._monomials.squares_by_column(self.learned.monomial_weights)
+            return lost - lost.min()
+        kernel, alpha, X = self._trained_kernel, self.learned.alpha, self.learned.Xsv
+        without = np.full(X.shape[1], alpha @ kernel.matrix(X) @ alpha)
         used = np.unique(X.indices) if sparse.issparse(X) else np.arange(X.shape[1])
-        for part in blocks(len(used), len(alpha)):
-            for j, column in zip(used[part], dense(X[:, used[part]]).T, strict=True):
-                rest = norms - column**2
-                without[j] = alpha @ kernel.from_products(products - np.outer(column, column), rest, rest) @ alpha
+        without[used] = [alpha @ K @ alpha for K in kernel.without_each_column(X, used)]
         return without.max() - without
+
+
+def _columns_are_alike(X: Matrix, centred: bool) -> bool:
+    """Whether no column is so much wider than most that their part of a Gram matrix is lost in its rounding."""
+    low, high = column_range(X)
+    sizes = high - low if centred else np.maximum(-low, high)
+    sizes = np.sort(sizes[sizes > 0])
+    return not len(sizes) or bool(CANCELLED * sizes[-1] <= sizes[(len(sizes) - 1) // 2] and sizes[-1] < _LARGEST_VALUE)

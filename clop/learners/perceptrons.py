@@ -10,8 +10,8 @@ from clop.core.dataset import data
 from clop.core.errors import ClopWarning
 from clop.core.fields import count, number
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import Array
-from clop.numerics.kernels import Kernel
+from clop.numerics.arrays import Array, squared_row_norms
+from clop.numerics.kernels import Kernel, require_finite
 
 
 class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
@@ -19,7 +19,7 @@ class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
 
     def _result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
         if not converged:
-            advice = "if the classes overlap it never will, so use svc"
+            advice = "if the columns differ in scale put standardize first; if the classes overlap, use svc"
             message = f"{self.name} has not converged in {self.maxiter} passes; {advice}"
             warnings.warn(message, ClopWarning, stacklevel=2)
         return self._expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
@@ -40,6 +40,8 @@ class perceptron(PerceptronRule):
             converged = any(not kernel_perceptron_pass(K, d.y, outputs, alpha, False) for _ in passes)
             return self._result(d, kernel, alpha, converged)
         X, w = d.X, np.zeros(d.columns.width + 1)
+        with np.errstate(over="ignore"):
+            require_finite(squared_row_norms(X))
         if sparse.issparse(X):
             rows = X.indptr.astype(np.intp), X.indices, X.data
         else:
@@ -70,7 +72,7 @@ class margin_perceptron(PerceptronRule):
         K, converged, pocket = kernel.matrix(d.X), False, (np.inf, alpha)
         for _ in range(self.maxiter):
             kernel_perceptron_pass(K, d.y, outputs, alpha, True)
-            least = (d.y * outputs).min()
+            least = (d.y * require_finite(outputs)).min()
             # No margin can exceed |w| over the number of updates.
             if converged := least > 0 and least * np.abs(alpha).sum() >= (1 - self.tol) * (alpha @ outputs):
                 break

@@ -1,13 +1,12 @@
 """Support vector classification and regression."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from clop.core.dataset import data, require_data
-from clop.core.errors import ClopValueError, ClopWarning
+from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, balance_field, choice, number
 from clop.core.outputs import Decisions
 from clop.core.sharing import by_groups
@@ -15,10 +14,10 @@ from clop.learners.base import example_weights, tol_field
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, squared_row_norms
 from clop.numerics.kernels import Kernel
-from clop.numerics.svm.problem import BadlyScaled, Dual, Solution
+from clop.numerics.svm.problem import Dual, Solution
 from clop.numerics.svm.routes import NearbyProblems, Solver, per_example
 
-_USELESS_GAP = 1e-2
+_MOST_HALVINGS = 2100  # from the largest number in double precision to the smallest
 
 
 class SupportVectorMachine(KernelMachine, abstract=True):
@@ -32,36 +31,30 @@ class SupportVectorMachine(KernelMachine, abstract=True):
     def _dual(self, d: data) -> Dual:
         raise NotImplementedError
 
-    def _tolerance(self, dual: Dual) -> float:
-        """A target in small units needs a small gap."""
-        return self.tol * (min(float(np.ptp(dual.target)) / 2, 1.0) or 1.0)
+    def _tolerance(self, d: data, kernel: Kernel) -> float:
+        """The gap to reach, in the units of the outputs."""
+        return self.tol
 
-    def _solve(self, solver: Solver, dual: Dual, start: Solution | None = None) -> Solution:
-        """The solution, with a warning if it is short of tol and an error if it is far short."""
-        tol = self._tolerance(dual)
-        solution = solver.solve(dual, tol, start, exact=self.optimizer == "cvxopt")
-        size = max(tol / self.tol, float(np.abs(dual.target).max()) or float(np.abs(solution.values).max()))
-        if not solution.gap <= max(tol, _USELESS_GAP * size):
-            raise BadlyScaled
-        if solution.gap > max(100 * tol, 1e-9 * size):
-            message = f"{self.name}: rounding stopped the solver at a gap of {solution.gap:.1e}; standardize the data"
-            warnings.warn(message, ClopWarning, stacklevel=2)
-        return solution
+    def _solver(self, d: data, products: Callable[[], Array] | None = None, series: bool = False) -> Solver:
+        return Solver(self._kernel_for(d), d.X, products, series, may_centre=self._has_free_bias)
+
+    def _solve(self, solver: Solver, d: data, dual: Dual, start: Solution | None) -> Solution:
+        return solver.solve(dual, self._tolerance(d, solver.kernel), start, exact=self.optimizer == "cvxopt")
 
     def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
         if self._splits_classes(d):
             return super()._fit_apply(d)
-        return self._fit_with(Solver(self._kernel_for(d), d.X), d, None)[0]
+        return self._fit_with(self._solver(d), d, None)[0]
 
     def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[Decisions, Self], Solution]:
         dual = self._dual(d)
-        solution = self._solve(solver, dual, start)
+        solution = self._solve(solver, d, dual, start)
         alpha = per_example(dual, solution.beta)
-        learned = self._expansion(d, solver.kernel, alpha, solver.intercept(solution), solution.weights)
+        learned = self._expansion(d, solver.kernel, alpha, solver.intercept(solution) + dual.offset, solution.weights)
         values = solution.values[: len(d)]
         squared_norm = alpha @ values if solution.weights is None else solution.weights @ solution.weights
         learned |= {"squared_norm": float(squared_norm), "rows": len(d)}
-        return self._conclude(d, learned, values + solution.bias), solution
+        return self._conclude(d, learned, values + solution.bias + dual.offset), solution
 
     @classmethod
     def _train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
@@ -73,7 +66,7 @@ class SupportVectorMachine(KernelMachine, abstract=True):
                 return [model.train(d) for model in alike]
             results: list[Any] = [None] * len(alike)
             with alike[0]._reporting():
-                solver = Solver(alike[0]._kernel_for(admitted), admitted.X, d.values.shared_gram, series=True)
+                solver = alike[0]._solver(admitted, d.values.shared_gram, series=True)
                 solution = None
                 for i in sorted(range(len(alike)), key=lambda i: alike[i]._place_on_path()):
                     results[i], solution = alike[i]._fit_with(solver, admitted, solution)
@@ -85,8 +78,7 @@ class SupportVectorMachine(KernelMachine, abstract=True):
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         if self.optimizer != "auto" or not self.tags.needs_labels:
             return None
-        dual = self._dual(d)
-        return NearbyProblems(dual, self._tolerance(dual)).solve
+        return NearbyProblems(self._dual(d), self._tolerance(d, self._kernel_for(d))).solve
 
     def _place_on_path(self) -> tuple[float, float]:
         """Along the regularisation path, from the most regularised."""
@@ -190,6 +182,11 @@ class svr(SupportVectorMachine, targets=("real",)):
     def _dual(self, d: data) -> Dual:
         return self._tube(d.y, self.epsilon)
 
+    def _tolerance(self, d: data, kernel: Kernel) -> float:
+        """A target in small units needs a small gap, even if a few of its values are far out."""
+        deviations = np.abs(d.y - np.median(d.y))
+        return self.tol * (min(float(np.median(deviations[deviations > 0])), 1.0) if deviations.any() else 1.0)
+
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         return None if self.nu else super()._kernel_fitter(d)
 
@@ -198,7 +195,9 @@ class svr(SupportVectorMachine, targets=("real",)):
         none, box = np.zeros(len(y)), np.full(len(y), self.C)
         bounds = np.concatenate([none, -box]), np.concatenate([box, none])
         ridge = np.full(2 * len(y), self.shrinkage)
-        return Dual(np.concatenate([y - epsilon, y + epsilon]), *bounds, ridge, rows=np.tile(np.arange(len(y)), 2))
+        offset = float(np.median(y))
+        target = np.concatenate([y - offset - epsilon, y - offset + epsilon])
+        return Dual(target, *bounds, ridge, rows=np.tile(np.arange(len(y)), 2), offset=offset)
 
     def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[Decisions, Self], Solution]:
         if not self.nu:
@@ -208,10 +207,10 @@ class svr(SupportVectorMachine, targets=("real",)):
         def excess(epsilon: float) -> float:
             nonlocal start
             dual = self._tube(d.y, epsilon)
-            start = self._solve(solver, dual, start)
+            start = self._solve(solver, d, dual, start)
             return float(np.abs(per_example(dual, start.beta)).sum()) / (self.C * len(d)) - self.nu
 
-        widest = float(np.ptp(d.y))
-        epsilon = brentq(excess, 0, widest, xtol=self.tol * widest / 10) if excess(0) > 0 else 0.0
+        widest, precision = float(np.ptp(d.y)), self._tolerance(d, solver.kernel)
+        epsilon = brentq(excess, 0, widest, xtol=precision, maxiter=_MOST_HALVINGS) if excess(0) > 0 else 0.0
         (outputs, plain), solution = self.replace(nu=0, epsilon=epsilon)._fit_with(solver, d, start)
         return (outputs, self._having_learned(d.columns, {**plain.learned, "chosen_epsilon": epsilon})), solution

@@ -12,13 +12,16 @@ from clop.core.fields import count, number
 from clop.core.target import ANY_TARGET, Target
 from clop.learners.base import Learner
 from clop.learners.support_vector import SupportVectorMachine
-from clop.numerics.arrays import Array, Matrix, blocks, dense, require_memory
+from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory
 from clop.numerics.kernels import Kernel
 from clop.numerics.neighbours import nearest_rows
 from clop.numerics.svm.problem import Dual
 from clop.numerics.svm.programmes import density_weights
 
 _LINKS = 10
+_LOG_RANGE = 700  # of double precision, which ends at exp(-708) and exp(709)
+_SAMPLE = 32  # rows, from which the size of the kernel values is judged
+_LEAST_KERNEL = 1e-280  # below which the gap that is asked for is no longer a normal number
 
 
 class one_class_svm(SupportVectorMachine, needs_labels=False, targets=ANY_TARGET):
@@ -31,6 +34,17 @@ class one_class_svm(SupportVectorMachine, needs_labels=False, targets=ANY_TARGET
     degree = 0
     gamma = None
     nu: float = number(0.1, "the share of examples allowed outside", 0, 1, above=True)
+
+    _has_free_bias = False  # the boundary is drawn against the origin
+
+    def _tolerance(self, d: data, kernel: Kernel) -> float:
+        """The outputs are in the kernel's units, so rows that it hardly tells apart need a small gap."""
+        sample = np.arange(0, len(d), max(1, len(d) // _SAMPLE))
+        K = kernel.matrix(d.X[sample][:, sample] if kernel.precomputed else d.X[sample])
+        if K.max() < _LEAST_KERNEL and not kernel.precomputed and 0 < abs(d.X).max() < _LEAST_KERNEL**0.5:
+            raise NumericalError("the kernel underflows; multiply the data by a constant that brings it near 1")
+        spread = float(K.diagonal().mean() - K.mean())
+        return self.tol * (spread if 0 < spread < 1 else 1.0)
 
     def _dual(self, d: data) -> Dual:
         zeros = np.zeros(len(d))
@@ -54,7 +68,9 @@ class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):
 
         X, (rows, width) = dense(d.X), d.shape
         require_memory(12 * rows**2, f"the programme for {rows:,} examples", "Put subsample before it.")
-        widths = (self.sigma or rows ** (-1 / (width + 4))) * np.where(d.constant, 1.0, X.std(axis=0))
+        ranges = np.where(d.constant, 1.0, np.ptp(X, axis=0))  # as units, in which no square underflows or overflows
+        deviations = np.where(d.constant, 1.0, ranges * ((X - X[0]) / ranges).std(axis=0))
+        widths = (self.sigma or rows ** (-1 / (width + 4))) * deviations
         X = X / widths
         mixture, below = np.ones((rows, rows)), np.ones((rows, rows))
         for column in X.T:
@@ -73,8 +89,12 @@ class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):
 
     def decide(self, X: Matrix) -> Array:
         widths = self.learned.widths
-        scale = np.exp(-np.log(widths * np.sqrt(2 * np.pi)).sum())
-        return scale * Kernel(degree=0, gamma=0.5).expand(dense(X) / widths, self.learned.centres, self.learned.alpha)
+        log_peak = -np.log(widths * np.sqrt(2 * np.pi)).sum()
+        if abs(log_peak) > _LOG_RANGE:
+            raise NumericalError("in these units the density is beyond double precision; put standardize first")
+        return np.exp(log_peak) * Kernel(degree=0, gamma=0.5).expand(
+            dense(X) / widths, self.learned.centres, self.learned.alpha
+        )
 
 
 class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):

@@ -7,26 +7,6 @@ from clop.numerics.threads import compiled
 
 
 @compiled
-def lasso_sweeps(G: Array, gradient: Array, w: Array, penalty: float, tol: float, most_sweeps: int) -> bool:
-    """Coordinate descent on w'Gw / 2 - c'w + penalty |w|, given gradient = c - Gw. Returns whether it reached tol."""
-    for _ in range(most_sweeps):
-        worst = 0.0
-        for j in range(len(w)):
-            if G[j, j] > 0:
-                pull = gradient[j] + G[j, j] * w[j]
-                change = np.sign(pull) * max(abs(pull) - penalty, 0.0) / G[j, j] - w[j]
-                if change != 0:
-                    w[j] += change
-                    row = G[j]
-                    for k in range(len(w)):
-                        gradient[k] -= change * row[k]
-                    worst = max(worst, abs(change) * G[j, j])
-        if worst <= tol:
-            return True
-    return False
-
-
-@compiled
 def perceptron_pass(start: Array, column: Array, value: Array, y: Array, coef0: float, w: Array, alpha: Array) -> int:
     """One pass over the rows; w ends with the bias. An empty `column` means dense rows. Returns the mistakes."""
     mistakes = 0
@@ -39,7 +19,7 @@ def perceptron_pass(start: Array, column: Array, value: Array, y: Array, coef0: 
         else:
             for p in range(len(x)):
                 output += w[p] * x[p]
-        if y[i] * output <= 0:
+        if not y[i] * output > 0:  # so that a NaN is a mistake too
             for p in range(len(x)):
                 w[column[start[i] + p] if len(column) else p] += y[i] * x[p]
             w[-1] += y[i] * coef0
@@ -54,7 +34,7 @@ def kernel_perceptron_pass(K: Array, y: Array, outputs: Array, alpha: Array, wor
     mistakes = 0
     for turn in range(len(y)):
         i = np.argmin(y * outputs) if worst_first else turn
-        if worst_first or y[i] * outputs[i] <= 0:
+        if worst_first or not y[i] * outputs[i] > 0:
             row, sign = K[i], y[i]
             for k in range(len(y)):
                 outputs[k] += sign * row[k]

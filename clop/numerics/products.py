@@ -7,7 +7,11 @@ from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, blocks, scratch
 from clop.numerics.threads import spread
-from clop.numerics.tuning import COMMON_COLUMN, SMALL_PRODUCT
+from clop.numerics.tuning import COMMON_COLUMN, DENSE_ABOVE, SMALL_PRODUCT
+
+
+def worth_densifying(X: Matrix) -> bool:
+    return sparse.issparse(X) and X.nnz > DENSE_ABOVE * X.shape[0] * X.shape[1]
 
 
 def gram(X: Matrix) -> Array:
@@ -23,7 +27,7 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
         A.shape[0] * B.shape[0] * A.shape[1] <= SMALL_PRODUCT
         and (A.shape[0] + B.shape[0]) * A.shape[1] <= SMALL_PRODUCT // 64
     ):
-        if A.nnz < 0.12 * A.shape[0] * A.shape[1]:
+        if not worth_densifying(A):
             return A @ (B.toarray(out=scratch("operand", *B.shape[::-1]).T) if B.dtype == float else B.toarray("F")).T
         left = A.toarray()
         return left @ (left if A is B else B.toarray()).T

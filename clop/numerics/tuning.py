@@ -21,8 +21,16 @@ UPDATED_GRAM_ROWS = 2000  # up to which elimination and wrappers update a Gram m
 NEWTON_ROWS = 600
 LINEAR_GRAM_ROWS = 2500
 COORDINATES_ABOVE = 1000  # or features; less is not worth loading the compiler for
+SMALL_RIDGE = 0.01  # as a share of the mean |x|^2
 SERIES_ROWS = (160, 1000)
+SIMPLEX_UP_TO = 300  # features of a linear programme; beyond, an interior point is quicker
 RESCUE_ROWS = 12_000
+INTERIOR_ROWS = 6000  # up to which the interior point may factorise a Gram matrix some thirty times
+
+# What the interior point may hold as dense columns.
+EXPLICIT_CELLS = 5e7
+EXPLICIT_COLUMNS = 500  # the widest, where the others go into a Gram matrix
+MOST_MONOMIALS = 50_000
 
 # Probes.
 CHEAP_VALUES = 3e7  # that a kind's probes may hold and still be scored in about a second

@@ -29,7 +29,7 @@ class KernelRows(Protocol):
 
 
 def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
-    """The cheapest supply for these rows, in their precision."""
+    """The cheapest supply for rows that are laid out and whose products the kernel trusts, in their precision."""
     count, width = X.shape
     is_sparse = sparse.issparse(X)
     if count <= _FEW_ROWS * (1 + is_sparse) or (
@@ -37,6 +37,11 @@ def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
     ):
         return Stored(_whole_matrix(kernel, X))
     return Recomputed(kernel, X) if width < _NARROW and not is_sparse else Cached(kernel, X)
+
+
+def rows_from_differences(kernel: Kernel, X: Matrix) -> KernelRows:
+    """The supply for rows as the user gave them, whatever their scale."""
+    return Stored(kernel.from_differences(X, X)) if X.shape[0] <= _FEW_ROWS else Cached(kernel, X, by_products=False)
 
 
 def _whole_matrix(kernel: Kernel, X: Matrix) -> Array:
@@ -95,11 +100,11 @@ class Recomputed:
 class Cached:
     """Keeps the rows used most recently, within CACHE_BYTES."""
 
-    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+    def __init__(self, kernel: Kernel, X: Matrix, by_products: bool = True) -> None:
         count = X.shape[0]
         self.kernel, self.X, self.norms = kernel, X, squared_row_norms(X)
         self.parts = list(blocks(count, 1, count if sparse.issparse(X) else min(2048, count // 2 + 1)))
-        self.multipliers = [RowProducts(X[part], compile=True) for part in self.parts]
+        self.multipliers = [RowProducts(X[part], compile=True) for part in self.parts] if by_products else None
         capacity = min(count, max(1024, CACHE_BYTES // (count * X.dtype.itemsize)))
         self.store = np.empty((capacity, count), dtype=X.dtype)
         self.slot_of, self.row_in = np.full(count, -1), np.full(capacity, -1)
@@ -121,10 +126,12 @@ class Cached:
     def _compute(self, rows: Array, slots: Array) -> None:
         def fill(task: tuple[slice, int]) -> None:
             some, part = task[0], self.parts[task[1]]
-            products = self.multipliers[task[1]](self.X[rows[some]])
-            self.store[slots[some], part] = self.kernel.from_products(
-                products, self.norms[rows[some]], self.norms[part], True
-            )
+            if self.multipliers is None:
+                values = self.kernel.from_differences(self.X[rows[some]], self.X[part])
+            else:
+                products = self.multipliers[task[1]](self.X[rows[some]])
+                values = self.kernel.from_products(products, self.norms[rows[some]], self.norms[part], True)
+            self.store[slots[some], part] = values
 
         height = 64 if sparse.issparse(self.X) else 512
         tasks = [(some, k) for some in blocks(len(rows), 1, height) for k in range(len(self.parts))]

@@ -5,6 +5,7 @@ quadratic and each piece is one linear system. Without one, proximal steps add a
 """
 
 import contextlib
+from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -12,14 +13,16 @@ from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, dense, scratch, squared_row_norms, with_values
 from clop.numerics.linear_systems import conjugate_gradients, solve_positive
+from clop.numerics.svm.checks import weights_match
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
-_MOST_STEPS = 500
+_MOST_STEPS = 500  # over all proximal rounds; a problem that needs more suits the interior point
 _BOLD_STEPS = 12  # full steps nearly always end within this many; after that a line search guarantees the end
 _ROUGH_STEPS = 4
 _ROUGH_ABOVE = 160  # rows
 _MOST_ROUNDS = 40
 _DIRECT_CELLS = 1e8  # the most that is ever made dense
+_FACTORISED_MISS, _ITERATED_MISS = 1e-4, 0.1  # times tol: the share of its terms by which X' beta may miss a weight
 _JACOBI = 0.03  # the share of the Hessian's diagonal that preconditions; all of it hurts on text
 
 
@@ -169,6 +172,7 @@ class FeatureSpace:
 
 
 def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -> Solution:
+    """The point reached: see its gap, which is infinite if its weights are not those of its beta."""
     beta = np.zeros(len(dual.target)) if start is None else start.beta
     if start is None:
         at = space.point(beta, 0.0)
@@ -183,9 +187,11 @@ def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -
         if np.isinf(dual.width) and dual.ridge.all() and not (is_faint and isinstance(space, GramSpace)):
             first = space.head_start(dual, at) if isinstance(space, GramSpace) and len(beta) > _ROUGH_ABOVE else at
             with contextlib.suppress(*[np.linalg.LinAlgError] * bool(is_faint)):
-                found = _descend(space, dual, dual.target, dual.ridge, first, tol, _BOLD_STEPS)
+                found = _descend(
+                    space, dual, dual.target, dual.ridge, first, tol, iter(range(_MOST_STEPS)), _BOLD_STEPS
+                )
         if found is None or (is_faint and (found[2] > tol or _fits_exactly(dual, found[0]))):
-            found = _proximal(space, dual, at, beta, tol)
+            found = _proximal(space, dual, at, beta, tol, iter(range(_MOST_STEPS)))
         at, beta, gap = found
     except np.linalg.LinAlgError:
         raise (NotSeparable if dual.is_hard_margin else BadlyScaled)() from None
@@ -195,8 +201,12 @@ def solve(space: Space, dual: Dual, tol: float, start: Solution | None = None) -
         beta = np.clip(at.coef, dual.low, dual.high)
         values = at.values if np.array_equal(beta, at.coef) else space.K @ beta
         return dual.solution(beta, dual.target - values - dual.ridge * beta)
-    bias = dual.solution(beta, dual.target - at.values - dual.ridge * beta).bias
-    return Solution(beta, bias, gap, at.values, at.coef)
+    assert isinstance(space, FeatureSpace)
+    solution = dual.solution(beta, dual.target - at.values - dual.ridge * beta)
+    is_balanced = abs(beta.sum() - dual.total) <= tol * np.abs(beta).sum()
+    share = tol * (_FACTORISED_MISS if space.exact else _ITERATED_MISS)
+    matches = is_balanced and weights_match(space.X, beta, at.coef, share, tol)
+    return Solution(beta, solution.bias, solution.gap if matches else np.inf, at.values, at.coef)
 
 
 def _fits_exactly(dual: Dual, at: Point) -> bool:
@@ -204,13 +214,17 @@ def _fits_exactly(dual: Dual, at: Point) -> bool:
     return bool(np.abs(np.clip(dual.target - at.values - at.bias, dual.low, dual.high)).max() < 1e-6)
 
 
-def _proximal(space: Space, dual: Dual, at: Point, beta: Array, tol: float) -> tuple[Point, Array, float]:
+def _proximal(
+    space: Space, dual: Dual, at: Point, beta: Array, tol: float, steps: Iterator[int]
+) -> tuple[Point, Array, float]:
     width = dual.width
     extra = 1e-2 * space.scale if np.isinf(width) else (float(dual.target.std()) or space.scale * width) / width
     least = min(1e-12 * space.scale, 1e-3 * extra)
+    if np.isfinite(width) and isinstance(space, FeatureSpace):
+        least = tol / (4 * width)  # no Gram matrix rounds it away, and at this size it cannot move an output by tol
     for _ in range(_MOST_ROUNDS):
         previous = beta
-        at, beta, gap = _descend(space, dual, dual.target + extra * beta, dual.ridge + extra, at, tol, 0)
+        at, beta, gap = _descend(space, dual, dual.target + extra * beta, dual.ridge + extra, at, tol, steps, 0)
         gap = max(gap, 2 * extra * float(np.abs(beta - previous).max()))
         if gap <= tol:
             break
@@ -219,7 +233,7 @@ def _proximal(space: Space, dual: Dual, at: Point, beta: Array, tol: float) -> t
 
 
 def _descend(
-    space: Space, dual: Dual, target: Array, ridge: Array, at: Point, tol: float, bold_steps: int
+    space: Space, dual: Dual, target: Array, ridge: Array, at: Point, tol: float, steps: Iterator[int], bold_steps: int
 ) -> tuple[Point, Array, float]:
     """Minimise the primal for a positive ridge. Returns the point, its beta, and how far its last step would go."""
 
@@ -228,7 +242,7 @@ def _descend(
 
     beta, moved = beta_at(at.values, at.bias), np.inf
     is_free = (beta > dual.low) & (beta < dual.high)
-    for step in range(_MOST_STEPS):
+    for step in steps:
         free, fixed = np.flatnonzero(is_free), np.where(is_free, 0.0, beta)
         if len(free):
             goal = space.piece(at, free, fixed, target, ridge, dual.total)

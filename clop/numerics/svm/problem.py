@@ -1,11 +1,16 @@
 """The dual that classification, regression and one-class machines all reduce to."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from clop.numerics.arrays import Array, NumericalError
+
+_FINEST_GAP = 1e-11  # of the outputs' size: a sum of thousands of terms is not known better
+_COARSEST_GAP = 1e-3  # of the outputs' size: LIBSVM's default
+_ROUNDING_ALLOWANCE = 100  # times tol, where rounding has stopped every method
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Dual:
     ridge: Array
     total: float = 0.0
     rows: Array | None = None  # the example behind each variable, where they are not one to one
+    offset: float = 0.0  # taken off the target, where it would only cost digits, and to be put back in the bias
 
     @property
     def width(self) -> float:
@@ -30,6 +36,26 @@ class Dual:
     @property
     def is_hard_margin(self) -> bool:
         return np.isinf(self.width) and not self.ridge.any()
+
+    @cached_property
+    def _typical_target(self) -> float:
+        sample = np.sort(np.abs(self.target[:: max(1, len(self.target) // 64)]))
+        return float(sample[len(sample) // 2])
+
+    def _output_size(self, bias: float) -> float:
+        """Of the outputs that matter. A one-class machine has no target: its boundary is at the bias."""
+        return self._typical_target + (abs(bias) if self.total else 0.0)
+
+    def attainable(self, tol: float, bias: float = 0.0) -> float:
+        """The gap to ask for: tol, unless that is lost in the rounding of the outputs."""
+        return max(tol, _FINEST_GAP * self._output_size(bias))
+
+    def is_solved_by(self, solution: "Solution", tol: float, last_resort: bool = False) -> bool:
+        """A gap worked out afresh may be a little over the one at which a method stopped."""
+        limit = 2 * self.attainable(tol, solution.bias)
+        if last_resort:
+            limit = max(limit, min(_ROUNDING_ALLOWANCE * tol, _COARSEST_GAP * self._output_size(solution.bias)))
+        return bool(solution.gap <= limit and np.isfinite(solution.bias))
 
     def start(self) -> Array:
         """A feasible point, with as few variables as possible away from 0."""
@@ -49,6 +75,8 @@ class Dual:
     def solution(self, beta: Array, gradient: Array) -> "Solution":
         top, floor = self.extremes(beta, gradient)
         free = (beta > self.low) & (beta < self.high)
+        if not np.isfinite(gradient).all():
+            raise BadlyScaled
         bias = gradient[free].mean() if free.any() else np.mean([v for v in (top, floor) if np.isfinite(v)])
         return Solution(beta, float(bias), max(top - floor, 0.0), self.target - self.ridge * beta - gradient)
 
@@ -58,7 +86,7 @@ class Solution(NamedTuple):
     bias: float
     gap: float
     values: Array  # K beta, for each variable
-    weights: Array | None = None  # for a linear kernel solved in the primal
+    weights: Array | None = None  # of the features, or of a polynomial kernel's monomials
 
 
 class NotSeparable(NumericalError):
@@ -69,9 +97,17 @@ class NotSeparable(NumericalError):
         )
 
 
+class TooSlow(NumericalError):
+    def __init__(self) -> None:
+        super().__init__(
+            "the solver is converging too slowly; put standardize or normalize first, regularise more "
+            "(a larger shrinkage, a smaller C) or raise tol"
+        )
+
+
 class BadlyScaled(NumericalError):
     def __init__(self) -> None:
         super().__init__(
-            "the problem is too badly scaled to solve in double precision; put standardize or normalize first, "
-            "or regularise more (a larger shrinkage, a smaller C)"
+            "the optimum is out of double precision's reach: either the columns are too badly scaled (put standardize "
+            "first), or the examples overlap and are hardly regularised (give a larger shrinkage or a smaller C)"
         )

@@ -1,9 +1,8 @@
-"""The machines as the lecture states them: a quadratic programme for cvxopt, and a linear one."""
+"""The machines as the lecture states them: quadratic programmes for cvxopt."""
 
 import numpy as np
-from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, NumericalError
+from clop.numerics.arrays import Array, NumericalError
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
 
@@ -38,25 +37,6 @@ def quadratic_programme(K: Array, dual: Dual) -> Solution:
     return solution
 
 
-def one_norm_machine(X: Matrix, y: Array, costs: Array) -> tuple[Array, float]:
-    """The weights and bias that minimise |w|_1 + sum_i costs_i max(0, 1 - y_i f(x_i))."""
-    from scipy.optimize import linprog
-
-    count, width = X.shape
-    signed = sparse.diags_array(y) @ sparse.csr_array(X)
-    soft = np.flatnonzero(np.isfinite(costs))
-    constraints = -sparse.hstack([signed, -signed, y[:, None], sparse.eye_array(count, format="csc")[:, soft]])
-    objective = np.concatenate([np.ones(2 * width), [0.0], costs[soft]])
-    bounds = np.tile([0.0, np.inf], (len(objective), 1))
-    bounds[2 * width, 0] = -np.inf
-    result = linprog(objective, constraints, -np.ones(count), bounds=bounds, options={"presolve": False})
-    if result.status == 2:
-        raise NotSeparable
-    if not result.success:
-        raise NumericalError(f"the linear programme failed ({result.message}); put standardize first")
-    return result.x[:width] - result.x[width : 2 * width], float(result.x[2 * width])
-
-
 def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) -> Array:
     """The mixture weights a >= 0, summing to 1, that minimise a'Ka with |mixture a - empirical| <= epsilon.
 
@@ -73,8 +53,12 @@ def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) 
     cost, total = np.append(np.zeros(count), 1e3), np.append(np.ones(count), 0.0)[None]
     options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9}
     result = cvxopt.solvers.qp(*map(cvxopt.matrix, (P, cost, G, limits, total, 1.0)), options=options)
-    if not result["gap"] < 1e-4:
+    if not max(result["gap"], result["primal infeasibility"], result["dual infeasibility"]) < 1e-4:
         raise NumericalError("the quadratic programme did not converge; try another sigma")
     weights = np.array(result["x"]).ravel()[:count]
     weights[weights < 1e-4 / count] = 0
     return weights / weights.sum()
+
+
+# To the owner of sparse_linear.py: its final home is linear_programme.py. This line goes once you import it from there.
+from clop.numerics.svm.linear_programme import one_norm_machine as one_norm_machine  # noqa: E402

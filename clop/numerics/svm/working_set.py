@@ -3,25 +3,20 @@
 import numpy as np
 
 from clop.numerics import kernel_loops
-from clop.numerics.arrays import Array, Matrix, NumericalError, squared_row_norms, stored, with_values
+from clop.numerics.arrays import Array, Matrix, squared_row_norms, stored, with_values
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.products import RowProducts
-from clop.numerics.svm.kernel_rows import KernelRows, Stored, kernel_rows
-from clop.numerics.svm.problem import Dual, Solution
+from clop.numerics.svm.kernel_rows import KernelRows, Stored, kernel_rows, rows_from_differences
+from clop.numerics.svm.problem import Dual, Solution, TooSlow
 from clop.numerics.threads import own_threads
 
 _SET_SIZE = 384
 _WHOLE_BELOW = 1200  # variables that SMO takes all at once
 _STEPS_AT_ONCE = 100_000  # so that Ctrl-C is heard
-_SAMPLE = 16
-
-
-class TooSlow(NumericalError):
-    def __init__(self) -> None:
-        super().__init__(
-            "the solver is converging too slowly; put standardize or normalize first, regularise more "
-            "(a larger shrinkage, a smaller C) or raise tol"
-        )
+_SAMPLE = 16  # support vectors whose single-precision gradient is checked
+_SINGLE_RANGE = (1e-15, 1e15)  # numbers whose squares single precision still holds
+_SINGLE_GAP = 1e-3  # the gap that is first asked of single precision: LIBSVM's, whose kernel values are single too
+_HOPELESS_DRIFT = 0.05  # of a gradient whose margin is 1
 
 
 class _Budget:
@@ -32,59 +27,74 @@ class _Budget:
 
     def spend(self, work: float) -> None:
         self.left -= work
-        if self.left < 0:
+        if not self.left >= 0:
             raise TooSlow
 
 
 def solve(kernel: Kernel, X: Matrix, dual: Dual, tol: float, start: Array, work: float) -> Solution:
-    """Kernel values are single precision. Where a sample shows that to matter, the gradient is redone in double."""
+    """In single precision for as long as double precision bears that out, and then in double."""
     rows = np.arange(len(start)) if dual.rows is None else dual.rows
     beta, budget = start.copy(), _Budget(work)
     with own_threads():
         if kernel.precomputed:
-            supply: KernelRows = Stored(kernel.matrix(X))
-            gradient = _gradient(supply, rows, dual, beta)
-            _optimise(supply, rows, dual, beta, gradient, tol, budget)
-            return dual.solution(beta, gradient)
-
-        X = kernel.laid_out(X, X)
-        norms = squared_row_norms(X)
+            return _in_double(Stored(kernel.matrix(X)), rows, dual, beta, tol, budget)
+        laid = kernel.laid_out(X, X)
+        norms = squared_row_norms(laid)
         peak = require_finite(kernel.diagonal(norms)).max()
-        single = 1e-15 < norms.max() < 1e15 and 1e-15 < peak < 1e15 and not kernel.exponential
-        supply = kernel_rows(kernel, with_values(X, stored(X).astype(np.float32)) if single else X)
-        gradient = _gradient(supply, rows, dual, beta)
+        if not kernel.trusts_products(norms):
+            return _in_double(rows_from_differences(kernel, X), rows, dual, beta, tol, budget)
+        if all(_SINGLE_RANGE[0] < value < _SINGLE_RANGE[1] for value in (norms.max(), peak)):
+            solution = _in_single(kernel, laid, norms, rows, dual, beta, tol, budget)
+            if solution is not None:
+                return solution
+        return _in_double(kernel_rows(kernel, laid), rows, dual, beta, tol, budget)
 
-        def exact_gradient(some: Array | slice) -> Array:
-            coef = np.bincount(rows, beta, len(norms))
-            used = np.flatnonzero(coef)
-            everything = len(used) > 0.7 * len(coef)
-            centres = (X, norms, coef) if everything else (X[used], norms[used], coef[used])
-            if isinstance(some, slice):
-                values = kernel.expand_prepared(X, norms, *centres)[rows] if len(used) else 0.0
-            else:
-                values = (
-                    kernel.from_products(_products(centres[0], X[rows[some]]), centres[1], norms[rows[some]]).T
-                    @ centres[2]
-                )
-            return (dual.target - dual.ridge * beta)[some] - values
 
-        goal = max(tol, 1e-3) if single else tol
-        drift = np.inf
-        while True:
-            _optimise(supply, rows, dual, beta, gradient, goal, budget)
-            if not single:
+def _in_double(supply: KernelRows, rows: Array, dual: Dual, beta: Array, tol: float, budget: _Budget) -> Solution:
+    """The gap is that of a gradient worked out afresh, since the updates gather rounding."""
+    _optimise(supply, rows, dual, beta, _gradient(supply, rows, dual, beta), tol, budget)
+    return dual.solution(beta, _gradient(supply, rows, dual, beta))
+
+
+def _in_single(
+    kernel: Kernel, X: Matrix, norms: Array, rows: Array, dual: Dual, beta: Array, tol: float, budget: _Budget
+) -> Solution | None:
+    """Improves beta in place. None if single precision turns out too coarse to finish with.
+
+    Rounding errs alike in all rows, except that it grows with their norms. So the gradient is checked in double
+    precision on a sample and on the longest rows, and all of it is redone if the error there matters at tol.
+    """
+    supply = kernel_rows(kernel, with_values(X, stored(X).astype(np.float32)))
+    gradient = _gradient(supply, rows, dual, beta)
+
+    def exact_gradient(some: Array | slice) -> Array:
+        coef = np.bincount(rows, beta, len(norms))
+        used = np.flatnonzero(coef)
+        everything = len(used) > 0.7 * len(coef)
+        centres = (X, norms, coef) if everything else (X[used], norms[used], coef[used])
+        if isinstance(some, slice):
+            values = kernel.expand_prepared(X, norms, *centres)[rows]
+        else:
+            products = _products(centres[0], X[rows[some]])
+            values = kernel.from_products(products, centres[1], norms[rows[some]]).T @ centres[2]
+        return (dual.target - dual.ridge * beta)[some] - values
+
+    goal, drift = max(tol, _SINGLE_GAP), np.inf
+    while True:  # each round but the first must halve the drift
+        _optimise(supply, rows, dual, beta, gradient, goal, budget)
+        busy = np.flatnonzero(beta)
+        longest = busy[np.argsort(norms[rows[busy]])[-_SAMPLE // 4 :]]
+        sample = np.concatenate([busy[:: max(1, len(busy) // _SAMPLE)], longest])
+        drift, earlier = float(np.abs(exact_gradient(sample) - gradient[sample]).max(initial=0)), drift
+        if drift <= tol / 8:
+            if goal == tol:
                 return dual.solution(beta, gradient)
-            busy = np.flatnonzero(beta)
-            sample = busy[:: max(1, len(busy) // _SAMPLE)]
-            drift, earlier = float(np.abs(exact_gradient(sample) - gradient[sample]).max(initial=0)), drift
-            if drift <= tol / 8 and goal == tol:
-                return dual.solution(beta, gradient)
-            if drift > tol / 8:
-                gradient = exact_gradient(slice(None))
-                if drift > min(0.05, earlier / 2):
-                    single, supply = False, Stored(np.empty((0, 0)))  # frees the old cache first
-                    supply = kernel_rows(kernel, X)
-            goal = tol
+            drift = np.inf
+        elif drift < min(_HOPELESS_DRIFT, earlier / 2):
+            gradient = exact_gradient(slice(None))
+        else:
+            return None
+        goal = tol
 
 
 def _products(A: Matrix, few: Matrix) -> Array:
@@ -111,11 +121,10 @@ def _optimise(
     """Bring the optimality gap down to tol, changing beta and gradient in place."""
     count = len(beta)
     if count <= _WHOLE_BELOW:
-        K, steps = supply.block(rows), _STEPS_AT_ONCE
-        while steps == min(_STEPS_AT_ONCE, 50 * count) or steps == _STEPS_AT_ONCE:
-            steps = kernel_loops.smo(
-                K, dual.ridge, beta, gradient, dual.low, dual.high, tol, min(_STEPS_AT_ONCE, 50 * count)
-            )
+        K, at_once = supply.block(rows), min(_STEPS_AT_ONCE, 50 * count)
+        steps = at_once
+        while steps == at_once:
+            steps = kernel_loops.smo(K, dual.ridge, beta, gradient, dual.low, dual.high, tol, at_once)
             budget.spend(steps * (count + 100))
         return
     recent = np.zeros(0, dtype=np.intp)
