@@ -268,6 +268,25 @@ def test_unpenalised_logistic_has_no_hidden_ridge(kind):
     close(train(logistic("shrinkage=0"), data(X, y > 0))[0].X[:, 0], expected)
 
 
+@pytest.mark.parametrize(
+    "model", [kridge(), lssvm(), kridge("degree=0;gamma=0.1"), lssvm("degree=0;gamma=[]")], ids=repr
+)
+def test_classes_that_share_a_spectrum_are_fitted_as_if_alone(model):
+    X, y = table("ordinary", 40, 5)
+    classes = np.digitize(y, [-0.5, 0.5])
+    alone = [train(model, data(X, classes == k))[0].X for k in range(3)]
+    close(train(model, data(X, classes))[0].X, np.hstack(alone))
+
+
+@pytest.mark.parametrize("unit", [1e-240, 1e160])
+@pytest.mark.parametrize("learner", [lssvm, klogistic])
+def test_a_shrinkage_that_no_double_holds_is_refused_with_advice_that_works(unit, learner):
+    X, y = table("ordinary", 40, 4)
+    with pytest.raises(ClopError, match="put standardize first"):
+        train(learner, data(X * unit, y > 0))
+    close(*(train(chain([standardize, learner]), data(X * factor, y > 0))[0].X for factor in (unit, 1)))
+
+
 def test_the_active_set_method_is_the_lasso(monkeypatch):
     monkeypatch.setattr(one_norm, "_GRAM_ROUNDS", 0)
     X, y = table("ordinary", 30, 60)

@@ -9,12 +9,12 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
 from clop.learners.base import example_weights
-from clop.learners.ridge import RidgeMachine
+from clop.learners.ridge import SquaredLossMachine
 from clop.numerics.arrays import Array, Matrix, scale_rows, squared_row_norms
 from clop.numerics.kernels import Kernel
 from clop.numerics.monomials import Monomials
 from clop.numerics.regressors import Regressors, require_same_outputs, without_offsets
-from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
+from clop.numerics.ridge_regression import SharedSpectrum, Shrinkages, kernel_ridge, linear_ridge
 
 # What [] tries, as multiples of a scale taken from the data. Of equal errors the first, and smoothest, wins.
 _SHRINKAGES = np.linspace(2, -10, 25)  # log10 of multiples of the largest eigenvalue of the centred kernel matrix
@@ -22,7 +22,7 @@ _GAMMAS = np.logspace(-2.5, 2.5, 11)  # times 1 over the median distance
 _COEF0S = np.array([100, 10, 1, 0.1, 0])  # times the mean of |x|^2
 
 
-class lssvm(RidgeMachine, targets=("two", "real")):
+class lssvm(SquaredLossMachine, targets=("two", "real")):
     """The least-squares SVM (Suykens and Vandewalle 1999): kernel ridge regression with an unpenalised intercept.
 
     Of `coef0`, `gamma` and `shrinkage`, those given as [] are chosen from a grid by the least exact leave-one-out
@@ -49,10 +49,13 @@ class lssvm(RidgeMachine, targets=("two", "real")):
     def _monomials(self) -> Monomials:
         return Monomials(self.learned.Xsv.shape[1], self.learned.chosen_coef0, self.degree)
 
-    def fit(self, d: data) -> dict[str, Any]:
+    def _fit_sharing(self, d: data, shared: SharedSpectrum) -> dict[str, Any]:
         kernels = list(self._kernels(d))
         shrinkages = Shrinkages(self.shrinkage, _SHRINKAGES, d.groups, validates_one=len(kernels) > 1)
-        fits = (self._fit_with(d, kernel, shrinkages) | {"chosen_coef0": kernel.coef0} for kernel in kernels)
+        fits = (
+            self._fit_with(d, kernel, shrinkages, shared if len(kernels) == 1 else SharedSpectrum())
+            for kernel in kernels
+        )
         return min(fits, key=lambda learned: learned.get("mse_loo", 0.0))
 
     def _kernels(self, d: data) -> Iterator[Kernel]:
@@ -64,33 +67,42 @@ class lssvm(RidgeMachine, targets=("two", "real")):
         coef0s = squared_row_norms(d.X).mean() * _COEF0S if self.coef0 is None and coef0_matters else [self.coef0 or 0]
         return (replace(kernel, coef0=float(coef0), gamma=float(gamma)) for gamma in gammas for coef0 in coef0s)
 
-    def _fit_with(self, d: data, kernel: Kernel, shrinkages: Shrinkages) -> dict[str, Any]:
+    def _fit_with(self, d: data, kernel: Kernel, shrinkages: Shrinkages, shared: SharedSpectrum) -> dict[str, Any]:
         # An example is weighed by scaling its row, its target and its share of the intercept by the weight's root.
         weights, features = example_weights(d, self.balance), self._features(d, kernel)
         # The intercept is free, so a real target's offset only costs digits. Classes keep their signs for `err_loo`.
         offset = float(np.median(d.y)) if d.target.kind == "real" else 0.0
         if features is None:
-            learned = self._fit_kernel(d, kernel, d.y - offset, weights, shrinkages)
+            learned = self._fit_kernel(d, kernel, d.y - offset, weights, shrinkages, shared)
         else:
-            learned = self._fit_features(d, kernel, features, d.y - offset, weights, shrinkages)
-        return learned | {"b0": learned["b0"] + offset}
+            learned = self._fit_features(d, kernel, features, d.y - offset, weights, shrinkages, shared)
+        return learned | {"b0": learned["b0"] + offset, "chosen_coef0": kernel.coef0}
 
-    def _fit_kernel(self, d: data, kernel: Kernel, y: Array, weights: Array, shrinkages: Shrinkages) -> dict[str, Any]:
+    def _fit_kernel(
+        self, d: data, kernel: Kernel, y: Array, weights: Array, shrinkages: Shrinkages, shared: SharedSpectrum
+    ) -> dict[str, Any]:
         if not self.shrinkage:
             self._require_every_column_seen(d, kernel)
         roots, K = np.sqrt(weights), kernel.matrix(d.X)
         K *= roots
         K *= roots[:, None]
-        alpha, report = kernel_ridge(K, roots * y, shrinkages, roots)
+        alpha, report = kernel_ridge(K, roots * y, shrinkages, shared, roots)
         b0 = roots @ (roots * y - K @ alpha) / weights.sum()
         return self._expansion(d, kernel, roots * alpha, b0) | report
 
     def _fit_features(
-        self, d: data, kernel: Kernel, features: Matrix, y: Array, weights: Array, shrinkages: Shrinkages
+        self,
+        d: data,
+        kernel: Kernel,
+        features: Matrix,
+        y: Array,
+        weights: Array,
+        shrinkages: Shrinkages,
+        shared: SharedSpectrum,
     ) -> dict[str, Any]:
         (Z, centre), roots = without_offsets(features), np.sqrt(weights)
         A = Regressors(scale_rows(Z, roots) if self.balance else Z, roots)
-        W, alpha, report = linear_ridge(A, roots * y, shrinkages)
+        W, alpha, report = linear_ridge(A, roots * y, shrinkages, shared)
         outputs = Z @ W
         bias = np.average(y - outputs, weights=weights)
         b0 = float(bias - centre @ W)

@@ -11,7 +11,7 @@ from clop.core.fields import Flag, Numbers, balance_field, choice, number, sever
 from clop.learners.base import example_weights, logistic_function, tol_field
 from clop.learners.ridge import RidgeMachine
 from clop.learners.sparse_linear import SparseLinear
-from clop.numerics.arrays import Array, Matrix, NumericalError, scale_columns
+from clop.numerics.arrays import Array, Matrix, scale_columns
 from clop.numerics.held_out_logistic import fold_losses, least_loss, leave_one_out_losses
 from clop.numerics.held_out_ridge import SHRINKAGE_RANGE, extended_grid
 from clop.numerics.logistic import FACTORISED_SIZE, KernelSpace, LinearSpace, Point, local_quadratic, minimise_logistic
@@ -111,7 +111,7 @@ class klogistic(RidgeMachine):
         design = d.rows.design
         if design.unit_count < 2:  # within a single group, rows are left out
             return np.arange(len(d)) % _FOLDS
-        return design.folds(min(_FOLDS, design.unit_count), True, 0, self.name)
+        return design.folds(min(_FOLDS, design.unit_count), True, (0,), self.name)
 
     def decide(self, X: Any) -> Array:
         return np.tanh(super().decide(X) / 2)
@@ -128,6 +128,4 @@ def _linear_candidates(Z: Matrix, is_large: bool) -> tuple[list[float], float]:
         return [1.0], np.inf
     log_mean_square = 2 * np.log10(length(sizes)) - np.log10(Z.shape[0])
     candidates = extended_grid(_USUAL_SHRINKAGES + log_mean_square, sizes, _BELOW_NARROWEST)
-    if sizes.max() < SHRINKAGE_RANGE[0] ** 0.5:
-        raise NumericalError("the columns are so small that no shrinkage can be small enough; put standardize first")
-    return list(candidates[candidates > 0]), min(sizes[sizes > 0].min(), SHRINKAGE_RANGE[1] ** 0.5) ** 2
+    return list(candidates), min(sizes[sizes > 0].min(), SHRINKAGE_RANGE[1] ** 0.5) ** 2

@@ -1,20 +1,21 @@
 """Kernel ridge regression, and what the machines that solve ridge regressions share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import linalg, sparse
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
-from clop.learners.base import example_weights
+from clop.core.outputs import Decisions
+from clop.learners.base import each_against_rest, example_weights
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory, scale_rows, take_columns
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.regressors import Regressors, column_lengths, without_offsets
-from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
+from clop.numerics.ridge_regression import SharedSpectrum, Shrinkages, kernel_ridge, linear_ridge
 from clop.numerics.ridge_routes import FACTORISES_ABOVE
 
 _USUAL_SHRINKAGES = -np.arange(11.0)  # log10 of multiples of the largest eigenvalue
@@ -47,7 +48,24 @@ class RidgeMachine(KernelMachine, abstract=True):
                 )
 
 
-class kridge(RidgeMachine, targets=("real", "two")):
+class SquaredLossMachine(RidgeMachine, abstract=True):
+    """With the squared loss, each class against the rest is the same matrix with another target."""
+
+    def fit(self, d: data) -> dict[str, Any]:
+        return self._fit_sharing(d, SharedSpectrum())
+
+    def _fit_sharing(self, d: data, shared: SharedSpectrum) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
+        if self.balance or not self._splits_classes(d):  # balancing weighs the rows anew for each class
+            return super()._fit_apply(d)
+        shared = SharedSpectrum()
+        per_class = [self._conclude(two, self._fit_sharing(two, shared))[1] for two in each_against_rest(d)]
+        return self._conclude(d, {"per_class": per_class})
+
+
+class kridge(SquaredLossMachine, targets=("real", "two")):
     """Kernel ridge regression, for a real target or for classes: alpha = (K + shrinkage I)^-1 y.
 
     There is no separate intercept; coef0 supplies a penalised one. Given several shrinkages it keeps the one with the
@@ -65,7 +83,7 @@ class kridge(RidgeMachine, targets=("real", "two")):
     )
     balance: Flag = balance_field()
 
-    def fit(self, d: data) -> dict[str, Any]:
+    def _fit_sharing(self, d: data, shared: SharedSpectrum) -> dict[str, Any]:
         # An example is weighed by scaling its row and its target by the weight's root.
         kernel, roots = self._kernel_for(d), np.sqrt(example_weights(d, self.balance))
         y, Z = roots * d.y, self._features(d, kernel)
@@ -73,11 +91,13 @@ class kridge(RidgeMachine, targets=("real", "two")):
             if not self.shrinkage:
                 self._require_every_column_seen(d, kernel)
             K = kernel.matrix(d.X, d.values.shared_gram() if d.values.shared_gram and not kernel.gamma else None)
-            alpha, report = kernel_ridge(K * roots * roots[:, None] if self.balance else K, y, self._shrinkages(d))
+            alpha, report = kernel_ridge(
+                K * roots * roots[:, None] if self.balance else K, y, self._shrinkages(d), shared
+            )
             return self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
         Z = self._with_constant(Z) if kernel.is_linear else Z
         A = Regressors(scale_rows(Z, roots) if self.balance else Z)
-        weights, alpha, report = linear_ridge(A, y, self._shrinkages(d))
+        weights, alpha, report = linear_ridge(A, y, self._shrinkages(d), shared)
         weights, b0 = (weights[:-1], float(weights[-1] * self.coef0**0.5)) if kernel.is_linear else (weights, 0.0)
         if kernel.is_linear and A.is_tall:
             return {"W": weights, "b0": b0, "chosen_gamma": 0.0} | report
@@ -110,7 +130,7 @@ class kridge(RidgeMachine, targets=("real", "two")):
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         if self.balance or not (self.degree == 0 or self._gram_matrix_suffices(d)):
             return None
-        return lambda K: (kernel_ridge(K, d.y, self._shrinkages(d))[0], 0.0)
+        return lambda K: (kernel_ridge(K, d.y, self._shrinkages(d), SharedSpectrum())[0], 0.0)
 
     def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""

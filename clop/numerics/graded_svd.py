@@ -31,7 +31,7 @@ def graded_svd(Z: Array, unit: Array | None = None) -> tuple[Array, Array, Array
     # With the independent columns first, a long one that repeats them is never a pivot, and so gathers no error.
     pivots_first = np.append(pivots, np.setdiff1d(np.arange(len(order)), pivots))
     mixing, square = np.linalg.qr((echelon * lengths[order])[:, pivots_first].T)
-    right, values, left = _full_rank_svd(square)
+    left, values, right = _full_rank_svd(square.T)
     V = np.zeros((width, len(values)))
     V[order[pivots_first]] = mixing @ right
     return Q[:, known:] @ (rotation @ left), values, V

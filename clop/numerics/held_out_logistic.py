@@ -56,7 +56,8 @@ def least_loss(
     The smallest are the slowest to fit. With `may_stop_below`, the search ends once the loss has risen below that
     shrinkage, where no column is still held back, or has become hopeless.
     """
-    least, best = np.inf, (candidates[0], None)
+    best: tuple[float, Point | None] = candidates[0], None
+    least = np.inf
     for shrinkage, (loss, fitted) in zip(candidates, losses, strict=False):
         if loss < least:
             least, best = loss, (shrinkage, fitted)

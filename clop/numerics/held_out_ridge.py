@@ -24,16 +24,19 @@ def extended_grid(usual: Array, singular_values: Array, margin: float = _FELT_WI
 
     The usual grid follows the widest column, so all of it may be too much for the others. Steps that are near no
     eigenvalue would change nothing, and are left out. The grid goes `margin` below the least eigenvalue.
-    If no double is small enough, the only candidate is 0.
     """
     eigenvalues = 2 * np.log10(singular_values[singular_values > 0])
     lowest, highest = np.log10(SHRINKAGE_RANGE)
+    if len(eigenvalues) and (eigenvalues.min() > highest or eigenvalues.max() < lowest):
+        raise NumericalError(
+            "the shrinkage that suits values of this size is beyond double precision; put standardize first"
+        )
     step = usual[0] - usual[1]
     further = np.arange(usual[-1] - step, eigenvalues.min(initial=highest) - np.log10(margin), -step)
     above = further[:, None] - eigenvalues
     is_felt = ((above <= np.log10(_FELT_WITHIN)) & (above >= -np.log10(margin))).any(axis=1)
     grid = np.minimum(np.append(usual, further[is_felt]), highest)
-    return np.unique(10.0 ** grid[grid >= lowest])[::-1] if grid[0] >= lowest else np.zeros(1)
+    return np.unique(10.0 ** grid[grid >= lowest])[::-1]
 
 
 def best_shrinkage(

@@ -20,7 +20,7 @@ from clop.numerics.arrays import (
 )
 from clop.numerics.linear_systems import positive_solver
 from clop.numerics.logistic import local_quadratic, logistic_loss
-from clop.numerics.products import gram
+from clop.numerics.products import RowProducts
 from clop.numerics.regressors import (
     Regressors,
     column_lengths,
@@ -200,7 +200,8 @@ def _by_coordinates(A: Regressors, slopes: Array, w: Array, penalties: Array, to
     from clop.numerics.lasso_loops import lasso_sweeps
 
     overlap = A.Z.T @ A.unit
-    G = gram(sparse.csr_array(A.Z.T) if sparse.issparse(A.Z) else A.Z.T) - np.outer(overlap, overlap)
+    columns = sparse.csr_array(A.Z.T) if sparse.issparse(A.Z) else A.Z.T
+    G = RowProducts(columns, compile=True)(columns) - np.outer(overlap, overlap)
     for _ in range(50):
         if lasso_sweeps(G, slopes, w, penalties, tols, 40):
             return w
@@ -219,10 +220,10 @@ def _by_active_set(A: Regressors, slopes: Array, w: Array, penalties: Array, tol
 
     It works on a triangular factor of the columns, which keeps the digits that their Gram matrix loses.
     """
-    R, signs = np.linalg.qr(A.centred(dense(A.Z)), mode="r"), np.sign(w)
+    R, signs = _triangular_factor(A.centred(dense(A.Z))), np.sign(w)
     for _ in range(2 * len(w) + 10):  # the next round goes on from here
         if len(on := np.flatnonzero(signs)):
-            factor = np.linalg.qr(np.vstack([R[:, on], _QR_DAMPING * np.eye(len(on))]), mode="r")
+            factor = _triangular_factor(np.vstack([R[:, on], _QR_DAMPING * np.eye(len(on))]))
             wanted = linalg.cho_solve((factor, False), slopes[on] - penalties[on] * signs[on], check_finite=False)
             step = _until_a_sign_changes(w[on], wanted, signs[on])
             w[on] += step
@@ -235,6 +236,10 @@ def _by_active_set(A: Regressors, slopes: Array, w: Array, penalties: Array, tol
             break
         signs[excess.argmax()] = np.sign(slopes[excess.argmax()])
     return w
+
+
+def _triangular_factor(columns: Array) -> Array:
+    return np.asarray(np.linalg.qr(columns, mode="r"))
 
 
 def _until_a_sign_changes(w: Array, step: Array, signs: Array) -> Array:

@@ -6,7 +6,18 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import norm
 
-from clop.numerics.arrays import Array, Matrix, NumericalError, column_blocks, dense, stored, take_columns, with_values
+from clop.numerics.arrays import (
+    Array,
+    Matrix,
+    NumericalError,
+    column_blocks,
+    dense,
+    require_memory,
+    stored,
+    take_columns,
+    with_values,
+)
+from clop.numerics.products import gram
 
 SAFE_TO_SQUARE = (1e-140, 1e140)  # doubles span 1e-308 to 1e308, and squares are summed
 WIDE = 1e3  # times the usual length: in a sum of squares, such a column costs the others 6 of their 16 digits
@@ -38,6 +49,13 @@ class Regressors:
     def lengths(self) -> Array:
         """Of the columns before projecting, which is what their rounding errors follow."""
         return column_lengths(self.Z)
+
+    @cached_property
+    def gram(self) -> Array:
+        """Z'Z for tall data and Z Z' for wide, before the intercept is projected out."""
+        size = min(self.Z.shape)
+        require_memory(3 * size**2, f"the {size:,} x {size:,} Gram matrix", "Use fewer rows, or select features first.")
+        return dense(self.Z.T @ self.Z) if self.is_tall else gram(self.Z)
 
     @cached_property
     def _transposed(self) -> Matrix:

@@ -6,7 +6,7 @@ one shrinkage                            Cholesky's method
 several, or where those lose digits      the spectrum
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,14 +46,27 @@ class Shrinkages(NamedTuple):
         return best_shrinkage(spectrum, candidates, y, self.groups, ignores_wild_rows=True)
 
 
-def linear_ridge(A: Regressors, y: Array, shrinkages: Shrinkages) -> tuple[Array, Array, dict[str, Any]]:
+class SharedSpectrum:
+    """The spectrum of one matrix, for all the targets that are fitted on it."""
+
+    def __init__(self) -> None:
+        self._known: Spectrum | None = None
+
+    def get(self, compute: Callable[[], Spectrum]) -> Spectrum:
+        self._known = self._known or compute()
+        return self._known
+
+
+def linear_ridge(
+    A: Regressors, y: Array, shrinkages: Shrinkages, shared: SharedSpectrum
+) -> tuple[Array, Array, dict[str, Any]]:
     """The w that minimises |y - Z w|^2 + shrinkage |w|^2, the alpha with w = Z'alpha, and a report of the choice."""
     size = np.abs(y).max() or 1.0
     target, shrinkage = A.centred(y / size), shrinkages.only
     if shrinkage and (weights := _quickly(A, target, shrinkage)) is not None:
         alpha, report = (target - A.outputs(weights)) / shrinkage, {"chosen_shrinkage": shrinkage}
     else:
-        spectrum = linear_spectrum(A)
+        spectrum = shared.get(lambda: linear_spectrum(A))
         report = shrinkages.choose(spectrum, y)
         shrinkage = float(report["chosen_shrinkage"])
         weights, alpha = spectrum.weights(target, shrinkage), spectrum.alpha(target, shrinkage)
@@ -73,13 +86,13 @@ def _quickly(A: Regressors, y: Array, shrinkage: float) -> Array | None:
 
 
 def kernel_ridge(
-    K: Array, y: Array, shrinkages: Shrinkages, intercept: Array | None = None
+    K: Array, y: Array, shrinkages: Shrinkages, shared: SharedSpectrum, intercept: Array | None = None
 ) -> tuple[Array, dict[str, Any]]:
     """alpha = (K + shrinkage I)^-1 y, or the alpha that is orthogonal to the intercept's column; and a report."""
     unit = None if intercept is None else intercept / length(intercept)
     if shrinkages.only and (alpha := kernel_by_factorising(K, y, shrinkages.only, unit)) is not None:
         return alpha, {"chosen_shrinkage": shrinkages.only}
-    spectrum = kernel_spectrum(K, unit)
+    spectrum = shared.get(lambda: kernel_spectrum(K, unit))
     report = shrinkages.choose(spectrum, y, least=2 * _LEAST_FOR_KERNELS * K.trace())
     shrinkage = report["chosen_shrinkage"]
     alpha = spectrum.alpha(y, shrinkage)

@@ -9,7 +9,6 @@ from clop.numerics.arrays import Array, Matrix, dense
 from clop.numerics.graded_svd import graded_svd
 from clop.numerics.linear_systems import conjugate_gradients, positive_solver
 from clop.numerics.regressors import SAFE_TO_SQUARE, Regressors, length
-from clop.numerics.spectrum import smaller_gram_matrix
 
 FACTORISES_ABOVE = (
     1e-10  # of the diagonal: such a pivot leaves Cholesky's solution five digits, and refining doubles them
@@ -38,11 +37,11 @@ def by_factorising(A: Regressors, y: Array, shrinkage: float, start: Array | Non
     """By Cholesky's method, with one step of refinement against the data itself. `start` saves the first solution."""
     if A.lengths.max() > SAFE_TO_SQUARE[1] or shrinkage + A.lengths.min() ** 2 < SAFE_TO_SQUARE[0] ** 2:
         return None
-    G = smaller_gram_matrix(A)
     if not A.is_tall:
-        alpha = kernel_by_factorising(G, y, shrinkage, A.unit)
+        alpha = kernel_by_factorising(A.gram, y, shrinkage, A.unit)
         return None if alpha is None else A.products(alpha)
     # Cholesky's method does not mind the columns' scales, only a column that the others nearly explain.
+    G = A.gram.copy()
     G.flat[:: len(G) + 1] += shrinkage
     least_pivots = FACTORISES_ABOVE * G.diagonal()
     if A.unit is not None:

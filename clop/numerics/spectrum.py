@@ -8,9 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from clop.numerics.arrays import EPS, Array, blocks, dense, require_memory
+from clop.numerics.arrays import EPS, Array, blocks, dense
 from clop.numerics.graded_svd import graded_svd, rounding_of_qr
-from clop.numerics.products import gram
 from clop.numerics.regressors import SAFE_TO_SQUARE, Regressors, length
 
 _ROUNDING = 4 * EPS  # of a Gram matrix's size: a smaller eigenvalue cannot be told from 0
@@ -75,19 +74,12 @@ def linear_spectrum(A: Regressors) -> Spectrum:
     return _by_gram_matrix(A) or _by_graded_svd(A)
 
 
-def smaller_gram_matrix(A: Regressors) -> Array:
-    """Z'Z for tall data and Z Z' for wide, before the intercept is projected out."""
-    size = min(A.Z.shape)
-    require_memory(3 * size**2, f"the {size:,} x {size:,} Gram matrix", "Use fewer rows, or select features first.")
-    return dense(A.Z.T @ A.Z) if A.is_tall else gram(A.Z)
-
-
 def _by_gram_matrix(A: Regressors) -> Spectrum | None:
     """None if the Gram matrix has lost a direction in which the data varies."""
     used = A.lengths[A.lengths > 0]
     if not len(used) or used.max() > SAFE_TO_SQUARE[1] or used.max() < SAFE_TO_SQUARE[0]:
         return None
-    G = smaller_gram_matrix(A)
+    G = A.gram
     least_resolved = (_RESOLVED * length(G.ravel())) ** 0.5
     return (_by_features if A.is_tall else _by_examples)(A, G, least_resolved, _NULL * used.min())
 
