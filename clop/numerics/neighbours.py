@@ -24,8 +24,7 @@ from clop.numerics.arrays import (
     with_values,
 )
 from clop.numerics.close_calls import CloseCalls
-from clop.numerics.kernels import worth_densifying
-from clop.numerics.products import RowProducts, tiled_gram
+from clop.numerics.products import RowProducts, tiled_gram, worth_densifying
 from clop.numerics.threads import spread
 from clop.numerics.tuning import BLOCK_CELLS, COMPILE_ABOVE
 from clop.numerics.units import Units, are_unsafe, common_unit, row_norms

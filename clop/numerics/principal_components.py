@@ -1,11 +1,12 @@
-"""Principal components: from inner products where those keep enough digits, else by Jacobi's method."""
+"""Principal components: from inner products where those keep enough digits, else from a careful SVD."""
 
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, NumericalError, dense, squared_row_norms, stored, take_columns
+from clop.numerics.arrays import Array, Matrix, best_first, dense, squared_row_norms, stored, take_columns
+from clop.numerics.graded_svd import graded_svd
 from clop.numerics.products import gram
-from clop.numerics.units import Units, row_norms
+from clop.numerics.units import Units
 
 _RANK = 1e-13  # eigenvalues below this share of the squares that they came from are rounding
 _RESOLVED = 1e-10  # inner products leave six digits to an eigenvalue of this share of the largest
@@ -22,7 +23,7 @@ def principal_components(X: Matrix, constant: Array, most: float) -> tuple[Array
         found = np.zeros(0), np.zeros((width, 0))
     elif (units.unit == 1).all():
         found = _from_products(X, mean, constant, most)
-    return mean * units.unit + units.origin, *(found or _by_jacobi(X, mean, units.unit, constant, most))
+    return mean * units.unit + units.origin, *(found or _from_graded_svd(X, mean, units.unit, constant, most))
 
 
 def _from_products(X: Matrix, mean: Array, constant: Array, most: float) -> tuple[Array, Array] | None:
@@ -68,22 +69,13 @@ def _leading(X: Matrix, shift: Array, most: float) -> tuple[Array, Array]:
     return values[order], vectors[:, order]
 
 
-def _by_jacobi(X: Matrix, mean: Array, unit: Array, constant: Array, most: float) -> tuple[Array, Array]:
-    """Slower, but as accurate whatever the scales of the columns (Drmac and Veselic 2008, as LAPACK's dgejsv)."""
-    from scipy.linalg.lapack import dgejsv
-
-    varying = np.flatnonzero(~constant)
+def _from_graded_svd(X: Matrix, mean: Array, unit: Array, constant: Array, most: float) -> tuple[Array, Array]:
+    """Slower, but as accurate whatever the scales of the columns."""
+    rows, varying = X.shape[0], np.flatnonzero(~constant)
     way_out = "Its columns differ too much in scale to stay sparse; put standardize('center=0') first."
     centred = (dense(take_columns(X, varying), way_out) - mean[varying]) * unit[varying]
-    is_tall = len(centred) >= len(varying)  # the routine takes no wide matrix
-    # Pivot on rows and columns (joba), keep small columns (jobr), and never perturb the matrix (jobp).
-    scaled, left, right, work, _, failed = dgejsv(centred if is_tall else centred.T, joba=2, jobr=0, jobp=0)
-    if failed:
-        raise NumericalError("the decomposition does not converge; put standardize first")
-    singular, vectors = scaled * (work[0] / work[1]), right if is_tall else left
-    # A component is rounding if it is tiny beside the columns that cancel to make it.
-    ingredients = row_norms(vectors.T * row_norms(centred.T))
-    kept = np.flatnonzero(singular > np.sqrt(_RANK) * ingredients)[: int(min(most, len(centred) - 1))]
+    _, singular, vectors = graded_svd(centred, np.full(rows, rows**-0.5))
+    kept = best_first(singular, most)
     directions = np.zeros((X.shape[1], len(kept)))
     directions[varying] = vectors[:, kept]
     return singular[kept], directions
