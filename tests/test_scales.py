@@ -58,7 +58,22 @@ def assert_no_faults(model, sample):
     assert not faults, "\n".join(map(str, faults))
 
 
-CASES = [(name, target) for name in NAMES + VARIANTS for target in targets_of(model_called(name))]
+def only_retrains(name, target):
+    """For more classes a search or a committee just runs its members more often, and those are tested alone."""
+    return (
+        target == "many"
+        and name in NAMES
+        and example(name).members()
+        and not name.startswith(("one_vs", "probe", "bias"))
+    )
+
+
+CASES = [
+    (name, target)
+    for name in NAMES + VARIANTS
+    for target in targets_of(model_called(name))
+    if not only_retrains(name, target)
+]
 
 
 def takes_gaps(model):

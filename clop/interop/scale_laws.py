@@ -62,7 +62,7 @@ def agreement(found: Array, expected: Array, tolerance: float = TOLERANCE, round
 
 class Law(NamedTuple):
     change: Change
-    degrees: Array | float  # one for each column of the results
+    degrees: Array | float  # one for each column of the results, or one for all
 
     def predict(self, before: Array, amount: float) -> Array:
         """The results after a change by this amount."""
@@ -90,6 +90,8 @@ def _changed(sample: Sample, place: Place, change: Change, amount: float) -> Sam
 def find_law(model: Model, sample: Sample, place: Place, change: Change) -> Law | None:
     """The law that every result follows under mild changes of an ordinary sample, if there is one."""
     before = results(model, sample)
+    if np.abs(before).max(initial=0.0) <= _ROUNDING:  # zeros fit every law, and so show none
+        return None
     degrees = np.array(_DEGREES[change])
     fits = np.ones((len(degrees), before.shape[1]), dtype=bool)
     for amount in _MILD[change]:
@@ -100,7 +102,9 @@ def find_law(model: Model, sample: Sample, place: Place, change: Change) -> Law 
         fits &= [Law(change, degree).holds(before, after, amount, _LAW_TOLERANCE) for degree in degrees]
         if not fits.any(axis=0).all():
             return None
-    return Law(change, degrees[fits.argmax(axis=0)])
+    each = degrees[fits.argmax(axis=0)]
+    # One degree for all still applies when the data decides how many columns there are, as for clusters.
+    return Law(change, float(each[0]) if len(set(each)) == 1 else each)
 
 
 def faults_on_hard_columns(model: Model, ordinary: Sample) -> Iterator[Fault]:
