@@ -247,6 +247,17 @@ def test_a_linear_one_class_machine_is_drawn_against_the_origin(unit, form):
     np.testing.assert_allclose(trained.W / unit, expected, rtol=1e-5)
 
 
+def test_a_linear_one_class_machine_around_the_origin_says_that_it_has_no_boundary():
+    with pytest.warns(ClopWarning, match="surround the origin"):
+        trained = fitted(one_class_svm("degree=1;gamma=0"), table("code")[0])
+    assert not trained.W.any() and trained.b0 == 0
+
+
+def test_regression_follows_an_offset_in_the_target():
+    X, target = table(None)
+    np.testing.assert_allclose(outputs(svr, X, target + 1e9)[1] - 1e9, outputs(svr, X, target)[1], atol=1e-5)
+
+
 def test_nu_is_kept_beside_a_code_in_the_target():
     X, target = table(None, 100)
     near, far = (np.where(np.arange(100) < 2, code, target) for code in (-20, -999999))

@@ -1,5 +1,6 @@
 """Support vector machines without labels: the support of a distribution, its density, and clusters."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError
+from clop.core.errors import ClopValueError, ClopWarning
 from clop.core.fields import count, number
 from clop.core.target import ANY_TARGET, Target
 from clop.learners.base import Learner
@@ -15,8 +16,9 @@ from clop.learners.support_vector import SupportVectorMachine
 from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory
 from clop.numerics.kernels import Kernel
 from clop.numerics.neighbours import nearest_rows
-from clop.numerics.svm.problem import Dual
+from clop.numerics.svm.problem import Dual, Solution
 from clop.numerics.svm.programmes import density_weights
+from clop.numerics.svm.routes import Solver
 
 _LINKS = 10
 _LOG_RANGE = 700  # of double precision, which ends at exp(-708) and exp(709)
@@ -45,6 +47,15 @@ class one_class_svm(SupportVectorMachine, needs_labels=False, targets=ANY_TARGET
             raise NumericalError("the kernel underflows; multiply the data by a constant that brings it near 1")
         spread = float(K.diagonal().mean() - K.mean())
         return self.tol * (spread if 0 < spread < 1 else 1.0)
+
+    def _solve(self, solver: Solver, d: data, dual: Dual, start: Solution | None) -> Solution:
+        solution = super()._solve(solver, d, dual, start)
+        if not solver.kernel.is_linear or abs(solution.bias) > self._tolerance(d, solver.kernel):
+            return solution
+        # The optimum is w = 0, and the signs of what the solver left of it would mean nothing.
+        message = f"{self.name}: the examples surround the origin, so no plane parts them from it and every output is 0"
+        warnings.warn(f"{message}; use the Gaussian kernel, 'degree=0;gamma=[]'", ClopWarning, stacklevel=2)
+        return solution._replace(bias=0.0, values=np.zeros(len(d)), weights=np.zeros(d.columns.width))
 
     def _dual(self, d: data) -> Dual:
         zeros = np.zeros(len(d))

@@ -7,18 +7,21 @@ from scipy import sparse
 from clop.numerics.arrays import Array, Matrix
 
 _SAMPLE = 32  # rows
+_FULL = 0.75  # the share of rows with a value, from which a sparse column may as well be dense
 _FAR_ROWS = 10  # squared distance from the origin over variance, at which the rows cost a digit
 _FAR_COLUMN = 1e6  # the same for one column, whose offset may hide behind the variance of a wider one
 
 
 def far_centre(X: Matrix) -> Array | None:
-    """A centre for the rows, or None if the origin is near enough. It is 0 in the columns that are sparse."""
-    sample, full = X[:: max(1, X.shape[0] // _SAMPLE)], np.arange(X.shape[1])
+    """A centre for the rows, or None if the origin is near enough. It is 0 in the sparse columns of a CSR matrix."""
+    rows, full = slice(None, None, max(1, X.shape[0] // _SAMPLE)), np.arange(X.shape[1])
     if sparse.issparse(X):
-        full = np.flatnonzero(np.bincount(sample.indices, minlength=X.shape[1]) > sample.shape[0] / 2)
+        glance = min(_SAMPLE, X.shape[0])  # the first rows, which need no copy
+        counts = np.bincount(X.indices[: X.indptr[glance]], minlength=X.shape[1])
+        full = np.flatnonzero(counts > _FULL * glance)
         if not len(full):
             return None
-        sample = sample[:, full].toarray()
+    sample = X[rows][:, full].toarray() if sparse.issparse(X) else X[rows]
     with np.errstate(over="ignore", invalid="ignore"):
         squares, variances = sample.mean(axis=0) ** 2, sample.var(axis=0)
         if squares.sum() < _FAR_ROWS * variances.sum() and (squares <= _FAR_COLUMN * variances).all():

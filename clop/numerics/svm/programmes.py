@@ -3,6 +3,7 @@
 import numpy as np
 
 from clop.numerics.arrays import Array, NumericalError
+from clop.numerics.svm.linear_programme import one_norm_machine as one_norm_machine  # for sparse_linear.py
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
 
@@ -58,7 +59,3 @@ def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) 
     weights = np.array(result["x"]).ravel()[:count]
     weights[weights < 1e-4 / count] = 0
     return weights / weights.sum()
-
-
-# To the owner of sparse_linear.py: its final home is linear_programme.py. This line goes once you import it from there.
-from clop.numerics.svm.linear_programme import one_norm_machine as one_norm_machine  # noqa: E402
