@@ -20,7 +20,7 @@ from synthetic import fitted, thinned
 
 from clop import *
 from clop.numerics.kernels import Kernel
-from clop.numerics.svm import interior_point, newton
+from clop.numerics.svm import interior_point, newton, working_set
 
 COLUMNS = {
     "income": lambda x: np.exp(11 + x),
@@ -329,13 +329,15 @@ def test_raw_word_counts_are_solved_by_coordinate_descent_alone(stamped, monkeyp
     random = np.random.default_rng(0)
     frequencies = 1 / np.arange(1, 4001)
     counts = random.multinomial(random.integers(10, 150, 1500), frequencies / frequencies.sum())
-    counts[:30] = counts[30:60]  # texts that were posted twice
+    counts[:30] = counts[30:60]  # records that were entered twice, some with another label
     X, y = sparse.csr_array(counts * 1.0), np.sign(counts @ random.normal(size=4000) + 5 * random.normal(size=1500))
     if stamped:
-        X = sparse.hstack([X, COLUMNS["seconds"](random.normal(size=(1500, 1)))], format="csr")
+        stamps = COLUMNS["seconds"](random.normal(size=(1500, 1)))
+        stamps[:30] = stamps[30:60]  # rows that differ only in stamp and label are left to the interior point
+        X = sparse.hstack([X, stamps], format="csr")
     with monkeypatch.context() as without:
-        without.delattr(newton, "solve")
-        without.delattr(interior_point, "solve")
+        for method in (newton, working_set, interior_point):
+            without.delattr(method, "solve")
         trained, ours = outputs(svc, X, y, sparse.csr_array)
     alpha, centred = np.bincount(trained.support, trained.alpha, 1500), X.toarray() - X.mean(axis=0)
     np.testing.assert_allclose(np.maximum(1 - y * ours, 0), 0.001 * y * alpha, atol=2e-6)

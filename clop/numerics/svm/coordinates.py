@@ -96,10 +96,10 @@ class _Momentum:
     def __init__(self, X: Matrix, dual: Dual) -> None:
         self.columns, self.dual = X.T, dual
         self.previous, self.objective, self.age = np.zeros(X.shape[0]), np.inf, 0
-        # Copies of an example share their beta equally at the optimum, but only the ridge pulls them there, slowly.
-        fingerprint = X @ np.random.default_rng(0).random(X.shape[1])
-        traits = np.column_stack([fingerprint, dual.target, dual.low, dual.high, dual.ridge])
-        self.copy_of = np.unique(traits, axis=0, return_inverse=True)[1].ravel() if dual.ridge.all() else None
+        fingerprints = X @ np.random.default_rng(0).random(X.shape[1])
+        _, originals, counts = np.unique(fingerprints, return_inverse=True, return_counts=True)
+        self.copies = np.flatnonzero((counts[originals] > 1) & (dual.ridge > 0))
+        self.originals = originals[self.copies]
 
     def leap(self, beta: Array, w: Array, bias: float) -> Array:
         """The beta from which to sweep next; w is moved to match."""
@@ -107,10 +107,22 @@ class _Momentum:
         objective = np.einsum("i,i", w, w) / 2 + np.einsum("i,i", beta, dual.ridge * beta / 2 - dual.target)
         if objective + bias * (beta.sum() - self.previous.sum()) > self.objective:
             self.age = 0
-        ahead = beta + self.age / (self.age + 3) * (beta - self.previous)
-        if self.copy_of is not None:
-            ahead = (np.bincount(self.copy_of, ahead) / np.bincount(self.copy_of))[self.copy_of]
-        ahead = np.clip(ahead, dual.low, dual.high)
+        beta_before = beta.copy()
+        self._settle_copies(beta)
+        ahead = np.clip(beta + self.age / (self.age + 3) * (beta - self.previous), dual.low, dual.high)
         self.previous, self.objective, self.age = beta, objective, self.age + 1
-        w += self.columns @ (ahead - beta)
+        w += self.columns @ (ahead - beta_before)
         return ahead
+
+    def _settle_copies(self, beta: Array) -> None:
+        """Share out the beta of identical rows as the optimum does, which sweeps would do only at the ridge's pace.
+
+        Their sum stays, and so does w. Rows whose shares would leave the box are left to the sweeps.
+        """
+        dual, is_used = self.dual, beta[self.copies] != 0
+        rows, group = self.copies[is_used], self.originals[is_used]
+        target, stiffness = dual.target[rows], 1 / dual.ridge[rows]
+        output = np.bincount(group, stiffness * target - beta[rows])[group] / np.bincount(group, stiffness)[group]
+        shares = stiffness * (target - output)
+        fits = np.bincount(group, (shares < dual.low[rows]) | (shares > dual.high[rows]))[group] == 0
+        beta[rows[fits]] = shares[fits]
