@@ -9,7 +9,7 @@ from clop.core.fields import Flag, balance_field, number
 from clop.learners.base import Learner, example_weights, tol_field
 from clop.numerics.arrays import Array, best_first
 from clop.numerics.one_norm import OneNormProblem
-from clop.numerics.svm.programmes import one_norm_machine
+from clop.numerics.svm.linear_programme import one_norm_machine
 
 
 class SparseLinear(Learner, abstract=True):

@@ -3,7 +3,6 @@
 import numpy as np
 
 from clop.numerics.arrays import Array, NumericalError
-from clop.numerics.svm.linear_programme import one_norm_machine as one_norm_machine  # for sparse_linear.py
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
 
