@@ -38,8 +38,12 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
 
     def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
         if self._splits_classes(d):
-            return self._conclude(d, {"per_class": [self.train(two)[1] for two in each_against_rest(d)]})
+            return self._conclude(d, {"per_class": self._train_each(each_against_rest(d))})
         return self._conclude(d, self.fit(d))
+
+    def _train_each(self, problems: list[data]) -> list[Self]:
+        """A trained copy for each labelling of one matrix. Override it to share what does not depend on the labels."""
+        return [self.train(two)[1] for two in problems]
 
     def _conclude(self, d: data, learned: Mapping[str, Any], decisions: Array | None = None) -> tuple[Decisions, Self]:
         """The training outputs and the trained object; `decisions` if fitting has already given them."""
