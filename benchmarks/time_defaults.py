@@ -1,6 +1,7 @@
 """Every supervised learner at its defaults, beside scikit-learn's counterpart: held-out error, and time to predict."""
 
 import os
+import warnings
 
 from harness import heading, row, timed
 from real_tables import NAMES, REAL_TARGETS, split
@@ -53,10 +54,11 @@ def cell(model, peer, name):
     def ours():
         return clop.predict(clop.train(model, clop.data(X, y, task=task))[1], new)
 
-    clop.train(model, clop.data(X[:200], y[:200], task=task))  # loads any compiled loop
+    with warnings.catch_warnings(action="ignore"):
+        ours()  # loads any compiled loop
     (our_time, our_answer), (their_time, their_answer) = timed(ours, warm_up=False), timed(theirs, warm_up=False)
     errors = " / ".join(f"{error(answer, truth, is_real):.1f}" for answer in (our_answer, their_answer))
-    return f"{errors}, {their_time / our_time:.2g}x".replace("e+02", "00")
+    return f"{errors}, {float(f'{their_time / our_time:.2g}'):g}x"
 
 
 def main():

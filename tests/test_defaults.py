@@ -43,3 +43,10 @@ def test_the_network_needs_no_scaling_and_does_not_overfit():
     model, d = cv(neural), data(X, y)
     linear = -cross_val_score(Ridge(), X, y, cv=folds_of(model, d), scoring="neg_mean_squared_error").mean()
     assert loss(train(model, d)[0]) < 1.15 * linear
+
+
+@pytest.mark.parametrize("model", [perceptron(), perceptron("degree=2")], ids=repr)
+def test_a_perceptron_on_overlapping_classes_is_nearly_the_best_line(model):
+    with pytest.warns(ClopWarning, match="not converged"):
+        trained = fitted(model, *planted(1000, 4, shift=1))
+    assert ber(test(trained, data(*planted(4000, 4, shift=1, seed=1)))) < 0.22  # the Bayes error is 0.193

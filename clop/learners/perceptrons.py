@@ -1,6 +1,7 @@
 """The lecture's perceptrons."""
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, squared_row_norms
 from clop.numerics.kernels import Kernel, require_finite
 
+_MANY_MISTAKES = 20  # in a pass; separable classes are nearly always down to fewer while they are still being learned
+_LEAST_PATIENCE = 5  # passes, as in scikit-learn
+
 
 class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
     maxiter: int = count(1000, "passes over the examples")
@@ -20,7 +24,7 @@ class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
     def _result(self, d: data, kernel: Kernel, alpha: Array, converged: bool, W: Array | None = None) -> dict[str, Any]:
         if not converged:
             advice = "if the columns differ in scale put standardize first; if the classes overlap, use svc"
-            message = f"{self.name} has not converged in {self.maxiter} passes; {advice}"
+            message = f"{self.name} has not converged with maxiter={self.maxiter}; {advice}"
             warnings.warn(message, ClopWarning, stacklevel=2)
         return self._expansion(d, kernel, alpha, self.coef0 * alpha.sum() * kernel.is_linear, W)
 
@@ -28,16 +32,17 @@ class PerceptronRule(KernelMachine, abstract=True, follows_row_order=True):
 class perceptron(PerceptronRule):
     """Rosenblatt's perceptron: w gains y x for each misclassified example, taken in order, until there is none.
 
-    coef0 supplies the bias, and `alpha` counts each example's updates, times its label.
+    coef0 supplies the bias, and `alpha` counts each example's updates, times its label. If the classes overlap, the
+    result is the mean over all steps, and it gives up after maxiter / 100 passes that make no fewer mistakes.
     """
 
     def fit(self, d: data) -> dict[str, Any]:
         from clop.numerics.linear_loops import kernel_perceptron_pass, perceptron_pass
 
-        kernel, alpha, passes = self._kernel_for(d), np.zeros(len(d)), range(self.maxiter)
+        kernel, alpha = self._kernel_for(d), np.zeros(len(d))
         if not kernel.is_linear:
             K, outputs = kernel.matrix(d.X), np.zeros(len(d))
-            converged = any(not kernel_perceptron_pass(K, d.y, outputs, alpha, False) for _ in passes)
+            converged = self._converges(lambda: kernel_perceptron_pass(K, d.y, outputs, alpha, False), alpha)
             return self._result(d, kernel, alpha, converged)
         X, w = d.X, np.zeros(d.columns.width + 1)
         with np.errstate(over="ignore"):
@@ -46,8 +51,23 @@ class perceptron(PerceptronRule):
             rows = X.indptr.astype(np.intp), X.indices, X.data
         else:
             rows = np.arange(len(d) + 1) * X.shape[1], np.zeros(0, dtype=np.int32), X.ravel()
-        converged = any(not perceptron_pass(*rows, d.y, self.coef0, w, alpha) for _ in passes)
-        return self._result(d, kernel, alpha, converged, w[:-1])
+        converged = self._converges(lambda: perceptron_pass(*rows, d.y, self.coef0, w, alpha), alpha)
+        return self._result(d, kernel, alpha, converged, w[:-1] if converged else None)
+
+    def _converges(self, one_pass: Callable[[], int], alpha: Array) -> bool:
+        """If not, alpha becomes its mean over all steps (Freund and Schapire 1999): the last one's is erratic."""
+        total, fewest, last_gain = np.zeros(len(alpha)), np.inf, 0
+        for passes in range(1, self.maxiter + 1):
+            if not (mistakes := one_pass()):
+                return True
+            total += alpha
+            if mistakes < fewest:
+                fewest, last_gain = mistakes, passes
+            if fewest >= _MANY_MISTAKES and passes - last_gain >= max(self.maxiter / 100, _LEAST_PATIENCE):
+                break
+        # An update is in force for the rest of its own pass, and not for the part before its example.
+        alpha[:] = (total - alpha * np.arange(len(alpha)) / len(alpha)) / passes
+        return False
 
 
 class kernel_perceptron(perceptron):

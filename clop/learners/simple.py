@@ -1,6 +1,6 @@
 """Classifiers with nothing to optimise, and the threshold that can follow any classifier."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -8,7 +8,9 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count
+from clop.core.outputs import Decisions
 from clop.core.target import ANY_TARGET, CLASSES
+from clop.core.values import Values
 from clop.learners.base import Learner
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import EPS, TINY, Array, Matrix, blocks, dense, ratio, squared_row_norms, stored
@@ -95,6 +97,11 @@ class knn(KernelMachine, targets=ANY_TARGET):
             {"diagonal": dense(d.X).diagonal().copy()} if kernel.precomputed else {"Xsv": d.later(lambda X: X.copy())}
         )
         return examples | {"labels": labels, "chosen_gamma": kernel.gamma}
+
+    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
+        """Finding the training examples' own neighbours is all the work, so it waits until the outputs are read."""
+        outputs, trained = self._conclude(d, self.fit(d), np.zeros((len(d), len(d.target.output_codes))))
+        return outputs.replaced(Decisions, values=Values(lambda: trained.test(d).X, complete=True)), trained
 
     def decide(self, X: Matrix) -> Array:
         kernel, labels = self._trained_kernel, self.learned.labels

@@ -46,6 +46,10 @@ class SupportVectorMachine(KernelMachine, abstract=True):
             return super()._fit_apply(d)
         return self._fit_with(self._solver(d), d, None)[0]
 
+    def _train_each(self, problems: list[data]) -> list[Self]:
+        solver = self._solver(problems[0], series=True)
+        return [self._fit_with(solver, two, None)[0][1] for two in problems]
+
     def _fit_with(self, solver: Solver, d: data, start: Solution | None) -> tuple[tuple[Decisions, Self], Solution]:
         dual = self._dual(d)
         solution = self._solve(solver, d, dual, start)

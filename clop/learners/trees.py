@@ -44,7 +44,9 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET):
     _estimator: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
     depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
     leaf_size: int = count(1, "least number of examples in a leaf")
-    mtry: int | None = count(None, "features tried at each split; [] is their root for a forest, else all")
+    mtry: int | None = count(
+        None, "features tried per split; [] is all, in a forest their root (real target: 1/3)"
+    )
     balance: Flag = balance_field()
     seed: int | None = seed_field()
 
@@ -152,7 +154,9 @@ class Forest(Trees, abstract=True):
     n_jobs: int | None = jobs_field()
 
     def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
-        mtry = min(self.mtry or round(d.columns.width**0.5), d.columns.width)
+        width = d.columns.width
+        usual = max(width / 3, width**0.5) if d.target.kind == "real" else width**0.5  # Breiman's
+        mtry = min(self.mtry or round(usual), width)
         grown = self._grow(d, n_estimators=self.units, max_features=mtry, n_jobs=self.n_jobs)
         trees = [one.tree_ for one in grown.estimator.estimators_]
         importances = _as_shares([one.compute_feature_importances() for one in trees])
