@@ -325,3 +325,19 @@ def test_linear_klogistic_needs_no_kernel_matrix(monkeypatch):
     for d in (data(digits, labels == 8), data(sparse.csr_array(X), y > 0)):
         ours, plain = (loss(test(train(m, d[:600])[1], d[600:]), "class_loss") for m in (klogistic, logistic))
         assert ours < plain + 0.02
+
+
+@pytest.mark.parametrize("group_size", [None, 2, 10])
+@pytest.mark.parametrize("shape", [(30, 6), (30, 40)])
+@pytest.mark.parametrize("options", ["", "shrinkage=1", "degree=2", "degree=0;gamma=[]", "gamma=0.1;shrinkage=1"])
+@pytest.mark.parametrize("machine", [kridge, lssvm])
+def test_classes_fitted_together_learn_what_each_learns_alone(machine, options, shape, group_size):
+    X = np.random.default_rng(0).normal(size=shape)
+    classes = np.digitize(X[:, 0] + X[:, 1], [-0.5, 0.5])
+    groups = np.arange(len(X)) // group_size if group_size else None
+    together = train(machine(options), data(X, classes, groups=groups))[1]
+    for k in range(3):
+        shared, alone = together[k].learned, train(machine(options), data(X, classes == k, groups=groups))[1].learned
+        assert set(shared) == set(alone)
+        for name in set(alone) - {"target"}:
+            np.testing.assert_allclose(shared[name], alone[name], rtol=1e-7, atol=1e-10, err_msg=name)

@@ -14,7 +14,7 @@ from clop.numerics.arrays import Array, Matrix, scale_rows, squared_row_norms
 from clop.numerics.kernels import Kernel
 from clop.numerics.monomials import Monomials
 from clop.numerics.regressors import Regressors, require_same_outputs, without_offsets
-from clop.numerics.ridge_regression import SharedSpectrum, Shrinkages, kernel_ridge, linear_ridge
+from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
 
 # What [] tries, as multiples of a scale taken from the data. Of equal errors the first, and smoothest, wins.
 _SHRINKAGES = np.linspace(2, -10, 25)  # log10 of multiples of the largest eigenvalue of the centred kernel matrix
@@ -49,14 +49,11 @@ class lssvm(SquaredLossMachine, targets=("two", "real")):
     def _monomials(self) -> Monomials:
         return Monomials(self.learned.Xsv.shape[1], self.learned.chosen_coef0, self.degree)
 
-    def _fit_sharing(self, d: data, shared: SharedSpectrum) -> dict[str, Any]:
+    def _fit_each(self, d: data, targets: list[Array]) -> Iterator[dict[str, Any]]:
         kernels = list(self._kernels(d))
         shrinkages = Shrinkages(self.shrinkage, _SHRINKAGES, d.groups, validates_one=len(kernels) > 1)
-        fits = (
-            self._fit_with(d, kernel, shrinkages, shared if len(kernels) == 1 else SharedSpectrum())
-            for kernel in kernels
-        )
-        return min(fits, key=lambda learned: learned.get("mse_loo", 0.0))
+        by_kernel = [list(self._fit_with(d, kernel, targets, shrinkages)) for kernel in kernels]
+        return (min(fits, key=lambda learned: learned.get("mse_loo", 0.0)) for fits in zip(*by_kernel, strict=True))
 
     def _kernels(self, d: data) -> Iterator[Kernel]:
         """The candidates."""
@@ -67,46 +64,45 @@ class lssvm(SquaredLossMachine, targets=("two", "real")):
         coef0s = squared_row_norms(d.X).mean() * _COEF0S if self.coef0 is None and coef0_matters else [self.coef0 or 0]
         return (replace(kernel, coef0=float(coef0), gamma=float(gamma)) for gamma in gammas for coef0 in coef0s)
 
-    def _fit_with(self, d: data, kernel: Kernel, shrinkages: Shrinkages, shared: SharedSpectrum) -> dict[str, Any]:
+    def _fit_with(
+        self, d: data, kernel: Kernel, targets: list[Array], shrinkages: Shrinkages
+    ) -> Iterator[dict[str, Any]]:
         # An example is weighed by scaling its row, its target and its share of the intercept by the weight's root.
         weights, features = example_weights(d, self.balance), self._features(d, kernel)
         # The intercept is free, so a real target's offset only costs digits. Classes keep their signs for `err_loo`.
         offset = float(np.median(d.y)) if d.target.kind == "real" else 0.0
+        targets = [y - offset for y in targets]
         if features is None:
-            learned = self._fit_kernel(d, kernel, d.y - offset, weights, shrinkages, shared)
+            fits = self._fit_kernel(d, kernel, targets, weights, shrinkages)
         else:
-            learned = self._fit_features(d, kernel, features, d.y - offset, weights, shrinkages, shared)
-        return learned | {"b0": learned["b0"] + offset, "chosen_coef0": kernel.coef0}
+            fits = self._fit_features(d, kernel, features, targets, weights, shrinkages)
+        return (learned | {"b0": learned["b0"] + offset, "chosen_coef0": kernel.coef0} for learned in fits)
 
     def _fit_kernel(
-        self, d: data, kernel: Kernel, y: Array, weights: Array, shrinkages: Shrinkages, shared: SharedSpectrum
-    ) -> dict[str, Any]:
+        self, d: data, kernel: Kernel, targets: list[Array], weights: Array, shrinkages: Shrinkages
+    ) -> Iterator[dict[str, Any]]:
         if not self.shrinkage:
             self._require_every_column_seen(d, kernel)
         roots, K = np.sqrt(weights), kernel.matrix(d.X)
         K *= roots
         K *= roots[:, None]
-        alpha, report = kernel_ridge(K, roots * y, shrinkages, shared, roots)
-        b0 = roots @ (roots * y - K @ alpha) / weights.sum()
-        return self._expansion(d, kernel, roots * alpha, b0) | report
+        fits = kernel_ridge(K, [roots * y for y in targets], shrinkages, roots)
+        for y, (alpha, report) in zip(targets, fits, strict=True):
+            b0 = roots @ (roots * y - K @ alpha) / weights.sum()
+            yield self._expansion(d, kernel, roots * alpha, b0) | report
 
     def _fit_features(
-        self,
-        d: data,
-        kernel: Kernel,
-        features: Matrix,
-        y: Array,
-        weights: Array,
-        shrinkages: Shrinkages,
-        shared: SharedSpectrum,
-    ) -> dict[str, Any]:
+        self, d: data, kernel: Kernel, features: Matrix, targets: list[Array], weights: Array, shrinkages: Shrinkages
+    ) -> Iterator[dict[str, Any]]:
         (Z, centre), roots = without_offsets(features), np.sqrt(weights)
         A = Regressors(scale_rows(Z, roots) if self.balance else Z, roots)
-        W, alpha, report = linear_ridge(A, roots * y, shrinkages, shared)
-        outputs = Z @ W
-        bias = np.average(y - outputs, weights=weights)
-        b0 = float(bias - centre @ W)
-        require_same_outputs(features, W, b0, outputs + bias, np.abs(y).max())
-        if kernel.is_linear:
-            return {"W": W, "b0": b0, "chosen_gamma": kernel.gamma} | report
-        return self._expansion(d, kernel, roots * alpha, b0, W) | report
+        fits = linear_ridge(A, [roots * y for y in targets], shrinkages)
+        for y, (W, alpha, report) in zip(targets, fits, strict=True):
+            outputs = Z @ W
+            bias = np.average(y - outputs, weights=weights)
+            b0 = float(bias - centre @ W)
+            require_same_outputs(features, W, b0, outputs + bias, np.abs(y).max())
+            if kernel.is_linear:
+                yield {"W": W, "b0": b0, "chosen_gamma": kernel.gamma} | report
+            else:
+                yield self._expansion(d, kernel, roots * alpha, b0, W) | report

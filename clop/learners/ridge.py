@@ -1,6 +1,6 @@
 """Kernel ridge regression, and what the machines that solve ridge regressions share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -8,14 +8,13 @@ from scipy import linalg, sparse
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
-from clop.core.outputs import Decisions
-from clop.learners.base import each_against_rest, example_weights
+from clop.learners.base import example_weights
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory, scale_rows, take_columns
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.regressors import Regressors, column_lengths, without_offsets
-from clop.numerics.ridge_regression import SharedSpectrum, Shrinkages, kernel_ridge, linear_ridge
+from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
 from clop.numerics.ridge_routes import FACTORISES_ABOVE
 
 _USUAL_SHRINKAGES = -np.arange(11.0)  # log10 of multiples of the largest eigenvalue
@@ -52,17 +51,18 @@ class SquaredLossMachine(RidgeMachine, abstract=True):
     """With the squared loss, each class against the rest is the same matrix with another target."""
 
     def fit(self, d: data) -> dict[str, Any]:
-        return self._fit_sharing(d, SharedSpectrum())
+        return next(self._fit_each(d, [d.y]))
 
-    def _fit_sharing(self, d: data, shared: SharedSpectrum) -> dict[str, Any]:
+    def _fit_each(self, d: data, targets: list[Array]) -> Iterator[dict[str, Any]]:
+        """What is learned from these examples for each target."""
         raise NotImplementedError
 
-    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
-        if self.balance or not self._splits_classes(d):  # balancing weighs the rows anew for each class
-            return super()._fit_apply(d)
-        shared = SharedSpectrum()
-        per_class = [self._conclude(two, self._fit_sharing(two, shared))[1] for two in each_against_rest(d)]
-        return self._conclude(d, {"per_class": per_class})
+    def _train_each(self, problems: list[data]) -> list[Self]:
+        if self.balance:  # balancing weighs the rows anew for each class
+            return super()._train_each(problems)
+        fits = self._fit_each(problems[0], [two.y for two in problems])
+        unused = np.zeros(len(problems[0]))  # the caller works out the training outputs of all classes
+        return [self._conclude(two, learned, unused)[1] for two, learned in zip(problems, fits, strict=True)]
 
 
 class kridge(SquaredLossMachine, targets=("real", "two")):
@@ -83,25 +83,32 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
     )
     balance: Flag = balance_field()
 
-    def _fit_sharing(self, d: data, shared: SharedSpectrum) -> dict[str, Any]:
+    def _fit_each(self, d: data, targets: list[Array]) -> Iterator[dict[str, Any]]:
         # An example is weighed by scaling its row and its target by the weight's root.
         kernel, roots = self._kernel_for(d), np.sqrt(example_weights(d, self.balance))
-        y, Z = roots * d.y, self._features(d, kernel)
+        targets, Z = [roots * y for y in targets], self._features(d, kernel)
         if Z is None or (kernel.is_linear and self._can_use_shared_gram(d)):
-            if not self.shrinkage:
-                self._require_every_column_seen(d, kernel)
-            K = kernel.matrix(d.X, d.values.shared_gram() if d.values.shared_gram and not kernel.gamma else None)
-            alpha, report = kernel_ridge(
-                K * roots * roots[:, None] if self.balance else K, y, self._shrinkages(d), shared
-            )
-            return self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
-        Z = self._with_constant(Z) if kernel.is_linear else Z
+            return self._fit_kernel(d, kernel, targets, roots)
+        return self._fit_features(d, kernel, self._with_constant(Z) if kernel.is_linear else Z, targets, roots)
+
+    def _fit_kernel(self, d: data, kernel: Kernel, targets: list[Array], roots: Array) -> Iterator[dict[str, Any]]:
+        if not self.shrinkage:
+            self._require_every_column_seen(d, kernel)
+        K = kernel.matrix(d.X, d.values.shared_gram() if d.values.shared_gram and not kernel.gamma else None)
+        weighted = K * roots * roots[:, None] if self.balance else K
+        for alpha, report in kernel_ridge(weighted, targets, self._shrinkages(d)):
+            yield self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
+
+    def _fit_features(
+        self, d: data, kernel: Kernel, Z: Matrix, targets: list[Array], roots: Array
+    ) -> Iterator[dict[str, Any]]:
         A = Regressors(scale_rows(Z, roots) if self.balance else Z)
-        weights, alpha, report = linear_ridge(A, y, self._shrinkages(d), shared)
-        weights, b0 = (weights[:-1], float(weights[-1] * self.coef0**0.5)) if kernel.is_linear else (weights, 0.0)
-        if kernel.is_linear and A.is_tall:
-            return {"W": weights, "b0": b0, "chosen_gamma": 0.0} | report
-        return self._expansion(d, kernel, roots * alpha, b0, weights) | report
+        for weights, alpha, report in linear_ridge(A, targets, self._shrinkages(d)):
+            W, b0 = (weights[:-1], float(weights[-1] * self.coef0**0.5)) if kernel.is_linear else (weights, 0.0)
+            if kernel.is_linear and A.is_tall:
+                yield {"W": W, "b0": b0, "chosen_gamma": 0.0} | report
+            else:
+                yield self._expansion(d, kernel, roots * alpha, b0, W) | report
 
     def _shrinkages(self, d: data) -> Shrinkages:
         return Shrinkages(self.shrinkage, _USUAL_SHRINKAGES, d.groups)
@@ -130,7 +137,7 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         if self.balance or not (self.degree == 0 or self._gram_matrix_suffices(d)):
             return None
-        return lambda K: (kernel_ridge(K, d.y, self._shrinkages(d), SharedSpectrum())[0], 0.0)
+        return lambda K: (kernel_ridge(K, [d.y], self._shrinkages(d))[0][0], 0.0)
 
     def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
@@ -138,7 +145,7 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
         needs_general_route = self.balance or self._splits_classes(training) or held_out.has_missing
         if not is_linear_ridge or not self.shrinkage[0] or needs_general_route:
             return super()._decisions_toggling(training, held_out, subset, features)
-        Z, new = (dense(self._with_constant(take_columns(part.X, subset))) for part in (training, held_out))
+        Z, new = (self._with_constant(dense(take_columns(part.X, subset))) for part in (training, held_out))
         y, root = training.y, self.shrinkage[0] ** 0.5
         Z, new, penalties = _in_own_units(Z, new, root)
         # The triangular factor of [Z; diag(penalties)] keeps the digits that forming Z'Z would lose.

@@ -1,10 +1,10 @@
 """Ridge regression's exact held-out residuals, and the choice of a shrinkage by them.
 
 If H is the hat matrix, the held-out residuals of a group g are ((I - H)[g, g])^-1 times its training residuals.
-Where there are several shrinkages, each has a column.
+Residuals are laid out as [row, shrinkage, target], so that all of them share the work on the matrix.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,30 +33,42 @@ def extended_grid(usual: Array, singular_values: Array, margin: float = _FELT_WI
         )
     step = usual[0] - usual[1]
     further = np.arange(usual[-1] - step, eigenvalues.min(initial=highest) - np.log10(margin), -step)
-    above = further[:, None] - eigenvalues
-    is_felt = ((above <= np.log10(_FELT_WITHIN)) & (above >= -np.log10(margin))).any(axis=1)
-    grid = np.minimum(np.append(usual, further[is_felt]), highest)
-    return np.unique(10.0 ** grid[grid >= lowest])[::-1]
+    if len(further):
+        above = further[:, None] - eigenvalues
+        is_felt = ((above <= np.log10(_FELT_WITHIN)) & (above >= -np.log10(margin))).any(axis=1)
+        usual = np.append(usual, further[is_felt])
+    within = 10.0 ** usual[(usual >= lowest) & (usual < highest)]
+    return np.append(SHRINKAGE_RANGE[1], within) if usual[0] >= highest else within
 
 
-def best_shrinkage(
-    spectrum: Spectrum, candidates: Array, y: Array, groups: Array | None, ignores_wild_rows: bool
-) -> dict[str, Any]:
-    """The candidate with the least held-out squared error, that error, and for two classes the error rate.
+def best_shrinkages(
+    spectrum: Spectrum, candidates: Array, targets: Sequence[Array], groups: Array | None, ignores_wild_rows: bool
+) -> Iterator[dict[str, Any]]:
+    """For each target, the candidate with the least held-out squared error, that error, and for classes their error.
 
     The only row with a code such as -999999 is predicted so badly that by itself it would choose a constant model.
     With `ignores_wild_rows` it has no say in the choice, though it counts in the error.
     """
     has_several = groups is not None and (groups != groups[0]).any()  # within a single group, rows are left out
-    size = np.abs(y).max() or 1.0
-    residuals = held_out_residuals(spectrum, y / size, candidates, groups if has_several else None)
+    for part in blocks(len(targets), len(targets[0]) * len(candidates)):
+        sizes = [np.abs(y).max() or 1.0 for y in targets[part]]
+        Y = (np.array(targets[part]) / np.array(sizes)[:, None]).T
+        residuals = held_out_residuals(spectrum, Y, candidates, groups if has_several else None)
+        for k, size in enumerate(sizes):
+            yield _best(candidates, Y[:, k], size, residuals[..., k], ignores_wild_rows)
+
+
+def _best(candidates: Array, y: Array, size: float, residuals: Array, ignores_wild_rows: bool) -> dict[str, Any]:
+    """The report for one target. It and its residuals are in units of `size`."""
+    low, high = y.min(), y.max()
     with np.errstate(over="ignore"):
-        squares = np.where(np.isnan(residuals), np.inf, residuals**2)
-        voters = _tame_rows(squares, np.ptp(y / size)) if ignores_wild_rows else slice(None)
-        best = int(np.argmin(squares[voters].mean(axis=0)))
-        report = {"chosen_shrinkage": float(candidates[best]), "mse_loo": float(squares[:, best].mean() * size * size)}
-    if len(np.unique(y)) == 2:
-        report["err_loo"] = float(((y / size - residuals[:, best]) * np.sign(y) <= 0).mean())
+        squares = np.fmin(residuals**2, np.inf)  # which NaN becomes
+        voters = _tame_rows(squares, high - low) if ignores_wild_rows else slice(None)
+        best = int(np.einsum("ij->j", squares[voters]).argmin())
+        mse = squares[:, best].sum() / len(y) * size * size
+    report = {"chosen_shrinkage": float(candidates[best]), "mse_loo": float(mse)}
+    if low < high and ((y == low) | (y == high)).all():
+        report["err_loo"] = float(np.count_nonzero((y - residuals[:, best]) * np.sign(y) <= 0) / len(y))
     return report
 
 
@@ -69,32 +81,35 @@ def _tame_rows(squares: Array, span: float) -> Array | slice:
     return is_tame if is_tame.any() else slice(None)
 
 
-def held_out_residuals(spectrum: Spectrum, y: Array, shrinkages: Array, groups: Array | None = None) -> Array:
-    """Each row's residual under the fit that leaves it out, with all of its group."""
+def held_out_residuals(spectrum: Spectrum, Y: Array, shrinkages: Array, groups: Array | None = None) -> Array:
+    """Each row's residual under the fit that leaves it out, with all of its group. Y has a column for each target."""
     values, unit = spectrum.values, spectrum.unit
-    roots = np.maximum(np.sqrt(shrinkages), _LIMIT_OF_ZERO * min(values[values > 0], default=1.0))
+    roots = np.maximum(np.sqrt(shrinkages), _LIMIT_OF_ZERO * (values[values > 0].min() if values.any() else 1.0))
     # I - H is U diag(removed) U', plus the projection on all that U and the intercept do not span.
     removed = (roots / np.hypot(values[:, None], roots)) ** 2
-    along = spectrum.along(y)
-    is_complete = len(values) + (unit is not None) == len(y)
-    outside = np.zeros(len(y)) if is_complete else y - spectrum.combine(along)
+    along = spectrum.along(Y)
+    is_complete = len(values) + (unit is not None) == len(Y)
+    outside = np.zeros(Y.shape) if is_complete else Y - spectrum.combine(along)
     if unit is not None:
-        outside -= unit * (unit @ outside)
-    shrunk, residuals = removed * along[:, None], np.empty((len(y), len(shrinkages)))
+        outside -= unit[:, None] * (unit @ outside)
+    shrunk, residuals = removed[..., None] * along[:, None], np.empty((len(Y), len(shrinkages), Y.shape[1]))
     if groups is None:
-        for part in blocks(len(y), len(values)):
+        for part in blocks(len(Y), len(values)):
             U = spectrum.rows(part)
             squares = U**2
-            share, rest = (np.zeros(len(U)),) * 2 if is_complete else _outside_span(spectrum, part, squares, outside)
+            share, rest = np.zeros(len(U)), outside[part]
+            if not is_complete:
+                share, rest = _outside_span(spectrum, part, squares, outside)
+            training = rest[:, None] + np.tensordot(U, shrunk, 1)
             with np.errstate(divide="ignore", invalid="ignore"):
-                residuals[part] = (rest[:, None] + U @ shrunk) / (share[:, None] + squares @ removed)
+                np.divide(training, (share[:, None] + squares @ removed)[..., None], out=residuals[part])
         return residuals
     for rows in _groups_by_size(groups, len(values) + 1):
         U = spectrum.rows(rows.ravel()).reshape(*rows.shape, len(values))
-        training = outside[rows][..., None] + U @ shrunk
+        training = outside[rows][:, :, None] + np.tensordot(U, shrunk, 1)
         if is_complete:
             for k, share in enumerate(removed.T):
-                residuals[rows, k] = _solve_each((U * share) @ U.swapaxes(1, 2), training[..., k])
+                residuals[rows, k] = _solve_each((U * share) @ U.swapaxes(1, 2), training[:, :, k])
         elif unit is None:
             residuals[rows] = _without_own_group(U, 1 - removed, training)
         else:  # the intercept is one more direction, and is not shrunk
@@ -104,7 +119,7 @@ def held_out_residuals(spectrum: Spectrum, y: Array, shrinkages: Array, groups: 
 
 
 def _outside_span(spectrum: Spectrum, part: slice, squares: Array, outside: Array) -> tuple[Array, Array]:
-    """For these rows, 1 - leverage and the residual of the unpenalised fit."""
+    """For these rows, 1 - leverage and the residuals of the unpenalised fit."""
     unit = np.zeros(len(outside)) if spectrum.unit is None else spectrum.unit
     leverage = squares.sum(axis=1) + unit[part] ** 2
     share, rest = 1 - leverage, outside[part].copy()
@@ -113,8 +128,10 @@ def _outside_span(spectrum: Spectrum, part: slice, squares: Array, outside: Arra
         row = part.start + place
         others = spectrum.combine(spectrum.rows(slice(row, row + 1))[0]) + unit * unit[row]
         others[row] = 0
-        is_in_span = others @ others <= spectrum.error**2
-        share[place], rest[place] = (0, 0) if is_in_span else np.array([others, -outside]) @ others / leverage[place]
+        if others @ others <= spectrum.error**2:  # the row is in the span
+            share[place], rest[place] = 0, 0
+        else:
+            share[place], rest[place] = others @ others / leverage[place], -others @ outside / leverage[place]
     return share, rest
 
 
@@ -124,12 +141,12 @@ def _without_own_group(basis: Array, kept: Array, residuals: Array) -> Array:
     transposed, held_out = basis.swapaxes(1, 2), np.empty_like(residuals)
     if size <= width:
         for k, share in enumerate(kept.T):
-            held_out[..., k] = _solve_each(np.eye(size) - (basis * share) @ transposed, residuals[..., k])
+            held_out[:, :, k] = _solve_each(np.eye(size) - (basis * share) @ transposed, residuals[:, :, k])
         return held_out
-    products, sides = transposed @ basis, transposed @ residuals
+    products = transposed @ basis
     for k, share in enumerate(kept.T):  # Woodbury's identity
-        change = share * _solve_each(np.eye(width) - products * share, sides[..., k])
-        held_out[..., k] = residuals[..., k] + (basis @ change[..., None])[..., 0]
+        change = share[:, None] * _solve_each(np.eye(width) - products * share, transposed @ residuals[:, :, k])
+        held_out[:, :, k] = residuals[:, :, k] + basis @ change
     return held_out
 
 
@@ -144,6 +161,6 @@ def _groups_by_size(groups: Array, cells_per_row: int) -> Iterator[Array]:
 
 def _solve_each(matrices: Array, sides: Array) -> Array:
     try:
-        return np.linalg.solve(matrices, sides[..., None])[..., 0]
+        return np.linalg.solve(matrices, sides)
     except np.linalg.LinAlgError:
         raise NumericalError("without one of the groups the fit is not determined; use larger shrinkages") from None

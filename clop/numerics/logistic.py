@@ -3,7 +3,8 @@
 `chance` is each example's probability of being positive, and `weights` weigh the examples.
 """
 
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy import linalg, sparse
@@ -21,6 +22,9 @@ _FEWEST_STEPS = 12  # of conjugate gradients; a Newton step seldom needs fewer
 _ROUGH_REDUCTION, _FINE_REDUCTION = 0.1, 0.01  # of the gradient by them: far from the optimum, and near it
 _MOST_STEPS = 500  # ten is usual, but a huge value's row adds only 1 to its log odds at each, up to log(value)
 _MOST_HALVINGS = 60  # a shorter step is below rounding
+_MOST_DOUBLINGS = 4  # a longer step would leave some rows so certain that the next one could not see them
+_LONG_STEP = 0.9  # in the log odds: a shorter step is near enough to the optimum to be right as it is
+_CLEAR_FALL = 0.9  # of the objective, below which a doubled step must bring it
 _SUM_ROUNDING = 1e-13  # of the objective
 _SATURATED = 1000  # log odds beyond which a probability is exactly 0 or 1
 _LEAST_BEND = 1e-10  # of a row's residual, which is divided by it
@@ -34,6 +38,12 @@ class Point(NamedTuple):
     @property
     def log_odds(self) -> Array:
         return self.values + self.bias
+
+    def towards(self, goal: "Point", share: float) -> "Point":
+        def mixed(here: Any, there: Any) -> Any:
+            return (1 - share) * here + share * there
+
+        return Point(*map(mixed, self, goal))
 
 
 class Space(Protocol):
@@ -89,14 +99,27 @@ def minimise_logistic(
         # An exact step squares the error; an approximate one reduces it by its share.
         if moved**2 <= tol if gap is None else max(moved**2, moved * reduction, gap / value) <= tol:
             return goal
-        for _ in range(_MOST_HALVINGS):
-            if (reached := objective(goal)) <= value * (1 + _SUM_ROUNDING):
-                break
-            goal = Point((goal.coef + at.coef) / 2, (goal.values + at.values) / 2, (goal.bias + at.bias) / 2)
-        else:
-            raise LostInRounding
-        at, value = goal, reached
+        at, value = _line_search(objective, at, value, goal, may_go_further=gap is None and moved > _LONG_STEP)
     raise NumericalError("the solver did not converge; put standardize first, or raise shrinkage")
+
+
+def _line_search(
+    objective: Callable[[Point], float], at: Point, value: float, goal: Point, may_go_further: bool
+) -> tuple[Point, float]:
+    """A point on the way to the goal, or beyond it, where the objective is no higher than `value`; and its value."""
+    reached = objective(goal)
+    # Once the classes are separated, Newton's step adds only 1 to the margins, however far the optimum is.
+    for _ in range(_MOST_DOUBLINGS if may_go_further and reached < value else 0):
+        further = at.towards(goal, 2)
+        if not (lower := objective(further)) < _CLEAR_FALL * reached:
+            break
+        goal, reached = further, lower
+    for _ in range(_MOST_HALVINGS):
+        if reached <= value * (1 + _SUM_ROUNDING):
+            return goal, reached
+        goal = at.towards(goal, 0.5)
+        reached = objective(goal)
+    raise LostInRounding
 
 
 def _with_bias(coef: Array, values: Array, at: Point, residuals: Array, stiffness: Array) -> Point:
@@ -138,7 +161,9 @@ class LinearSpace:
         y = roots * at.values + np.divide(residuals, roots, out=np.zeros(len(roots)), where=roots > 0)
         found = by_iterating(A, y, shrinkage, at.coef, reduction) if self.iterates and shrinkage else None
         self.iterates = found is not None
-        coef, gap = found or (by_factorising(A, y, shrinkage, at.coef), None)
+        coef, gap = found or (None, None)
+        if coef is None and (solve := by_factorising(A, shrinkage)):
+            coef = solve(y, at.coef)
         if coef is None:
             coef = linear_spectrum(A).weights(A.centred(y), shrinkage)
         return _with_bias(coef, self.Z @ coef, at, residuals, stiffness), gap
@@ -179,8 +204,9 @@ class KernelSpace:
         step, gap = self._iterate(roots, unit, side, shrinkage, reduction)
         if step is None:
             weighted = self.K * roots * roots[:, None]
-            step = kernel_by_factorising(weighted, side, shrinkage, unit)
-            if step is None:
+            if solve := kernel_by_factorising(weighted, shrinkage, unit):
+                step = solve(side)
+            else:
                 spectrum = kernel_spectrum(weighted, unit)
                 step = spectrum.combine(spectrum.along(side) / (spectrum.values**2 + shrinkage))
         alpha = at.coef + roots * step

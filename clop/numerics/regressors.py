@@ -95,6 +95,8 @@ def column_lengths(X: Matrix) -> Array:
     with np.errstate(over="ignore"):
         squares = _column_sums(X, X.data**2) if sparse.issparse(X) else np.einsum("ij,ij->j", X, X)
     lengths = np.sqrt(squares)
+    if SAFE_TO_SQUARE[0] < lengths.min(initial=1.0) and lengths.max(initial=1.0) < SAFE_TO_SQUARE[1]:
+        return lengths
     is_doubtful = (lengths < SAFE_TO_SQUARE[0]) | (lengths > SAFE_TO_SQUARE[1])
     if sparse.issparse(X) and is_doubtful.any():  # texts have many empty columns
         is_doubtful &= _column_sums(X, np.abs(X.data)) > 0
@@ -122,13 +124,11 @@ def without_offsets(X: Matrix) -> tuple[Matrix, Array]:
     column into exact zeros. A sparse column that is at least half zeros stays as it is: it has no offset to speak of.
     """
     rows, width = X.shape
-    centre = np.zeros(width)
-    sample = X[:: max(1, rows // _SAMPLED_ROWS)]
-    if sparse.issparse(X):
-        full = np.flatnonzero(2 * np.bincount(X.indices, minlength=width) > rows)
-        centre[full] = _offsets(dense(sample[:, full]))
-    else:
-        centre = _offsets(dense(sample))
+    centre, sampled = np.zeros(width), slice(None, None, max(1, rows // _SAMPLED_ROWS))
+    if not sparse.issparse(X):
+        centre = _offsets(dense(X[sampled]))
+    elif len(full := np.flatnonzero(2 * np.bincount(X.indices, minlength=width) > rows)):
+        centre[full] = _offsets(dense(X[sampled][:, full]))
     if not centre.any():
         return X, centre
     if sparse.issparse(X):
@@ -139,8 +139,8 @@ def without_offsets(X: Matrix) -> tuple[Matrix, Array]:
 def _offsets(sample: Array) -> Array:
     middle = len(sample) // 2
     median = np.sort(sample, axis=0)[middle]
-    spread = np.sort(np.abs(sample - median), axis=0)[middle]
-    return np.where(np.abs(median) / _OFFSET > spread, median, 0.0)
+    is_near = np.abs(sample - median) < np.abs(median) / _OFFSET
+    return np.where(is_near.sum(axis=0) > middle, median, 0.0)
 
 
 def without_codes(X: Matrix, lengths: Array) -> Matrix:

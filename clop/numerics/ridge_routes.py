@@ -15,6 +15,7 @@ FACTORISES_ABOVE = (
 )
 _REFINEMENT = 1e-5  # of the target: a larger correction to the outputs shows that those five digits were not there
 _JACOBI = 0.03  # the share of the Hessian's diagonal that preconditions; all of it hurts on text
+_ALIKE = 2  # scales within this factor gain nothing from preconditioning
 _MOST_STEPS = 20_000
 
 
@@ -33,42 +34,55 @@ def descent(A: Regressors, y: Array, shrinkage: float, weights: Array) -> Array:
     return A.products(y - A.Z @ weights) - shrinkage * weights
 
 
-def by_factorising(A: Regressors, y: Array, shrinkage: float, start: Array | None = None) -> Array | None:
-    """By Cholesky's method, with one step of refinement against the data itself. `start` saves the first solution."""
+def by_factorising(A: Regressors, shrinkage: float) -> Callable[..., Array | None] | None:
+    """The function from a target to its weights, by Cholesky's method. A `start` may save it the first solution."""
     if A.lengths.max() > SAFE_TO_SQUARE[1] or shrinkage + A.lengths.min() ** 2 < SAFE_TO_SQUARE[0] ** 2:
         return None
     if not A.is_tall:
-        alpha = kernel_by_factorising(A.gram, y, shrinkage, A.unit)
-        return None if alpha is None else A.products(alpha)
+        alpha_for = kernel_by_factorising(A.gram, shrinkage, A.unit)
+        return None if alpha_for is None else lambda y, start=None: A.products(alpha_for(y))
     # Cholesky's method does not mind the columns' scales, only a column that the others nearly explain.
-    G = A.gram.copy()
-    G.flat[:: len(G) + 1] += shrinkage
+    G = _plus_diagonal(A.gram, shrinkage)
     least_pivots = FACTORISES_ABOVE * G.diagonal()
     if A.unit is not None:
         overlap = A.Z.T @ A.unit
-        G -= np.outer(overlap, overlap)
+        G -= overlap * overlap[:, None]
     if (solve := positive_solver(G, least_pivots)) is None:
         return None
-    weights = solve(A.products(y)) if start is None else start
-    slope = descent(A, y, shrinkage, weights)
-    correction = solve(slope)
-    is_sound = start is not None or correction @ slope <= (_REFINEMENT * length(y)) ** 2
-    return weights + correction if is_sound else None
+
+    def refined(y: Array, start: Array | None = None) -> Array | None:
+        """With one step of refinement against the data itself."""
+        weights = solve(A.products(y)) if start is None else start
+        slope = descent(A, y, shrinkage, weights)
+        correction = solve(slope)
+        is_sound = start is not None or correction @ slope <= (_REFINEMENT * length(y)) ** 2
+        return weights + correction if is_sound else None
+
+    return refined
 
 
-def kernel_by_factorising(K: Array, y: Array, shrinkage: float, unit: Array | None) -> Array | None:
-    """alpha = (K + shrinkage I)^-1 y, or with an intercept the alpha that is orthogonal to it."""
-    if not shrinkage > FACTORISES_ABOVE * K.trace():
+def kernel_by_factorising(K: Array, shrinkage: float, unit: Array | None) -> Callable[[Array], Array] | None:
+    """The function from y to alpha = (K + shrinkage I)^-1 y, or with an intercept the alpha orthogonal to it."""
+    # The least eigenvalue must be large enough: by the ridge alone, or because K's own makes up the shortfall.
+    shortfall = FACTORISES_ABOVE * K.trace() - shrinkage
+    if not shortfall < 0 and positive_solver(_plus_diagonal(K, -shortfall)) is None:
         return None
-    ridged = K.copy()
-    ridged.flat[:: len(K) + 1] += shrinkage
-    if (solve := positive_solver(ridged)) is None:  # a precomputed kernel with negative eigenvalues
-        return None
-    alpha = solve(y)
-    if unit is None:
-        return alpha
+    solve = positive_solver(_plus_diagonal(K, shrinkage))  # None for a precomputed kernel with negative eigenvalues
+    if solve is None or unit is None:
+        return solve
     per_intercept = solve(unit)
-    return alpha - per_intercept * ((unit @ alpha) / (unit @ per_intercept))
+
+    def with_intercept(y: Array) -> Array:
+        alpha = solve(y)
+        return alpha - per_intercept * ((unit @ alpha) / (unit @ per_intercept))
+
+    return with_intercept
+
+
+def _plus_diagonal(square: Array, value: float) -> Array:
+    result = square.copy()
+    result.flat[:: len(result) + 1] += value
+    return result
 
 
 def by_iterating(
@@ -83,6 +97,8 @@ def by_iterating(
     if narrow_lengths.max() > SAFE_TO_SQUARE[1]:
         return None
     scales = np.sqrt(shrinkage + _JACOBI * narrow_lengths**2)
+    if scales.max() < _ALIKE * scales.min():  # unequal scales would stir up directions in which columns repeat
+        scales[:] = scales.max()
     to_weights, from_gradient = _preconditioner(A, shrinkage, is_wide, scales)
 
     def multiply(v: Array) -> Array:

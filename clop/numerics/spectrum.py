@@ -97,7 +97,7 @@ def _by_features(A: Regressors, G: Array, least_resolved: float, null: float) ->
     return Spectrum(
         values,
         rows=lambda rows: A.Z[rows] @ whitening - np.outer(unit[rows], shift),
-        along=lambda y: A.products(y) @ whitening,
+        along=lambda y: whitening.T @ A.products(y),
         combine=lambda c: A.outputs(whitening @ c),
         right=V.__matmul__,
         unit=A.unit,
