@@ -50,3 +50,12 @@ def test_a_perceptron_on_overlapping_classes_is_nearly_the_best_line(model):
     with pytest.warns(ClopWarning, match="not converged"):
         trained = fitted(model, *planted(1000, 4, shift=1))
     assert ber(test(trained, data(*planted(4000, 4, shift=1, seed=1)))) < 0.22  # the Bayes error is 0.193
+
+
+@pytest.mark.parametrize("member", [naive(), logistic(), kridge(), chain([standardize, svc])], ids=repr)
+def test_boosting_never_ruins_a_member_with_unbounded_outputs(member):
+    X, y = load_breast_cancer(return_X_y=True)
+    X[::97, 3] = -999_999
+    training, held_out = data(X[:400], y[:400]), data(X[400:], y[400:])
+    alone, boosted = (auc(test(train(model, training)[1], held_out)) for model in (member, gentleboost(member)))
+    assert boosted > alone - 0.03

@@ -16,6 +16,7 @@ from clop.learners.neural_network import neural
 from clop.numerics.arrays import Array
 
 _USUAL_UNITS = 5  # CLOP's default, which suits a strong learner
+_STEPS = 0.5 ** np.arange(5)  # a member that is sure of its mistakes helps only in small steps
 _MOST_UNITS = 50  # AdaBoost's in scikit-learn, which suits a weak one
 
 
@@ -23,6 +24,7 @@ class gentleboost(Committee, targets=("two",)):
     """The sum of learners trained in turn, each on examples drawn by how badly the earlier ones did on them.
 
     This is Gentle AdaBoost (Friedman et al. 2000): each round multiplies an example's weight by exp(-y f(x)).
+    A member's outputs are held in [-1, 1], and count for less where that lowers the exponential loss more (`steps`).
     """
 
     child: Member = member(neural, "the learner")
@@ -37,22 +39,25 @@ class gentleboost(Committee, targets=("two",)):
     def fit(self, d: data) -> dict[str, Any]:
         random, start = np.random.default_rng(self.seed or 0), np.log(example_weights(d, self.balance))
         total, members, rejected = np.zeros(len(d)), list[Model](), 0  # total: each example's margin so far
+        steps = list[float]()
         while rejected < self.rejNum and self._wants_more(len(members), total):
             weight = np.exp(start - total - (start - total).max())
             trained = trained_on_copies(
                 reseeded(self.child, int(random.integers(2**32))), d, self._draw(d, weight, random)
             )
-            margins = d.y * trained.test(d).X[:, 0]
-            if np.average(margins, weights=weight) <= 0:
+            margins = d.y * np.clip(trained.test(d).X[:, 0], -1, 1)
+            losses = np.exp(-_STEPS[:, None] * margins) @ weight
+            if losses.min() >= weight.sum():
                 rejected += 1
             else:
                 members.append(trained)
-                total, rejected = total + margins, 0
+                steps.append(_STEPS[losses.argmin()])
+                total, rejected = total + steps[-1] * margins, 0
         if not members:
             raise ClopValueError(
                 f"gentleboost: {self.child.name} did no better than chance {rejected} times; try another"
             )
-        return {"members": members}
+        return {"members": members, "steps": np.array(steps), "bound": 1.0}
 
     def _wants_more(self, members: int, margins: Array) -> bool:
         if self.units is not None:
@@ -69,4 +74,4 @@ class gentleboost(Committee, targets=("two",)):
         return times
 
     def _decisions(self, d: data) -> Array:
-        return np.sum(self._votes(d), axis=0)
+        return np.tensordot(self.learned.steps, np.clip(self._votes(d), -self.learned.bound, self.learned.bound), 1)

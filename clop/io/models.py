@@ -10,6 +10,7 @@ from scipy import sparse
 
 from clop import catalogue
 from clop._version import __version__
+from clop.compose.boosting import gentleboost
 from clop.core.capabilities import ChecksLearned
 from clop.core.columns import Columns
 from clop.core.errors import ClopError, ClopTypeError, ClopValueError, brief
@@ -170,6 +171,8 @@ class _Reader:
         model = cls(**self._each(described["settings"]))
         if "learned" in described:
             learned = self._each(described["learned"])
+            if self.version < 2 and isinstance(model, gentleboost):  # a plain sum
+                learned |= {"steps": np.ones(len(learned["members"])), "bound": np.inf}
             if self.version < 2 and isinstance(model, Filter):
                 learned = _with_evidence(learned, is_signed=isinstance(model, Signed) and model.balance > 0)
             model = model._having_learned(self.decode(described["inputs"]), learned)
