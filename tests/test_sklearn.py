@@ -2,17 +2,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.cross_decomposition import PLSSVD
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_selection import RFE, SelectKBest
+from sklearn.feature_selection import RFE, SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 from synthetic import fitted, folds_of, planted, pvalues, regression
@@ -150,3 +151,38 @@ def test_ours_take_frames_with_words():
     assert cross_val_score(as_sklearn(svc), frame.drop(columns="code"), pd.Series(labels)).mean() > 0.75
     selector = as_sklearn(chi2("f_max=2;bins=3")).set_output(transform="pandas").fit(frame, labels)
     assert selector.transform(frame).equals(frame.iloc[:, np.sort(get_fidx(selector.trained_))])
+
+
+def test_a_wrapped_estimator_gets_the_frame_as_it_was():
+    frame, labels = table_with_words()
+    frame["n"], frame["flag"] = np.arange(300) % 7, frame["a"] > 0
+    by_type = make_column_transformer(
+        (OneHotEncoder(), make_column_selector(dtype_include=["object", "string"])),
+        (StandardScaler(), make_column_selector(dtype_include="int64")),
+        ("passthrough", make_column_selector(dtype_include=["float64", "bool"])),
+    )
+    for steps, X in (
+        (make_pipeline(by_type, LogisticRegression()), frame),
+        (make_pipeline(OneHotEncoder(categories=[["w1", "w0"]]), LogisticRegression()), frame[["sex"]]),
+        (make_pipeline(FunctionTransformer(lambda named: named[["b"]]), LogisticRegression()), frame[["a", "b"]]),
+    ):
+        ours = predict_proba(fitted(from_sklearn(steps), X, labels), X)
+        np.testing.assert_allclose(ours, steps.fit(X, labels).predict_proba(X))
+
+
+def test_regressions_take_text_labels_and_a_threshold_only_shifts():
+    words = np.array(["no", "yes"])[y]
+    for selector in (SelectKBest(f_regression, k=3), RFE(Ridge(), n_features_to_select=3)):
+        assert sorted(get_fidx(fitted(from_sklearn(selector), X, words))) == [0, 1, 2]
+    plain, moved = (
+        train(from_sklearn(estimator), data(X, y))[0].X
+        for estimator in (LogisticRegression(), FixedThresholdClassifier(LogisticRegression(), threshold=0.05))
+    )
+    assert np.ptp(plain - moved) < 1e-9 < abs(plain - moved).min()
+    assert not hasattr(as_sklearn(from_sklearn(SVC())), "predict_proba")
+
+
+def test_a_transformer_that_also_scores_the_target_gives_the_features_scores():
+    outputs, trained = train(from_sklearn(PLSSVD(1)), data(X, y))
+    np.testing.assert_allclose(abs(outputs.X), abs(PLSSVD(1).fit(X, y).transform(X)))
+    np.testing.assert_allclose(outputs.X, trained.test(data(X)).X)

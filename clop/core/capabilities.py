@@ -33,6 +33,8 @@ class HasProbabilities(Capability):
 
 
 class HasOwnProbabilities(Capability):
+    def _has_probabilities(self) -> bool: ...
+
     def _probabilities_of(self, d: data) -> Array:
         """Each class's probability, where that cannot be told from the decision values."""
 

@@ -19,11 +19,15 @@ class Columns:
     levels: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     origin: Array | None = None  # each column's number before any filter, where one has acted
     numbers: Array | None = None  # the labels 0, 1, 2, ... of a frame that had no others; they count only in matching
+    dtypes: Array | None = (
+        None  # of the frame that they came from, for an estimator that is to get that frame; not saved
+    )
 
     def take(self, index: Array) -> "Columns":
         levels = {new: self.levels[old] for new, old in enumerate(index) if old in self.levels} if self.levels else {}
-        names, numbers = (None if labels is None else labels[index] for labels in (self.names, self.numbers))
-        return Columns(len(index), names, levels, numbers=numbers)
+        each = (self.names, self.numbers, self.dtypes)
+        names, numbers, dtypes = (None if values is None else values[index] for values in each)
+        return Columns(len(index), names, levels, numbers=numbers, dtypes=dtypes)
 
     def select(self, index: Array) -> "Columns":
         """As `take`, for a filter: the result remembers where it came from."""

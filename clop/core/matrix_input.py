@@ -20,6 +20,7 @@ def is_frame(X: Any) -> bool:
 def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, Columns]:
     levels: Levels = {}
     numbered = is_frame(X) and list(X.columns) == list(range(X.shape[1]))
+    dtypes = X.dtypes.to_numpy() if is_frame(X) and hasattr(X, "index") else None
     if is_frame(X):
         if feature_names is None and not numbered:
             feature_names = X.columns
@@ -35,7 +36,9 @@ def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, C
         names = np.array([str(name) for name in feature_names], dtype=object)
         if len(names) != X.shape[1]:
             raise ClopValueError(f"data: X has {X.shape[1]} columns but feature_names has {len(names)}")
-    columns = Columns(X.shape[1], names, levels, numbers=np.arange(X.shape[1]) if numbered and names is None else None)
+    columns = Columns(
+        X.shape[1], names, levels, numbers=np.arange(X.shape[1]) if numbered and names is None else None, dtypes=dtypes
+    )
     for j in _declared(categorical, columns):
         levels.setdefault(int(j), None)
     return X, columns

@@ -200,7 +200,8 @@ class _WithDecisionFunction(_Predictor):
 
 
 def _has_probabilities(adapter: _Adapter) -> bool:
-    return isinstance(_steps(adapter.model)[-1], HasProbabilities | HasOwnProbabilities)
+    final = _steps(adapter.model)[-1]
+    return final._has_probabilities() if isinstance(final, HasOwnProbabilities) else isinstance(final, HasProbabilities)
 
 
 class ClopClassifier(ClassifierMixin, _WithDecisionFunction):

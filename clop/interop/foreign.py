@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone, is_classifi
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import VarianceThreshold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils import get_tags
 
 from clop.core.dataset import data
@@ -19,7 +20,7 @@ from clop.core.errors import ClopError, ClopTypeError, ClopValueError, brief
 from clop.core.fields import Field
 from clop.core.model import Model
 from clop.core.option_text import parse_number, unquote
-from clop.core.outputs import decided_codes
+from clop.core.outputs import Decisions, decided_codes
 from clop.core.scores import Scores
 from clop.core.seeds import seeds_of
 from clop.core.settings import Path
@@ -30,6 +31,7 @@ from clop.learners.base import Learner
 from clop.numerics.arrays import Array, dense
 
 _JUST_PAST = 1e-100
+_READERS_OF_TEXT = (ColumnTransformer, OneHotEncoder, OrdinalEncoder, TargetEncoder)
 
 
 class Recipe:
@@ -89,20 +91,20 @@ class Foreign(Model, abstract=True, takes_missing=True, takes_categories=True, f
         return [estimator, *(part for part in estimator.get_params().values() if isinstance(part, BaseEstimator))]
 
     def _given(self, d: data) -> Any:
-        """A copy, since an estimator may write to its input; a frame if it may need the names or the categories."""
+        """What the user would have given it, as a copy, since an estimator may write to its input."""
         if sparse.issparse(d.X) and not d.columns.levels:
             return d.X.copy() if get_tags(self.recipe.estimator).input_tags.sparse else dense(d.X)
-        picks_columns = any(isinstance(part, ColumnTransformer) for part in self._estimators_within())
-        if not d.columns.levels and (d.columns.names is None or not picks_columns):
-            return d.X.copy()
-        import pandas as pd
+        reads_text = any(isinstance(part, _READERS_OF_TEXT) for part in self._estimators_within())
+        if d.columns.levels or d.columns.dtypes is not None or (reads_text and d.columns.names is not None):
+            return _as_frame(d, reads_text)
+        return d.X.copy()
 
-        frame = pd.DataFrame(dense(d.X), copy=True)
-        for j, texts in d.columns.levels.items():
-            if texts and (len(texts) > 2 or picks_columns):  # two categories pass as a number, as they do everywhere
-                frame[j] = pd.Categorical.from_codes(frame[j].fillna(-1).astype(int), texts)
-        has_keys = d.columns.names is not None and len(set(d.columns.names)) == d.columns.width
-        return frame.set_axis(d.columns.labels(), axis=1) if has_keys else frame
+    def _labels(self, d: data) -> Array | None:
+        """The user's own, which class_weight speaks of; but as numbers for what may be a regression on them."""
+        if d.Y is None:
+            return None
+        classifies = any(map(is_classifier, self._estimators_within()))
+        return d.Y.copy() if classifies or d.Y.dtype.kind != "U" else d.y.copy()
 
     def _unfitted(self) -> Any:
         unset = [str(path[0]) for path, seed in seeds_of(self).items() if seed is None]  # fixed, so that results repeat
@@ -119,9 +121,25 @@ class Foreign(Model, abstract=True, takes_missing=True, takes_categories=True, f
                 raise ClopValueError(f"{self.name}: {error}") from error
 
 
-def _labels(d: data) -> Array | None:
-    """The user's own, which an estimator's class_weight or pos_label speaks of."""
-    return None if d.Y is None else d.Y.copy()
+def _as_frame(d: data, reads_text: bool) -> Any:
+    import pandas as pd
+
+    frame, levels = pd.DataFrame(dense(d.X), copy=True), d.columns.levels
+    dtypes = [np.dtype(float)] * d.columns.width if d.columns.dtypes is None else d.columns.dtypes
+    for j, dtype in enumerate(dtypes):
+        if (texts := levels.get(j)) and (len(texts) > 2 or reads_text):  # else two categories pass as a number
+            column = pd.Series(pd.Categorical.from_codes(frame[j].fillna(-1).astype(int), texts))
+            frame[j] = column.astype(dtype) if pd.api.types.is_string_dtype(dtype) else column
+        elif j in levels and not texts:
+            frame[j] = frame[j].astype("category")
+        elif (
+            dtype.kind in "biu"
+            and frame[j].notna().all()
+            and (frame[j].to_numpy().astype(dtype.type) == frame[j]).all()
+        ):
+            frame[j] = frame[j].astype(dtype)
+    has_keys = d.columns.names is not None and len(set(d.columns.names)) == d.columns.width
+    return frame.set_axis(d.columns.labels(), axis=1) if has_keys else frame
 
 
 def _importances(estimator: Any) -> Array | None:
@@ -143,7 +161,7 @@ class ForeignLearner(Foreign, Learner, abstract=True):
         return {"estimator": estimator} | ({} if weights is None else {"W": weights.copy()})
 
     def _target_of(self, d: data) -> Array | None:
-        return _labels(d)
+        return self._labels(d)
 
 
 class ForeignRegressor(ForeignLearner, abstract=True, targets=("real", "two"), task="regression"):
@@ -155,8 +173,21 @@ class ForeignRegressor(ForeignLearner, abstract=True, targets=("real", "two"), t
 
 
 class ForeignClassifier(ForeignLearner, abstract=True, targets=CLASSES):
+    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
+        learned = self.fit(d)
+        codes, values = self._having_learned(d.columns, learned | {"target": d.target})._answers(d)
+        offset = 0.0
+        if d.target.kind == "two" and (decided_codes(values) != codes).any() and 0 < codes.mean() < 1:
+            below, above = values[codes == 0].max(), values[codes == 1].min()
+            offset = (below + above) / 2 if below < above else 0.0  # it has a threshold of its own
+        return self._conclude(d, learned | {"offset": offset}, _deciding_for(codes, values - offset))
+
     def _decisions(self, d: data) -> Array:
-        """Its decision values or else 2 p - 1, moved just far enough to decide as its own `predict` does."""
+        codes, values = self._answers(d)
+        return _deciding_for(codes, values - self.learned.offset)
+
+    def _answers(self, d: data) -> tuple[Array, Array]:
+        """The classes that it predicts, and its decision values or else 2 p - 1."""
         estimator, target = self.learned.estimator, self.learned.target
         predicted = target.encode(np.array(estimator.predict(self._given(d)).tolist()))
         by_pairs = any(getattr(part, "decision_function_shape", "") == "ovo" for part in self._estimators_within())
@@ -166,11 +197,14 @@ class ForeignClassifier(ForeignLearner, abstract=True, targets=CLASSES):
         elif hasattr(estimator, "predict_proba"):
             values = 2 * self._probabilities_of(d) - 1
         else:
-            return target.signs(predicted)
-        return _deciding_for(predicted, values[:, target.output_codes].astype(np.float64))
+            return predicted, target.signs(predicted)
+        return predicted, values[:, target.output_codes].astype(np.float64)
+
+    def _has_probabilities(self) -> bool:
+        return hasattr(self.learned.estimator if self.is_trained else self.recipe.estimator, "predict_proba")
 
     def _probabilities_of(self, d: data) -> Array:
-        if not hasattr(self.learned.estimator, "predict_proba"):
+        if not self._has_probabilities():
             raise ClopValueError(f"{self.name} has no probabilities of its own; wrap it in calibrated")
         return self._in_our_order(self.learned.estimator.predict_proba(self._given(d)))
 
@@ -180,7 +214,7 @@ class ForeignClassifier(ForeignLearner, abstract=True, targets=CLASSES):
 
 
 def _deciding_for(codes: Array, values: Array) -> Array:
-    """Values that disagree with the classes, as under a moved threshold, go just past the boundary, in their order."""
+    """Values that disagree with the classes go just past the boundary, in their order."""
     rows = np.flatnonzero((decided_codes(values) != codes) | (values == 0).all(axis=1))
     if values.shape[1] == 1:
         values[rows, 0] = (2 * codes[rows] - 1) * _JUST_PAST / (1 + np.abs(values[rows, 0]))
@@ -207,7 +241,7 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET, takes_
         return of_class._replace(sees_labels=sees_labels, multivariate=multivariate, streams=not multivariate)
 
     def _measure(self, d: data) -> Scores:
-        estimator = self._unfitted().fit(self._given(d), _labels(d))
+        estimator = self._unfitted().fit(self._given(d), self._labels(d))
         support, scores = estimator.get_support(), _importances(estimator)
         evidence = 1.0 * support if scores is None or len(scores) != len(support) else np.abs(scores)
         return Scores(evidence, details={"support": support})
@@ -215,8 +249,8 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET, takes_
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         if self.tags.multivariate:
             return super()._shuffled_evidence(d, orders)
-        X = self._given(d)
-        results = (self.recipe.estimator.score_func(X, d.rows.labels[order]) for order in orders)
+        X, labels = self._given(d), np.asarray(self._labels(d))
+        results = (self.recipe.estimator.score_func(X, labels[order]) for order in orders)
         scores = [result[0] if isinstance(result, tuple) else result for result in results]
         return np.abs(np.nan_to_num(scores, posinf=1e300))
 
@@ -237,7 +271,8 @@ class ForeignTransformer(Foreign, abstract=True, needs_labels=False):
         """Through fit_transform, in which an encoder of the target is cross-fitted."""
         estimator = self._unfitted()
         steps = estimator if hasattr(estimator, "fit_transform") else make_pipeline(estimator)
-        transformed = data(steps.fit_transform(self._given(d), _labels(d)))
+        produced = steps.fit_transform(self._given(d), self._labels(d))
+        transformed = data(produced[0] if isinstance(produced, tuple) else produced)  # PLS adds the target's scores
         trained = self._having_learned(d.columns, {"estimator": estimator, "width": transformed.columns.width})
         outputs = trained._outputs(d, transformed)
         return outputs.with_provenance(made_from_labels=self.name) if self.tags.sees_labels else outputs, trained
