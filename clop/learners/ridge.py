@@ -16,6 +16,7 @@ from clop.numerics.monomials import Monomials
 from clop.numerics.regressors import Regressors, column_lengths, without_offsets
 from clop.numerics.ridge_regression import Shrinkages, kernel_ridge, linear_ridge
 from clop.numerics.ridge_routes import FACTORISES_ABOVE
+from clop.numerics.units import row_norms
 
 _USUAL_SHRINKAGES = -np.arange(11.0)  # log10 of multiples of the largest eigenvalue
 _MOST_MONOMIALS = 1000  # about a second to factorise: 43 columns at degree 2, or 16 at degree 3
@@ -124,7 +125,7 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
 
     def _gram_matrix_suffices(self, d: data) -> bool:
         """Whether X X', on these columns or on some of them, keeps all that the fit depends on."""
-        row_lengths = column_lengths(sparse.csr_array(d.X.T) if sparse.issparse(d.X) else d.X.T)
+        row_lengths = row_norms(d.X)
         with np.errstate(over="ignore"):
             diagonal = (self.coef0 + row_lengths**2) ** self.degree
         if self.shrinkage:

@@ -93,6 +93,7 @@ def held_out_residuals(spectrum: Spectrum, Y: Array, shrinkages: Array, groups: 
     if unit is not None:
         outside -= unit[:, None] * (unit @ outside)
     shrunk, residuals = removed[..., None] * along[:, None], np.empty((len(Y), len(shrinkages), Y.shape[1]))
+    shrunk = shrunk.reshape(len(values), residuals[0].size)  # one product then serves every shrinkage and target
     if groups is None:
         for part in blocks(len(Y), len(values)):
             U = spectrum.rows(part)
@@ -100,13 +101,16 @@ def held_out_residuals(spectrum: Spectrum, Y: Array, shrinkages: Array, groups: 
             share, rest = np.zeros(len(U)), outside[part]
             if not is_complete:
                 share, rest = _outside_span(spectrum, part, squares, outside)
-            training = rest[:, None] + np.tensordot(U, shrunk, 1)
+            # In place, since with many classes these are large.
+            block = residuals[part]
+            np.matmul(U, shrunk, out=block.reshape(len(U), -1))
+            block += rest[:, None]
             with np.errstate(divide="ignore", invalid="ignore"):
-                np.divide(training, (share[:, None] + squares @ removed)[..., None], out=residuals[part])
+                block /= (share[:, None] + squares @ removed)[..., None]
         return residuals
     for rows in _groups_by_size(groups, len(values) + 1):
         U = spectrum.rows(rows.ravel()).reshape(*rows.shape, len(values))
-        training = outside[rows][:, :, None] + np.tensordot(U, shrunk, 1)
+        training = outside[rows][:, :, None] + (U @ shrunk).reshape(*rows.shape, len(shrinkages), -1)
         if is_complete:
             for k, share in enumerate(removed.T):
                 residuals[rows, k] = _solve_each((U * share) @ U.swapaxes(1, 2), training[:, :, k])

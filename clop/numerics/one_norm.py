@@ -4,7 +4,7 @@ The features in that set are scaled to unit length, and their penalties with the
 """
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from clop.numerics.arrays import (
     EPS,
@@ -23,12 +23,12 @@ from clop.numerics.logistic import local_quadratic, logistic_loss
 from clop.numerics.products import RowProducts
 from clop.numerics.regressors import (
     Regressors,
-    column_lengths,
     length,
     require_same_outputs,
     without_codes,
     without_offsets,
 )
+from clop.numerics.units import row_norms
 
 _USUAL_SHARE = 0.05  # of the penalty that leaves no feature
 _FALSE_ALARM = 0.01  # the chance that some column of noise lowers the automatic penalty
@@ -47,11 +47,22 @@ class OneNormProblem:
     def __init__(self, X: Matrix, y: Array, weights: Array, logistic: bool) -> None:
         self.X, self.y, self.weights, self.logistic = X, y, weights, logistic
         self.Z, self.centre = without_offsets(X)
-        self.columns, self.lengths = by_column(self.Z), np.maximum(column_lengths(self.Z), _LEAST_LENGTH)
+        self.columns = by_column(self.Z)
+        self.features = self.columns.T  # a row for each, so that sparse ones are never converted again
+        self.lengths = np.maximum(row_norms(self.features), _LEAST_LENGTH)
         mean = float(np.average(y, weights=weights))
         self.y_centre = 0.0 if logistic else mean
         self.w, self.bias = np.zeros(X.shape[1]), float(np.log(mean / (1 - mean))) if logistic else 0.0
-        self.values = np.full(len(y), self.bias)
+        self._move_to(np.full(len(y), self.bias))
+
+    def _move_to(self, values: Array) -> None:
+        """Set the outputs, each row's weighted residual and stiffness, and minus the gradient once the bias follows."""
+        if self.logistic:
+            residuals, stiffness = local_quadratic(values, self.y, self.weights)
+        else:
+            residuals, stiffness = self.weights * (self.y - self.y_centre - values), self.weights
+        self.values, self.residuals, self.stiffness = values, residuals, stiffness
+        self.gradient = self.features @ (residuals - stiffness * (residuals.sum() / stiffness.sum()))
 
     def model(self) -> tuple[Array, float]:
         """The weights and bias for the columns as they were given, checked on those."""
@@ -79,7 +90,7 @@ class OneNormProblem:
 
     def _lower_the_penalty(self, tol: float) -> float:
         spreads = self._spreads()
-        pulls = np.abs(self._slopes()[2]) / spreads
+        pulls = np.abs(self.gradient) / spreads
         if not pulls.any():
             return 1.0
         fair_pull = _USUAL_SHARE * pulls.max()
@@ -89,9 +100,8 @@ class OneNormProblem:
         standard_errors = np.sqrt(2 * np.log(2 * len(pulls) / _FALSE_ALARM))  # a Gaussian tail, after Bonferroni
         while True:  # each turn at least halves the penalty, and settles one more column
             self.solve(penalty, tol)
-            residuals, _, gradient = self._slopes()
-            pulls = np.abs(gradient) / spreads
-            by_chance = standard_errors * length(residuals) / len(residuals) ** 0.5
+            pulls = np.abs(self.gradient) / spreads
+            by_chance = standard_errors * length(self.residuals) / len(self.y) ** 0.5
             lower = fair_pull * spreads[pulls.argmax()]
             if pulls.max() <= max(2 * fair_pull, by_chance) or not 0 < lower < penalty / 2:
                 return float(penalty)
@@ -100,89 +110,75 @@ class OneNormProblem:
     def _spreads(self) -> Array:
         """The columns' lengths about their means; infinite for a constant one."""
         rows = len(self.y)
-        share_of_mean = (self.Z.T @ np.ones(rows)) / self.lengths / rows**0.5
+        share_of_mean = (self.features @ np.ones(rows)) / self.lengths / rows**0.5
         share_left = 1 - share_of_mean**2
         return np.where(share_left > _SUM_ROUNDING, self.lengths * np.sqrt(np.abs(share_left)), np.inf)
-
-    def _slopes(self) -> tuple[Array, Array, Array]:
-        """Each row's weighted residual and stiffness, and minus the gradient once the bias has followed."""
-        if self.logistic:
-            residuals, stiffness = local_quadratic(self.values, self.y, self.weights)
-        else:
-            residuals, stiffness = self.weights * (self.y - self.y_centre - self.values), self.weights
-        return residuals, stiffness, self.Z.T @ (residuals - stiffness * (residuals.sum() / stiffness.sum()))
 
     def solve(self, penalty: float, tol: float) -> None:
         """Until optimality holds to tol times the penalty, or for a very wide column to the rounding of its slope."""
         w, is_settled = self.w, False
         for turn in range(_MOST_ROUNDS):
-            residuals, stiffness, gradient = self._slopes()
-            violation = np.where(w != 0, np.abs(gradient - penalty * np.sign(w)), np.abs(gradient) - penalty)
-            allowed = self._allowed_violation(tol * penalty, residuals, stiffness)
+            active = (w != 0).nonzero()[0]
+            violation = np.abs(self.gradient) - penalty
+            violation[active] = np.abs(self.gradient[active] - penalty * np.sign(w[active]))
+            allowed = self._allowed_violation(tol * penalty, active)
             is_violated = ~(violation <= allowed)
-            is_balanced = abs(residuals.sum()) <= self._allowed_imbalance(tol, residuals, stiffness)
-            seems_optimal = is_balanced and not is_violated.any()
+            seems_optimal = not is_violated.any() and self._is_balanced(tol)
             # Two wide columns can hide a real slope in their rounding, so then an exact step must have stood still.
-            if seems_optimal and (is_settled or violation.max() <= tol * penalty or not w.any()):
+            if seems_optimal and (is_settled or violation.max() <= tol * penalty or not len(active)):
                 return
-            active, newcomers = np.flatnonzero(w), np.flatnonzero(is_violated & (w == 0))
+            is_violated[active] = False
+            newcomers = is_violated.nonzero()[0]
             urgency = violation[newcomers] / self.lengths[newcomers]
-            chosen = np.sort(np.append(active, newcomers[best_first(urgency, max(_FEWEST_NEWCOMERS, len(active)))]))
-            rough = violation * _ROUGH_SHARE * (self.logistic or len(newcomers) > 0)
+            most_urgent = newcomers[best_first(urgency, max(_FEWEST_NEWCOMERS, len(active)))]
+            chosen = np.sort(np.concatenate([active, most_urgent]))
+            rough = violation[chosen] * (_ROUGH_SHARE if self.logistic or len(newcomers) else 0.0)
             is_exact, before = seems_optimal or turn >= _GRAM_ROUNDS, self.values
-            self._step(chosen, residuals, stiffness, gradient, penalty, allowed, rough, is_exact)
+            self._step(chosen, penalty, allowed[chosen], rough, is_exact)
             is_settled = is_exact and (np.abs(self.values - before) <= tol**0.5 * self._output_units()).all()
         raise NumericalError("the solver did not converge; put standardize first, or raise shrinkage or tol")
 
-    def _residual_sizes(self, residuals: Array, stiffness: Array) -> Array:
-        """The size of the terms behind each residual, which its rounding follows."""
-        active = np.flatnonzero(self.w)
-        terms = abs(take_columns(self.columns, active)) @ np.abs(self.w[active]) + abs(self.bias)
-        return np.abs(residuals) + stiffness * terms
-
-    def _allowed_violation(self, wanted: float, residuals: Array, stiffness: Array) -> Array:
-        allowed = np.full(len(self.w), wanted)
-        largest_sizes = length(residuals) + stiffness.max() * (self.lengths @ np.abs(self.w) + length(self.values))
-        wide = np.flatnonzero(_SUM_ROUNDING * largest_sizes * self.lengths > wanted)
+    def _allowed_violation(self, wanted: float, active: Array) -> Array:
+        allowed, sizes_of_weights = np.full(len(self.w), wanted), np.abs(self.w[active])
+        largest_terms = self.lengths[active] @ sizes_of_weights + length(self.values)
+        rounding = _SUM_ROUNDING * (length(self.residuals) + self.stiffness.max() * largest_terms)
+        wide = (rounding * self.lengths > wanted).nonzero()[0]
         if len(wide):
-            sizes = self._residual_sizes(residuals, stiffness)
+            # A residual's rounding follows the size of the terms behind it.
+            terms = abs(take_columns(self.columns, active)) @ sizes_of_weights + abs(self.bias)
+            sizes = np.abs(self.residuals) + self.stiffness * terms
             allowed[wide] += _SUM_ROUNDING * (abs(take_columns(self.columns, wide)).T @ sizes)
         return allowed
 
-    def _allowed_imbalance(self, tol: float, residuals: Array, stiffness: Array) -> float:
-        """The sum of the residuals at which the bias is within tol; for squares each step leaves it exact."""
-        return tol * min(1.0, stiffness.sum()) + _SUM_ROUNDING * np.abs(residuals).sum() if self.logistic else np.inf
+    def _is_balanced(self, tol: float) -> bool:
+        """Whether the residuals sum to so little that the bias is within tol; for squares each step leaves it exact."""
+        if not self.logistic:
+            return True
+        allowed = tol * min(1.0, self.stiffness.sum()) + _SUM_ROUNDING * np.abs(self.residuals).sum()
+        return bool(abs(self.residuals.sum()) <= allowed)
 
-    def _step(
-        self,
-        chosen: Array,
-        residuals: Array,
-        stiffness: Array,
-        gradient: Array,
-        penalty: float,
-        allowed: Array,
-        rough: Array,
-        is_exact: bool,
-    ) -> None:
+    def _step(self, chosen: Array, penalty: float, allowed: Array, rough: Array, is_exact: bool) -> None:
         """Minimise the local quadratic over the chosen features, and go as far that way as the objective falls."""
-        part, roots = take_columns(self.columns, chosen), np.sqrt(stiffness)
-        weighted = scale_rows(part.tocsr() if sparse.issparse(part) else part, roots)
-        lengths = np.maximum(column_lengths(weighted), _LEAST_LENGTH)
-        A = Regressors(scale_columns(weighted, 1 / lengths), roots)
+        columns, w, roots = take_columns(self.columns, chosen), self.w[chosen], np.sqrt(self.stiffness)
+        weighted, lengths = columns.T, self.lengths[chosen]
+        if (roots != 1).any():
+            weighted = scale_columns(weighted, roots)
+            lengths = np.maximum(row_norms(weighted), _LEAST_LENGTH)
+        features, intercept = scale_rows(weighted, 1 / lengths), roots / length(roots)
         with np.errstate(over="ignore"):
-            slopes, penalties = gradient[chosen] / lengths, penalty / lengths
-        start = self.w[chosen] * lengths
-        tols = np.maximum(allowed[chosen] / lengths / 4, (rough[chosen] / lengths).max(initial=0.0))
-        scaled = None if is_exact else _by_coordinates(A, slopes.copy(), start.copy(), penalties, tols)
+            slopes, penalties = self.gradient[chosen] / lengths, penalty / lengths
+        start = w * lengths
+        tols = np.maximum(allowed / lengths / 4, (rough / lengths).max(initial=0.0))
+        scaled = None if is_exact else _by_coordinates(features, intercept, slopes, start, penalties, tols)
         if scaled is None:
-            scaled = _by_active_set(A, slopes, start.copy(), penalties, tols)
-        step = np.where(scaled == 0, -self.w[chosen], (scaled - start) / lengths)
-        change = part @ step
-        bias_step = (residuals.sum() - stiffness @ change) / stiffness.sum()
+            scaled = _by_active_set(features, intercept, slopes, start, penalties, tols)
+        step = np.where(scaled == 0, -w, (scaled - start) / lengths)
+        change = columns @ step
+        bias_step = (self.residuals.sum() - self.stiffness @ change) / self.stiffness.sum()
         share = self._share_that_descends(change + bias_step, chosen, step, penalty) if self.logistic else 1.0
-        self.w[chosen] += share * step
+        self.w[chosen] = w = w + share * step
         self.bias += share * bias_step
-        self.values = part @ self.w[chosen] + self.bias
+        self._move_to(columns @ w + self.bias)
 
     def _share_that_descends(self, change: Array, chosen: Array, step: Array, penalty: float) -> float:
         def objective(share: float) -> float:
@@ -195,13 +191,14 @@ class OneNormProblem:
         return share
 
 
-def _by_coordinates(A: Regressors, slopes: Array, w: Array, penalties: Array, tols: Array) -> Array | None:
-    """Coordinate descent on the Gram matrix; None if it crawls."""
+def _by_coordinates(
+    features: Matrix, intercept: Array, slopes: Array, w: Array, penalties: Array, tols: Array
+) -> Array | None:
+    """Coordinate descent on the Gram matrix; None if it crawls. The features and the intercept have unit length."""
     from clop.numerics.lasso_loops import lasso_sweeps
 
-    overlap = A.Z.T @ A.unit
-    columns = sparse.csr_array(A.Z.T) if sparse.issparse(A.Z) else A.Z.T
-    G = RowProducts(columns, compile=True)(columns) - np.outer(overlap, overlap)
+    overlap, slopes, w = features @ intercept, slopes.copy(), w.copy()
+    G = RowProducts(features, compile=True)(features) - overlap * overlap[:, None]
     for _ in range(50):
         if lasso_sweeps(G, slopes, w, penalties, tols, 40):
             return w
@@ -215,12 +212,13 @@ def _by_coordinates(A: Regressors, slopes: Array, w: Array, penalties: Array, to
     return None
 
 
-def _by_active_set(A: Regressors, slopes: Array, w: Array, penalties: Array, tols: Array) -> Array:
+def _by_active_set(features: Matrix, intercept: Array, slopes: Array, w: Array, penalties: Array, tols: Array) -> Array:
     """Solve exactly for the current signs, then drop or add one feature (Osborne et al. 2000).
 
     It works on a triangular factor of the columns, which keeps the digits that their Gram matrix loses.
     """
-    R, signs = _triangular_factor(A.centred(dense(A.Z))), np.sign(w)
+    columns, slopes, w = dense(features.T), slopes.copy(), w.copy()
+    R, signs = _triangular_factor(Regressors(columns, intercept).centred(columns)), np.sign(w)
     for _ in range(2 * len(w) + 10):  # the next round goes on from here
         if len(on := np.flatnonzero(signs)):
             factor = _triangular_factor(np.vstack([R[:, on], _QR_DAMPING * np.eye(len(on))]))

@@ -4,13 +4,12 @@ from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import norm
+from scipy.linalg.blas import dnrm2
 
 from clop.numerics.arrays import (
     Array,
     Matrix,
     NumericalError,
-    column_blocks,
     dense,
     require_memory,
     stored,
@@ -18,6 +17,7 @@ from clop.numerics.arrays import (
     with_values,
 )
 from clop.numerics.products import gram
+from clop.numerics.units import row_norms
 
 SAFE_TO_SQUARE = (1e-140, 1e140)  # doubles span 1e-308 to 1e308, and squares are summed
 WIDE = 1e3  # times the usual length: in a sum of squares, such a column costs the others 6 of their 16 digits
@@ -87,23 +87,12 @@ class Regressors:
 
 def length(vector: Array) -> float:
     """The 2-norm, without overflow or underflow."""
-    return float(norm(vector, check_finite=False))
+    return float(dnrm2(vector)) if len(vector) else 0.0
 
 
 def column_lengths(X: Matrix) -> Array:
     """Each column's 2-norm, without overflow or underflow."""
-    with np.errstate(over="ignore"):
-        squares = _column_sums(X, X.data**2) if sparse.issparse(X) else np.einsum("ij,ij->j", X, X)
-    lengths = np.sqrt(squares)
-    if SAFE_TO_SQUARE[0] < lengths.min(initial=1.0) and lengths.max(initial=1.0) < SAFE_TO_SQUARE[1]:
-        return lengths
-    is_doubtful = (lengths < SAFE_TO_SQUARE[0]) | (lengths > SAFE_TO_SQUARE[1])
-    if sparse.issparse(X) and is_doubtful.any():  # texts have many empty columns
-        is_doubtful &= _column_sums(X, np.abs(X.data)) > 0
-    for columns, block in column_blocks(X, np.flatnonzero(is_doubtful)):
-        peaks = np.abs(block).max(axis=0)
-        lengths[columns] = peaks * np.linalg.norm(block / np.where(peaks > 0, peaks, 1.0), axis=0)
-    return lengths
+    return row_norms(X.T)
 
 
 def typical_sizes(X: Matrix) -> Array:
@@ -144,17 +133,23 @@ def _offsets(sample: Array) -> Array:
 
 
 def without_codes(X: Matrix, lengths: Array) -> Matrix:
-    """X with 0 for a few values, such as -999999, that dwarf the rest of their column; X itself if there are none."""
-    values = stored(X)
-    column = X.indices if sparse.issparse(X) else slice(None)
-    is_large = np.abs(values) > (lengths / _DWARFS)[column]
+    """X with 0 for a few values, such as -999999, that dwarf the rest of their column; X itself if there are none.
+
+    `lengths` are those of the columns, and positive.
+    """
+
+    def by_entry(by_column: Array) -> Array:
+        return by_column.take(X.indices) if sparse.issparse(X) else by_column
+
+    values, limits = stored(X), by_entry(lengths / _DWARFS)
+    is_large = np.abs(values) > limits
     count = _column_sums(X, is_large)
     is_suspect = (count > 0) & (count <= _FEW * X.shape[0])
     if not is_suspect.any():
         return X
-    rest = column_lengths(with_values(X, np.where(is_large, 0.0, values)))
-    has_codes = is_suspect & (rest > 0) & (rest < lengths / _DWARFS)
-    return with_values(X, np.where(is_large & has_codes[column], 0.0, values)) if has_codes.any() else X
+    rest = values * ~is_large
+    has_codes = is_suspect & (_column_sums(X, (rest / limits) ** 2) < 1) & (_column_sums(X, rest != 0) > 0)
+    return with_values(X, np.where(is_large & by_entry(has_codes), 0.0, values)) if has_codes.any() else X
 
 
 def require_same_outputs(X: Matrix, weights: Array, bias: float, outputs: Array, unit: Array | float) -> None:

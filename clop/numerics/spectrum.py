@@ -87,7 +87,7 @@ def _by_gram_matrix(A: Regressors) -> Spectrum | None:
 def _by_features(A: Regressors, G: Array, least_resolved: float, null: float) -> Spectrum | None:
     unit = np.zeros(A.Z.shape[0]) if A.unit is None else A.unit
     overlap = A.Z.T @ unit
-    eigenvalues, V = np.linalg.eigh(G - np.outer(overlap, overlap))
+    eigenvalues, V = np.linalg.eigh(G - overlap * overlap[:, None])
     is_resolved = eigenvalues > least_resolved**2
     if not is_resolved.any() or not _are_empty(A.outputs, V[:, ~is_resolved], len(unit), null):
         return None
@@ -96,7 +96,7 @@ def _by_features(A: Regressors, G: Array, least_resolved: float, null: float) ->
     shift = overlap @ whitening
     return Spectrum(
         values,
-        rows=lambda rows: A.Z[rows] @ whitening - np.outer(unit[rows], shift),
+        rows=lambda rows: A.Z[rows] @ whitening - unit[rows, None] * shift,
         along=lambda y: whitening.T @ A.products(y),
         combine=lambda c: A.outputs(whitening @ c),
         right=V.__matmul__,
