@@ -84,7 +84,12 @@ class OneNormProblem:
         ordinary = without_codes(self.Z, self.lengths)
         if ordinary is self.Z:
             return self._lower_the_penalty(tol)
-        penalty = OneNormProblem(ordinary, self.y, self.weights, self.logistic)._lower_the_penalty(tol)
+        trial = OneNormProblem(ordinary, self.y, self.weights, self.logistic)
+        penalty, used = trial._lower_the_penalty(tol), np.flatnonzero(trial.w)
+        # If the trial's solution uses no column that was changed, it is a good start, and often the answer.
+        if not (take_columns(self.columns, used) != take_columns(trial.columns, used)).sum():
+            self.w, self.bias = trial.w, trial.bias
+            self._move_to(trial.values)
         self.solve(penalty, tol)
         return penalty
 
