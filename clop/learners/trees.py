@@ -44,9 +44,7 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET):
     _estimator: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
     depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
     leaf_size: int = count(1, "least number of examples in a leaf")
-    mtry: int | None = count(
-        None, "features tried per split; [] is all, in a forest their root (real target: 1/3)"
-    )
+    mtry: int | None = count(None, "features tried per split; [] is all, in a forest their root (real target: 1/3)")
     balance: Flag = balance_field()
     seed: int | None = seed_field()
 
