@@ -217,7 +217,8 @@ def test_gamma_may_be_set_later(radial):
 def test_the_advice_about_a_kernels_name_works(machine, name, degree):
     with pytest.raises(ClopError, match=f"in place of kernel={name}") as refusal:
         machine(f"kernel={name}")
-    kernel = fitted(machine(str(refusal.value).split("'")[1]), X, y)._trained_kernel
+    off_centre = X + 5  # a linear one-class machine parts the examples from the origin
+    kernel = fitted(machine(str(refusal.value).split("'")[1]), off_centre, y)._trained_kernel
     assert (kernel.degree, kernel.gamma > 0) == (degree, degree == 0)
 
 

@@ -64,7 +64,7 @@ def test_free_memory_is_the_jobs(line, names, tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
     assert memory.free_bytes() == 300_000_000
     with pytest.raises(ClopError, match="0.3 GB are free"):
-        train(kridge("degree=2"), data(*planted(6000, 3)))
+        train(kridge("degree=0;gamma=1"), data(*planted(6000, 3)))
 
 
 LOOP = "from clop.numerics.threads import compiled\n@compiled\ndef twice(x):\n    return 2 * x\n"
