@@ -171,7 +171,7 @@ class _Reader:
         model = cls(**self._each(described["settings"]))
         if "learned" in described:
             learned = self._each(described["learned"])
-            if self.version < 2 and isinstance(model, gentleboost):  # a plain sum
+            if self.version < 2 and isinstance(model, gentleboost) and "members" in learned:  # a plain sum
                 learned |= {"steps": np.ones(len(learned["members"])), "bound": np.inf}
             if self.version < 2 and isinstance(model, Filter):
                 learned = _with_evidence(learned, is_signed=isinstance(model, Signed) and model.balance > 0)
