@@ -66,7 +66,7 @@ def centring(X, y):
         (student(lambda X, y: X.var(axis=0)), "does not depend on the labels"),
         (student(lambda X, y: (X > 0).mean(axis=0)), "does not depend on the labels"),
         (student(lambda X, y: abs(gap(np.sign(X, out=X), y))), "changes its input"),
-        (student(lambda X, y: t(X > 0, y), lambda s, y: stats.norm.sf(s)), "too small"),
+        (student(lambda X, y: t(1.0 * (X > 0), y), lambda s, y: stats.norm.sf(s)), "too small"),
         (student(lambda X, y: abs(X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0))), "y == 0 selects nothing"),
         (student(lambda X, y: abs(X[y == 1].sum(axis=0) - X[y == 0].sum(axis=0))), "y == 0 selects nothing"),
         (student(lambda X, y: abs(y @ X / np.bincount(y.astype(int))[1] - X.mean(axis=0))), "labels 0 and 1"),
