@@ -27,9 +27,7 @@ def inner_products(A: Matrix, B: Matrix) -> Array:
         A.shape[0] * B.shape[0] * A.shape[1] <= SMALL_PRODUCT
         and (A.shape[0] + B.shape[0]) * A.shape[1] <= SMALL_PRODUCT // 64
     ):
-        if not worth_densifying(A):
-            return A @ (B.toarray(out=scratch("operand", *B.shape[::-1]).T) if B.dtype == float else B.toarray("F")).T
-        left = A.toarray()
+        left = A.toarray(out=scratch("operand", *A.shape) if A.dtype == float else None)
         return left @ (left if A is B else B.toarray()).T
     return RowProducts(B)(A)
 
