@@ -126,9 +126,19 @@ def others():
                 0.95,
             ),
             (kridge(shrinkage=1, coef0=0), linear_model.Ridge(fit_intercept=False), 0.99),
-            (
-                perceptron(maxiter=20, coef0=0),
-                linear_model.Perceptron(max_iter=20, fit_intercept=False, tol=None, shuffle=False),
+            (  # in three passes neither side converges or gives up, so both give the mean over the same steps
+                perceptron(maxiter=3, coef0=0),
+                linear_model.SGDClassifier(
+                    "perceptron",
+                    penalty=None,
+                    learning_rate="constant",
+                    eta0=1,
+                    average=True,
+                    max_iter=3,
+                    fit_intercept=False,
+                    tol=None,
+                    shuffle=False,
+                ),
                 0.99,
             ),
             (knn(k=5), neighbors.KNeighborsClassifier(5), 0.97),
