@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+from exact_arithmetic import solve_exactly
 from scipy import sparse
 from test_catalogue import NAMES, UNIVARIATE, example
 
@@ -142,16 +143,6 @@ def nearest_first(distances):
     return np.argsort(distances, axis=1, kind="stable")
 
 
-def solve(A, b):
-    """By Gauss-Jordan elimination, for a positive definite A."""
-    rows = np.column_stack([A, b])
-    for i in range(len(rows)):
-        pivot = rows[i] / rows[i, i]
-        rows = rows - np.outer(rows[:, i], pivot)
-        rows[i] = pivot
-    return rows[:, -1]
-
-
 def exact_s2n(X, y, _):
     return 2 * abs(mean(X[y > 0]) - mean(X[y < 0])) / (deviation(X[y > 0]) + deviation(X[y < 0]))
 
@@ -187,7 +178,7 @@ def exact_knn(X, y, new):
 
 def exact_linear_ridge(X, y, new):
     X, new = (np.column_stack([rows, extended(np.ones(len(rows)))]) for rows in (X, new))
-    return new @ solve(X.T @ X + extended(np.eye(X.shape[1])), X.T @ y)
+    return new @ solve_exactly(X.T @ X + extended(np.eye(X.shape[1])), X.T @ y)
 
 
 def exact_gaussian_ridge(X, y, new):

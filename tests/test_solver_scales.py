@@ -11,6 +11,7 @@ from fractions import Fraction
 import cvxopt
 import numpy as np
 import pytest
+from exact_arithmetic import solve_exactly
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, sparse
@@ -80,16 +81,6 @@ def primal_outputs(X, target, loss):
     options = {"show_progress": False, "abstol": 1e-10, "reltol": 1e-11}
     found = cvxopt.solvers.qp(*map(cvxopt.matrix, (P, costs, G, limits)), options=options)
     return Z @ np.ravel(found["x"])[: Z.shape[1]]
-
-
-def solve_exactly(A, b):
-    """Gauss-Jordan in fractions, for a positive definite A."""
-    rows = np.column_stack([A, b])
-    for k in range(len(rows)):
-        pivot = rows[k] / rows[k, k]
-        rows = rows - np.outer(rows[:, k], pivot)
-        rows[k] = pivot
-    return rows[:, -1]
 
 
 def exact_squared_hinge(features, penalties, y, shrinkage, guess):
