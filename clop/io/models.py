@@ -171,14 +171,20 @@ class _Reader:
         model = cls(**self._each(described["settings"]))
         if "learned" in described:
             learned = self._each(described["learned"])
-            if self.version < 2 and isinstance(model, gentleboost) and "members" in learned:  # a plain sum
-                learned |= {"steps": np.ones(len(learned["members"])), "bound": np.inf}
-            if self.version < 2 and isinstance(model, Filter):
-                learned = _with_evidence(learned, is_signed=isinstance(model, Signed) and model.balance > 0)
+            if self.version < 2:
+                learned = _from_version_1(model, learned)
             model = model._having_learned(self.decode(described["inputs"]), learned)
             if isinstance(model, ChecksLearned):
                 model._check_learned()
         return model
+
+
+def _from_version_1(model: Model, learned: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(model, gentleboost) and "members" in learned:  # a plain sum
+        return learned | {"steps": np.ones(len(learned["members"])), "bound": np.inf}
+    if isinstance(model, Filter):
+        return _with_evidence(learned, is_signed=isinstance(model, Signed) and model.balance > 0)
+    return learned
 
 
 def _with_evidence(learned: dict[str, Any], is_signed: bool) -> dict[str, Any]:
