@@ -38,6 +38,7 @@ from clop.filters.moderated import moderated_t
 from clop.filters.neighbourhood import multisurf, relief, relieff
 from clop.filters.probing import probe
 from clop.filters.redundancy import cfs, cmim, fcbf, group_correlation, jmi, mrmr
+from clop.filters.significance import significance
 from clop.filters.simple_counts import TP, Zfilter, rmconst, variance
 from clop.filters.table_distances import (
     balanced_accuracy,
@@ -95,7 +96,8 @@ __all__ = [
     "one_vs_rest", "option", "param", "parse", "pc_extract", "perceptron", "permutation_test", "plot_curve",
     "plot_decision", "plot_fdr", "plot_grid", "plot_roc", "plot_stability", "predict", "predict_proba", "probe",
     "rank_aggregate", "relief", "relieff", "rf", "rfe", "rffs", "rmconst", "s2n", "save_challenge_results",
-    "save_model", "save_table", "shift_n_scale", "ssv", "stability", "stability_selection", "standardize", "subsample",
+    "save_model", "save_table", "shift_n_scale",
+    "significance", "ssv", "stability", "stability_selection", "standardize", "subsample",
     "svc", "svcrfe", "svm_clustering", "svm_density", "svr", "symmetrical_uncertainty", "take_log", "take_sqrt", "test",
     "tfidf", "train", "tree", "value_difference", "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
 ]  # fmt: skip

@@ -10,8 +10,6 @@ from scipy import sparse, stats
 from synthetic import fitted, planted, pvalues, scores
 
 from clop import *
-from clop.numerics.count_tables import exact_independence_tail
-from clop.numerics.permutation_tails import class_tails, regression_tails
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 import calibration

@@ -42,9 +42,11 @@ def test_dexter_against_the_original(challenge, real_data):
     np.testing.assert_allclose(test(trained, D.valid).X[:, 0], original["baseline_valid"].ravel(), atol=1e-4)
     for model in (s2n, Ttest, relief):
         np.testing.assert_allclose(get_w(train(model, D.train)[1]), original[f"{model.__name__}_W"].ravel(), atol=1e-9)
-    np.testing.assert_allclose(get_pval(train(Ttest, D.train)[1]), original["Ttest_pval"].ravel(), atol=1e-9)
     np.testing.assert_allclose(
-        get_fdr(train(Ttest, D.train)[1]),
+        get_pval(train(Ttest("null=table"), D.train)[1]), original["Ttest_pval"].ravel(), atol=1e-9
+    )
+    np.testing.assert_allclose(
+        get_fdr(train(Ttest("null=table"), D.train)[1]),
         stats.false_discovery_control(original["Ttest_pval"].ravel().clip(0, 1)),
         atol=1e-9,
     )

@@ -96,7 +96,7 @@ class Homework:
 
     def _require_nothing_on_shuffled_labels(self, D: Challenge) -> None:
         kept = []
-        for order in D.train.rows.design.shuffles(_SHUFFLES, (0,)):
+        for order in D.train.rows.study.shuffles(_SHUFFLES, (0,)):
             noise = D.train.with_rows(D.train.rows.shuffled(order))
             kept.append(int((clop.get_fdr(self.ranker.train(noise)[1]) <= _SHUFFLED_FDR).sum()))
             if not kept[-1]:

@@ -23,7 +23,7 @@ from clop.core.protocol import decisions_of
 from clop.evaluation.losses import default_loss
 from clop.filters.from_models import as_ranker
 
-_READING = ("labels", "features_in", "index", "drop", "groups", "categorical", "positive", "task")
+_READING = ("labels", "features_in", "index", "drop", "groups", "covariates", "categorical", "positive", "task")
 _SPELLING = ("header", "sep", "decimal", "encoding", "sheet")
 _SIZES = (10, 30, 100, 300, 1000)
 _MEANINGS = {"ber": "balanced error rate", "quadratic_loss": "mean squared error"}
@@ -75,11 +75,8 @@ def _in_words(outputs: Any, name: str | None = None) -> str:
 
 
 def rank(arguments: Namespace) -> None:
-    ranker = clop.parse(arguments.model) if arguments.model else None
+    ranker = clop.parse(arguments.model) if arguments.model else clop.significance(fdr_max=0.05)
     d = _load(arguments)
-    if ranker is None:
-        usual_test = clop.chi2 if d.columns.levels else clop.Ftest if d.target.kind == "many" else clop.Ttest
-        ranker = usual_test(fdr_max=0.05)
     trained = (as_ranker(ranker) if ranker.tags.predicts and not ranker.members() else ranker).train(d)[1]
     table = clop.get_table(trained)
     axes = clop.plot_fdr(trained, new_axes()) if arguments.plot else None

@@ -52,7 +52,9 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     add("--index", type=_column, metavar="COLUMN", help="the names of the rows")
     add("--no-index", dest="index", action="store_const", const=False, help="no column is an identifier")
     add("--drop", type=_column, action="append", default=[], metavar="COLUMN", help="leave it out; may be repeated")
-    add("--groups", type=_column, metavar="COLUMN", help="examples that share it stay in one fold")
+    add("--groups", type=_column, metavar="COLUMN", help="such as the patient; its examples are not independent")
+    adjust = "adjust p-values for it, such as batch or age; may be repeated"
+    add("--covariate", dest="covariates", type=_column, action="append", default=[], metavar="COLUMN", help=adjust)
     add("--categorical", type=_column, action="append", default=[], metavar="COLUMN", help="its numbers are categories")
     add("--positive", metavar="LABEL", help="the positive class")
     add("--task", choices=("classification", "regression"), help="what numeric labels are")
@@ -85,7 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     rank = _command(commands, "rank", "rank the features, with p-values and false discovery rates")
     add = rank.add_argument
-    add("--model", help="the filter; by default Ttest, Ftest or chi2 as the data needs, at an FDR of 0.05")
+    add("--model", help="the filter; by default significance, at an FDR of 0.05")
     add("--top", type=int, metavar="N", help="rows to print; by default 20 of a table, all of CSV or JSON")
     add("--cv", action="store_true", help="also estimate a classifier's error by nested cross-validation")
     add("--out", metavar="FILE", help="write the whole ranking, as .csv or .json")

@@ -43,6 +43,11 @@ class BoundsItsError(Capability):
     def _leave_one_out_bound(self, name: str, d: data) -> float: ...
 
 
+class AdjustsPvalues(Capability):
+    def _adjusted_pvalues(self, seen: Any) -> Array:
+        """A filter's p-values for observations in blocks or with covariates, whose numeric features are residuals."""
+
+
 class ChecksLearned(Capability):
     def _check_learned(self) -> None:
         """Refuse a learned record from a file that could do harm."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -40,6 +41,8 @@ def _joint_rows(parts: list[Rows]) -> Rows:
         if any(absent) and not all(absent) and name != "sample_names":
             raise ClopValueError(f"concat: part {absent.index(True)} has no {what}, but another part has")
         if not any(absent):
+            if name == "covariates":
+                arrays = _matched_by_name(arrays)
             if len({array.dtype.kind == "U" for array in arrays}) > 1:
                 raise ClopValueError(f"concat: the {what} are text in one part and numbers in another")
             per_row[name] = read_only(np.concatenate(arrays))
@@ -53,6 +56,13 @@ def _joint_rows(parts: list[Rows]) -> Rows:
     if "Y" in per_row and any(part.target != target or part.target.status != target.status for part in parts):
         target = read_target(per_row["Y"], next(iter(declared), None), positive)
     return Rows(sum(part.count for part in parts), target, positive, **per_row)
+
+
+def _matched_by_name(covariates: list[Any]) -> list[Any]:
+    kinds = [{name: own.dtype[name].kind for name in own.dtype.names} for own in covariates]
+    if any(own != kinds[0] for own in kinds):
+        raise ClopValueError("concat: the parts' covariates differ in their names, or in being text or numbers")
+    return [own[list(kinds[0])] for own in covariates]
 
 
 def _joint_levels(parts: list[data]) -> dict[int, tuple[str, ...] | None]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -11,12 +11,15 @@ from clop.core.columns import Columns, conform
 from clop.core.display import data_html
 from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief
 from clop.core.learned import Later
-from clop.core.matrix_input import read_matrix
+from clop.core.matrix_input import is_mapped, read_matrix
 from clop.core.row_input import index_of, read_rows, require_same_index
 from clop.core.rows import Rows
 from clop.core.target import Target
 from clop.core.values import Values
 from clop.numerics.arrays import Array, Matrix, stored, take_columns
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Kind = TypeVar("Kind", bound="data")
 
@@ -37,8 +40,11 @@ class data:
 
     Y holds any labels. The positive class is the last in sorted order unless `positive` names it. `task`
     ('classification' or 'regression') says what numeric labels are. Without it, a model that ends in a classifier or a
-    regressor decides; else up to 20 whole numbers that repeat are classes, and more are an error. Examples that share
-    a value of `groups` are never split by cross-validation.
+    regressor decides; else up to 20 whole numbers that repeat are classes, and more are an error.
+
+    Examples that share a value of `groups`, such as a patient's, are not independent: cross-validation never splits
+    them, and p-values count them accordingly. `covariates` is a frame or array of what p-values adjust for, such as
+    batch and age; text and pandas categories are categories, and numbers enter linearly. They are never features.
 
     >>> d = data([[1, 2], [3, 4], [5, 6]], ["ill", "well", "ill"], ["age", "dose"], positive="ill")
     >>> d[1:, ["dose"]].X.tolist(), d.y.tolist()
@@ -58,11 +64,12 @@ class data:
         *,
         sample_names: Any = None,
         groups: Any = None,
+        covariates: Any = None,
         categorical: Any = None,
         positive: Any = None,
         task: str | None = None,
     ) -> None:
-        per_row = {"Y": Y, "sample_names": sample_names, "groups": groups}
+        per_row = {"Y": Y, "sample_names": sample_names, "groups": groups, "covariates": covariates}
         require_same_index({name: index_of(given) for name, given in {"X": X, **per_row}.items()})
         per_column = {"categorical": index_of(categorical), "feature_names": index_of(feature_names)}
         require_same_index({"X's columns": getattr(X, "columns", None), **per_column})
@@ -105,6 +112,12 @@ class data:
     @property
     def groups(self) -> Array | None:
         return self.rows.groups
+
+    @property
+    def covariates(self) -> "DataFrame | None":
+        import pandas as pd
+
+        return None if self.rows.covariates is None else pd.DataFrame(self.rows.covariates, self.sample_names)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -155,7 +168,7 @@ class data:
     def later(self, make: Callable[[Matrix], Any]) -> Any:
         """make(X), put off until it is wanted if the matrix is ours; one that was only lent may change meanwhile."""
         X = self.X
-        return Later(lambda: make(X)) if sparse.issparse(X) or X.flags.owndata else make(X)
+        return Later(lambda: make(X)) if not is_mapped(X) else make(X)
 
     def like(self, expected: Columns, who: str) -> "data":
         """This data with its columns matched to those that a model was trained on."""
@@ -203,7 +216,19 @@ class data:
             labels = f"classes {brief({label: size for label, size in sizes if size})}"
         else:
             labels = "classes or amounts" if self.target.status == "ambiguous" else "a real target"
-        return f"<data: {len(self):,} x {self.columns.width:,} {kind}, {'no labels' if self.Y is None else labels}>"
+        parts = [f"{len(self):,} x {self.columns.width:,} {kind}", "no labels" if self.Y is None else labels]
+        if self.groups is not None:
+            parts.append(f"{len(np.unique(self.groups)):,} groups")
+        if (covariates := self.rows.covariates) is not None:
+            kinds = {
+                name: len(np.unique(covariates[name])) * (covariates[name].dtype.kind == "U")
+                for name in covariates.dtype.names or ()
+            }
+            described = (
+                f"{name} ({count:,} categories)" if count else f"{name} (a number)" for name, count in kinds.items()
+            )
+            parts.append(f"covariates {', '.join(described)}")
+        return f"<data: {', '.join(parts)}>"
 
 
 def _is_everything(key: Any) -> bool:

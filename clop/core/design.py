@@ -1,6 +1,5 @@
-"""The study's design: which rows may be exchanged, and which are held out or drawn together."""
+"""Which rows are held out or drawn together."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,9 +14,8 @@ Seed = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """Every shuffle, fold, subsample and bootstrap of examples comes from here."""
+    """Every fold, subsample and bootstrap of examples comes from here."""
 
-    labels: Array | None
     stratum: Array  # each row's class, or 0 without classes
     groups: Array | None
 
@@ -29,27 +27,6 @@ class Design:
     @cached_property
     def unit_count(self) -> int:
         return int(self.unit.max()) + 1
-
-    @cached_property
-    def _first_rows(self) -> Array:
-        return np.unique(self.unit, return_index=True)[1]
-
-    @cached_property
-    def permutes_rows(self) -> bool:
-        """Whether a shuffle is an order of the rows, and so can move a feature too. A group's one label moves whole."""
-        if self.labels is None or self.unit_count == len(self.unit):
-            return True
-        return bool((self.labels != self.labels[self._first_rows][self.unit]).any())
-
-    def shuffles(self, count: int, seed: Seed) -> Array:
-        """[shuffle, row]: the row whose label this row takes. Labels move within groups, or else between them."""
-        random = np.random.default_rng(seed)
-        if self.unit_count == len(self.unit):
-            return _permutations(count, self.unit_count, random)
-        if not self.permutes_rows:
-            return self._first_rows[_permutations(count, self.unit_count, random)][:, self.unit]
-        place = np.argsort(np.argsort(self.unit, kind="stable"))
-        return np.argsort(self.unit + random.random((count, len(self.unit))), axis=1)[:, place]
 
     def folds(self, folds: float, stratify: bool, seed: Seed, who: str) -> Array:
         """Each row's fold. Infinitely many folds leave out one example, or one group, at a time."""
@@ -101,10 +78,3 @@ class Design:
         # In turns, the positive class goes first.
         order = order[np.lexsort((-stratum, turn)) if balance else np.argsort(turn > 0, kind="stable")]
         return np.sort(order[: int(min(most, len(order)))])
-
-
-def _permutations(count: int, size: int, random: Generator) -> Array:
-    """Uniform random orders. Many are made as products of a few, any two of which are still independent."""
-    side = count if count < 16 else 2 * (math.isqrt(count) + 1)
-    drawn = random.permuted(np.tile(np.arange(size), (side, 1)), axis=1)
-    return drawn if count < 16 else drawn[: side // 2].take(drawn[side // 2 :], axis=1).reshape(-1, size)[:count]

@@ -86,7 +86,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
         raise ClopValueError("data: the rows of X are not all of the same length") from None
     _check_layout(X)
     if X.dtype.kind in "biuf":
-        return (X.view() if _is_mapped(X) else X.astype(np.float64, order="C")), {}
+        return (X.view() if is_mapped(X) else X.astype(np.float64, order="C")), {}
     import pandas as pd
 
     frame = pd.DataFrame(np.array(given, dtype=object)).infer_objects()
@@ -100,7 +100,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
     return X, levels
 
 
-def _is_mapped(array: Any) -> bool:
+def is_mapped(array: Any) -> bool:
     """Any other array is copied: even a read-only one may be a view of a frame that changes."""
     while isinstance(array, np.ndarray):
         array = array.base

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.errors import ClopValueError, Option, brief, suggestion
+from clop.core.matrix_input import is_frame
 from clop.core.rows import Rows
 from clop.core.target import TASKS, read_target
 from clop.numerics.arrays import Array, read_only
@@ -30,11 +31,48 @@ def read_rows(count: int, given: Mapping[str, Any], task: str | None, positive: 
     return Rows(count, target, positive, **per_row)
 
 
-def _read(name: str, given: Any, count: int) -> Array:
+def _read(name: str, given: Any, count: int) -> Any:
     if name == "sample_names":
         return _one_per_row(np.asarray(given).astype(str), count, name)
+    if name == "covariates":
+        return _read_covariates(given, count)
     values = _plain_values(given.toarray() if sparse.issparse(given) else given, name)
     return _one_per_row(_single_column(values, count) if name == "Y" else values, count, name)
+
+
+def _read_covariates(given: Any, count: int) -> Array | None:
+    """Records with a field for each covariate: numbers, or text for a category."""
+    columns = []
+    for name, column in _named_columns(given):
+        what = f"the covariate {name!r}"
+        values = _one_per_row(_plain_values(column, what), count, what)
+        is_category = values.dtype.kind == "U" or str(getattr(column, "dtype", "")) == "category"
+        columns.append((name, values.astype(str if is_category else np.float64)))
+    if len({name for name, _ in columns}) < len(columns):
+        raise ClopValueError(f"data: the covariates {brief([name for name, _ in columns])} repeat a name")
+    records = np.empty(count, dtype=[(name, values.dtype) for name, values in columns])
+    for name, values in columns:
+        records[name] = values
+    return read_only(records) if columns else None
+
+
+def _named_columns(given: Any) -> list[tuple[str, Any]]:
+    if isinstance(given, str) or not np.iterable(given):
+        raise ClopValueError(f"data: covariates={brief(given)} must be their values, as in frame[['batch', 'age']]")
+    if hasattr(given, "to_frame") and not is_frame(given):
+        given = given.to_frame()
+    if hasattr(given, "items"):
+        return [(str(name), column) for name, column in given.items()]
+    if names := getattr(given, "columns", None) or getattr(getattr(given, "dtype", None), "names", None):
+        return [(name, given[name]) for name in names]
+    if str(getattr(given, "dtype", "")) == "category":
+        return [("0", given)]
+    table = (
+        given.toarray()
+        if sparse.issparse(given)
+        else np.array(given, dtype=None if hasattr(given, "dtype") else object)
+    )
+    return [(str(j), column) for j, column in enumerate(table.T if table.ndim > 1 else [table])]
 
 
 def index_of(given: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from clop.core.design import Design
 from clop.core.errors import ClopValueError
+from clop.core.study import Study
 from clop.core.target import Target, classes_of
 from clop.numerics.arrays import Array, read_only
 
@@ -23,6 +24,7 @@ class Rows:
     Y: Array | None = field(default=None, metadata=_PER_ROW)
     sample_names: Array | None = field(default=None, metadata=_PER_ROW)
     groups: Array | None = field(default=None, metadata=_PER_ROW)
+    covariates: Array | None = field(default=None, metadata=_PER_ROW)  # records of numbers and of text
 
     def take(self, index: Array) -> "Rows":
         """A subset keeps its parent's target, so that its labels keep their codes."""
@@ -30,7 +32,7 @@ class Rows:
         return Rows(len(index), self.target, self.positive, **taken)
 
     def shuffled(self, order: Array) -> "Rows":
-        """The labels after one of the design's shuffles; all else stays with its row."""
+        """The labels after one of the study's shuffles; all else stays with its row."""
         return replace(self, Y=read_only(self.labels[order]))
 
     def for_training(self, task: str | None, who: str) -> "Rows":
@@ -78,7 +80,17 @@ class Rows:
 
     @cached_property
     def design(self) -> Design:
-        return Design(self.Y, np.zeros(self.count, np.intp) if self.target.kind == "real" else self.codes, self.groups)
+        return Design(np.zeros(self.count, np.intp) if self.target.kind == "real" else self.codes, self.groups)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the rows are independent, with nothing to adjust for."""
+        return self.covariates is None and (self.groups is None or self.design.unit_count == self.count)
+
+    @cached_property
+    def study(self) -> Study:
+        is_real = self.target.kind == "real"
+        return Study(self.y if is_real else self.codes, is_real, self.design.unit, self.covariates)
 
 
 PER_ROW = tuple(one.name for one in fields(Rows) if one.metadata)

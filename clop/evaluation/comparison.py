@@ -1,8 +1,11 @@
 """Is a model better than chance, and is it better than another?"""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError
@@ -13,7 +16,7 @@ from clop.evaluation.cross_validation import cv
 from clop.evaluation.losses import default_loss, fold_values
 from clop.evaluation.losses import loss as mean_loss
 from clop.evaluation.measures import measure_named
-from clop.numerics.arrays import Array
+from clop.numerics.arrays import Array, dense
 
 
 class PermutationTest(NamedTuple):
@@ -52,23 +55,39 @@ def permutation_test(
 ) -> PermutationTest:
     """How often the whole cross-validation, selection included, does as well with shuffled labels.
 
-    `model` is a `cv`, or a model to put in a five-fold one. Labels that are the same throughout each group are shuffled
-    between groups; otherwise within them.
+    `model` is a `cv`, or a model to put in a five-fold one. Labels move between whole groups, or within groups that
+    have several. With covariates it asks what the features add to them: labels move between rows with like covariates,
+    and dense numeric features are corrected for the difference that remains (Freedman and Lane 1983).
     """
     tested, d = _one_model(model, "permutation_test"), require_data(d, "permutation_test")
     permutations = count(99, "").read(permutations, "permutation_test", "permutations")
     validation = (tested if tested.tags.cross_validates else cv(tested))._changed({("store_all",): False})
     outputs = validation.train(d)[0]
-    name = loss or default_loss(outputs)
+    name, d = loss or default_loss(outputs), validation._admit(d)
+    (study := d.rows.study).require_testable("permutation_test")
+    shuffled = _shuffler(d)
 
     def shuffled_score(number: int) -> float:
-        (order,) = d.rows.design.shuffles(1, (seed, number))
-        return mean_loss(validation.train(d.with_rows(d.rows.shuffled(order)))[0], name)
+        return mean_loss(validation.train(shuffled(study.shuffles(1, (seed, number))[0]))[0], name)
 
     score, null = mean_loss(outputs, name), np.array(run(shuffled_score, range(permutations), n_jobs, "permutations"))
     sign = -1 if measure_named(name).higher_is_better else 1
     as_good = int((sign * null <= sign * score + 1e-12 * abs(score)).sum())
     return PermutationTest(score, (1 + as_good) / (1 + permutations), null)
+
+
+def _shuffler(d: data) -> Callable[[Array], data]:
+    """A row takes another's label and covariates, and its features move with those covariates."""
+    study, covariates = d.rows.study, d.rows.covariates
+    if covariates is None or not study.adjustment.moving.size:
+        return lambda order: d.with_rows(d.rows.shuffled(order))
+    explained = None if sparse.issparse(d.X) else study.explained_by_covariates(dense(d.X)) * ~d.columns.categorical
+
+    def shuffled(order: Array) -> data:
+        moved = d if explained is None else d.derive(d.X + (explained[order] - explained))
+        return moved.with_rows(replace(d.rows.shuffled(order), covariates=covariates[order]))
+
+    return shuffled
 
 
 def compare(

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 
 from clop.core import registry
+from clop.core.capabilities import AdjustsPvalues
 from clop.core.dataset import data
 from clop.core.errors import ClopAttributeError, ClopValueError
 from clop.core.fields import Features, column_list, count, number
@@ -15,11 +16,14 @@ from clop.core.learned import Later, now
 from clop.core.model import Model
 from clop.core.scores import Scores
 from clop.core.sharing import by_groups
+from clop.core.shuffles import Shuffles
 from clop.core.tags import Tags
 from clop.filters import column_scoring
 from clop.filters.mistakes import require_called_methods
 from clop.filters.nested_outputs import nested_outputs
-from clop.filters.nulls import Null, ShuffledColumns, reruns
+from clop.filters.nulls import Null, Probing, ShuffledColumns
+from clop.filters.observations import Observations
+from clop.filters.reruns import reruns
 from clop.numerics.arrays import Array, best_first, read_only, take_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
 
@@ -65,13 +69,33 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
             return column_scoring.shuffled_scores(self, d, orders)
         return np.array([self._measure(d.with_rows(d.rows.shuffled(order))).evidence for order in orders])
 
-    def _nulls(self, d: data) -> list[Null]:
-        """Where `probe` gets its probes. With several sources, the least favourable p-value counts."""
+    def _measure_study(self, d: data) -> Scores:
+        """For a filter with p-values, on data with groups or covariates. The scores stay those of the rows."""
+        if not (d.rows.study.adjustment.is_none or isinstance(self, AdjustsPvalues)):
+            reason = f"its table cannot allow for pairs or covariates; use probe({self.name})"
+            return replace(self._measure(d), pvalues=None, details={"untested": reason})
+
+        def pvalues(_: Any) -> Array:
+            seen = Observations.of(d)
+            if seen.adjustment.is_none:
+                return now(self._scores_of(seen.d).pvalues)
+            return cast(AdjustsPvalues, self)._adjusted_pvalues(seen.matched().adjusted(sparse_too=False))
+
+        return replace(self._measure(d), pvalues=d.later(pvalues))
+
+    def _probing(self, seen: Observations, evidence: Array | None) -> Probing:
+        """`evidence` is given if the observations are simply the rows."""
+        if not seen.adjustment.is_none:
+            seen = seen.matched().adjusted(sparse_too=bool(seen.adjustment.moving.size))
+        evidence = self._scores_of(seen.d).evidence if evidence is None else evidence
+        return Probing(seen.d, evidence, self._nulls(seen.d, seen.shuffles))
+
+    def _nulls(self, d: data, shuffles: Shuffles) -> list[Null]:
         if not self.tags.multivariate:
-            return [ShuffledColumns(d, self._shuffled_evidence)]
-        if d.rows.design.permutes_rows and hasattr(self, "score_probes"):
-            return [ShuffledColumns(d, column_scoring.probe_scorer(self, d))]
-        return reruns(d, lambda shuffled: self._measure(shuffled).evidence)
+            return [ShuffledColumns(d, shuffles, self._shuffled_evidence)]
+        if hasattr(self, "score_probes"):
+            return [ShuffledColumns(d, shuffles, column_scoring.probe_scorer(self, d))]
+        return reruns(d, shuffles, lambda shuffled: self._measure(shuffled).evidence)
 
     @classmethod
     def _with_implied_tags(cls, tags: Tags, declared: Mapping[str, Any]) -> Tags:
@@ -98,6 +122,8 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
     def _no_pvalues(self) -> ClopValueError:
         if self.is_trained and "made_from_labels" in self.learned:
             return untestable(self.name, self.learned.made_from_labels)
+        if self.is_trained and "untested" in self.learned:
+            return ClopValueError(f"{self.name} has no p-values here: {self.learned.untested}")
         return ClopValueError(
             f"{self.name} has no p-values of its own; get them, and cut by them, with probe({self.name}, 'fdr_max=0.1')"
         )
@@ -111,8 +137,10 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
 
     def _scores_of(self, d: data) -> Scores:
         """`_measure`, with constant columns at 0 and p = 1, and our own evidence rounded so that equals tie."""
+        if is_study := self.tags.gives_pvalues and not d.rows.is_plain:
+            d.rows.study.require_testable(self.name)
         if d.values.varies():
-            found = self._measure(d)
+            found = self._measure_study(d) if is_study else self._measure(d)
         else:
             none, tags = np.zeros(d.columns.width), self.tags
             found = Scores(none, pvalues=none if tags.gives_pvalues else None, fdr=none if tags.gives_fdr else None)

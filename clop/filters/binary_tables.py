@@ -1,19 +1,22 @@
 """Filters that read 'the feature is on' as a prediction of the positive class."""
 
+from typing import Any
+
 import numpy as np
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, choice, flag
-from clop.core.learned import Later
 from clop.core.scores import Scores
 from clop.core.target import CLASSES
-from clop.filters.moment_tests import null_field, with_tails
-from clop.filters.table_filter import TableFilter
+from clop.filters.moment_tests import normal_test, null_field
+from clop.filters.observations import Observations
+from clop.filters.table_filter import TableFilter, stratified_pvalues
 from clop.numerics import hypergeometric
 from clop.numerics.arrays import Array
 from clop.numerics.count_tables import Tables
 from clop.numerics.fdr import best_of
-from clop.numerics.thresholds import THIN_COUNT
+from clop.numerics.tails.doubts import mended
+from clop.numerics.thresholds import WORTH_CHECKING
 from clop.numerics.value_runs import Runs
 
 _RATE_LIMIT = 0.0005
@@ -70,12 +73,12 @@ class f_measure(BinaryFilter, one_sided=True):
         return 2 * tp / np.maximum(2 * tp + fp + fn, 1)
 
 
-class odds_ratio(BinaryFilter, gives_pvalues=True, conservative=True):
+class odds_ratio(BinaryFilter, gives_pvalues=True):
     """|ln(tp tn / (fp fn))|, with Woolf's z test.
 
-    That test is far too kind when the labels chose the threshold, so there `null=auto` gives the exact tail of the
-    table times the number of thresholds, which is conservative; split=median or `probe` has more power. Once trained on
-    two classes it has the ratios themselves as `OR`.
+    That test is far too kind when the labels chose the threshold, so there `null=auto` gives the exact chance that some
+    threshold does as well, which is Kolmogorov and Smirnov's test. Once trained on two classes it has the ratios
+    themselves as `OR`.
     """
 
     split = "best"
@@ -91,25 +94,44 @@ class odds_ratio(BinaryFilter, gives_pvalues=True, conservative=True):
         return np.abs(self._log_ratio(np.array([tn, fn, fp, tp]))[0])
 
     def _measure(self, d: data) -> Scores:
-        (scores,), pieces = self._scan(d, None, lambda t: (t.halves, (t.by_value > 0).sum(axis=(0, 1, 2)) - 1))
-        counts, thresholds = np.zeros((len(d.target.output_codes), 4, d.columns.width)), np.ones(d.columns.width)
-        for columns, (halves, choices) in pieces:
-            counts[:, :, columns], thresholds[columns] = np.array(halves)[:, :, 0], np.maximum(choices, 1)
-        pvalues = Later(lambda: best_of([self._woolf_test(n, thresholds) for n in counts]))
-        if len(counts) > 1:
-            return Scores(scores, pvalues=pvalues)
-        log_ratio = self._log_ratio(counts[0])[0]
-        return Scores(scores, log_ratio, pvalues=pvalues, details={"OR": np.exp(log_ratio)})
+        def pvalues(_: Any) -> Array:
+            found = np.ones(d.columns.width)
+            for columns, own in self._scan(d, None, self._tests)[1]:
+                found[columns] = own
+            return found
 
-    def _woolf_test(self, n: Array, thresholds: Array) -> Array:
-        from scipy.special import ndtr
+        (scores,), pieces = self._scan(d, None, lambda t: t.halves[0][:, 0])
+        if d.target.kind == "many":
+            return Scores(scores, pvalues=d.later(pvalues))
+        counts = np.zeros((4, d.columns.width))
+        for columns, own in pieces:
+            counts[:, columns] = own
+        log_ratio = self._log_ratio(counts)[0]
+        return Scores(scores, log_ratio, pvalues=d.later(pvalues), details={"OR": np.exp(log_ratio)})
+
+    def _tests(self, t: Tables) -> Array:
+        return best_of([self._test(n[:, 0], t.by_value[:, 0, 0]) for n in t.halves])
+
+    def _test(self, n: Array, by_value: Array) -> Array:
+        """For the 2 x 2 tables n[cell, feature], chosen among the thresholds between levels of these sizes."""
+        from clop.numerics.run_loops import threshold_tails
 
         log_ratio, error = self._log_ratio(n)
-        table = 2 * ndtr(-np.abs(log_ratio) / error)
+        total, on, positives = n.sum(axis=0), n[2] + n[3], n[1] + n[3]
+        table, distance = normal_test(np.abs(log_ratio) / error), np.abs(n[3] * total - on * positives)
         if self.null == "table":
             return table
-        total, on, positives = n.sum(axis=0), n[2] + n[3], n[1] + n[3]
-        expected = np.minimum(on, total - on) * np.minimum(positives, total - positives) / np.maximum(total, 1)
-        some = np.flatnonzero((thresholds > 1) | (expected < THIN_COUNT))
-        exact = hypergeometric.two_sided_tail(total[some], on[some], positives[some], n[3, some])
-        return with_tails(table, some, np.minimum(exact * thresholds[some], 1.0))
+        had_a_choice = np.count_nonzero(by_value, axis=0) > 2
+        # Woolf's correction shrinks a thin table's ratio, so Pearson's statistic may show that it is notable.
+        pearson = total * distance**2 / np.maximum(on * (total - on) * positives * (total - positives), 1)
+        some = np.flatnonzero(~had_a_choice & ((table < WORTH_CHECKING) | (pearson > 1)))
+        table[some] = mended(
+            table[some], hypergeometric.two_sided_tail(total[some], on[some], positives[some], distance[some])
+        )
+        some = np.flatnonzero(had_a_choice)
+        sizes = np.ascontiguousarray(by_value[:, some].T, dtype=np.int64)
+        table[some] = mended(table[some], threshold_tails(sizes, positives[some].astype(np.int64), distance[some]))
+        return table
+
+    def _adjusted_pvalues(self, seen: Observations) -> Array:
+        return stratified_pvalues(seen, lambda runs, categorical: runs.bins(2, False, categorical), self.null)

@@ -101,7 +101,7 @@ def shuffled_scores(ranker: Model, d: data, orders: Array) -> Array:
     labellings = label_vectors(ranker, d)
     scores = np.zeros((len(orders), d.columns.width))
     for columns, block, rows in _pieces(ranker, d):
-        if rows is None and d.rows.design.permutes_rows and 4 * block.size < SCORING_CELLS:
+        if rows is None and 4 * block.size < SCORING_CELLS:
             # A few columns are shuffled into one wide block, so that `score` is not called for each order.
             for some in blocks(len(orders), block.size, SCORING_CELLS):
                 copies = shuffled_copies(block, np.argsort(orders[some], axis=1))
@@ -121,7 +121,7 @@ def probe_scorer(ranker: Model, d: data) -> Callable[[data, Array], Array]:
     X.flags.writeable = False
 
     def scores(part: data, orders: Array) -> Array:
-        probes = np.hstack(list(dense(part.X)[orders]))
+        probes = shuffled_copies(dense(part.X), np.argsort(orders, axis=1))
         who, width = f"{ranker.name}.score_probes", probes.shape[1]
         each = [one_per_column(who, ranker.score_probes(X, y, probes), width) for y in labellings]
         return np.max(each, axis=0).reshape(len(orders), -1)

@@ -9,13 +9,18 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.learned import now
 from clop.core.scores import Scores
+from clop.core.shuffles import Shuffles
 from clop.core.target import ANY_TARGET
+from clop.filters.linear_filter import LinearFilter, Squares, adjusted_pvalues, fit_of
 from clop.filters.mean_difference import gap, pooled_t
+from clop.filters.mending import Tests
 from clop.filters.moment_filter import MomentFilter, Signed, pieced_together
-from clop.filters.moment_tests import Test, normal_test, null_field, student_test
+from clop.filters.moment_tests import normal_test, null_field, student_test
 from clop.filters.nulls import Null, ShuffledColumns
+from clop.filters.observations import Observations
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio, stored
 from clop.numerics.moments import Moments
+from clop.numerics.tallies import Tallies
 from clop.numerics.tuning import HELD_CELLS
 from clop.numerics.value_runs import column_ranks
 
@@ -35,20 +40,32 @@ class Correlation(MomentFilter, abstract=True, targets=ANY_TARGET, gives_pvalues
     def from_correlation(self, r: Array, count: Array) -> Array:
         return np.abs(r)
 
-    def test_of(self, moments: Moments, score: Array) -> Test:
+    def test_of(self, moments: Moments, score: Array) -> Array:
         return student_test(pooled_t(moments), moments.count.sum(axis=0) - 2)
 
 
-class Pearson(Signed, Correlation):
+class Pearson(LinearFilter, Signed, Correlation):
     """The absolute correlation with the labels or a real target; the signed one is `w`.
 
-    With two classes its p-value is that of the pooled t-test.
+    With two classes its p-value is that of the pooled t-test. With groups or covariates it is the partial correlation.
     """
 
+    def from_squares(self, squares: Squares) -> Array:
+        return np.sqrt(squares.share)
 
-def _ranks(d: data) -> data:
+
+def ranks_of(d: data) -> data:
     ranked = d.derive(column_ranks(d.X), complete=not d.has_missing, constant=d.constant)
     return ranked.with_rows(replace(d.rows, Y=column_ranks(d.y[:, None])[:, 0])) if d.target.kind == "real" else ranked
+
+
+def _ranked_counts(d: data) -> tuple[Moments, Tallies] | None:
+    """The class moments and the tallies of the ranks, if the features are sparse counts, which need no sorting."""
+    if not sparse.issparse(d.X) or d.target.kind == "real":
+        return None
+    from clop.numerics.count_ranks import ranked_counts
+
+    return ranked_counts(d.X, d.rows.codes, d.rows.sizes)
 
 
 class Spearman(Correlation):
@@ -57,27 +74,41 @@ class Spearman(Correlation):
     def _from_moments(self, d: data) -> Scores:
         """A large matrix is ranked a block of columns at a time."""
         of_values, width = super()._from_moments, d.columns.width
+        if (counted := _ranked_counts(d)) is not None:
+            return self._from_class_moments(d, *counted)
         pieces: list[tuple[Any, Scores]] = []
         if stored(d.X).size <= HELD_CELLS or sparse.issparse(d.X):
-            pieces.append((slice(None), of_values(_ranks(d))))
+            pieces.append((slice(None), of_values(ranks_of(d))))
         else:
             for part in blocks(width, len(d), HELD_CELLS // 4):
-                scores = of_values(_ranks(d[:, part]))
-                pieces.append((part, replace(scores, pvalues=now(scores.pvalues))))  # or each would hold its ranks
+                # Ranked again when p-values are wanted, or each piece would hold its ranks.
+                pvalues = d.later(lambda _, part=part: now(of_values(ranks_of(d[:, part])).pvalues))  # type: ignore[misc]
+                scores = of_values(ranks_of(d[:, part]))
+                pieces.append((part, replace(scores, pvalues=pvalues)))
         # A real target must be ranked again among the examples on which a feature is known.
         needs_reranking = d.has_missing and d.target.kind == "real"
         for columns, block in column_blocks(d.X, np.flatnonzero(~d.constant & needs_reranking)):
             for j, known in zip(columns, ~np.isnan(block.T), strict=True):
                 if not known.all() and np.ptp(d.y[known]):
-                    pieces.append(([j], of_values(_ranks(d[known, [j]]))))
+                    pieces.append(([j], of_values(ranks_of(d[known, [j]]))))
         return pieced_together(pieces, width)
 
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
-        return super()._shuffled_evidence(_ranks(d), orders)
+        return super()._shuffled_evidence(ranks_of(d), orders)
 
-    def _nulls(self, d: data) -> list[Null]:
-        is_small = stored(d.X).size <= HELD_CELLS
-        return super()._nulls(_ranks(d)) if is_small else [ShuffledColumns(d, self._shuffled_evidence)]
+    def _as_tests(self, table: Array, share: Array, scores: Any) -> Tests:
+        return Tests(table, share, of_ranks=True)
+
+    def _adjusted_pvalues(self, seen: Observations) -> Array:
+        """The linear model's, on the ranks of the residuals (Hodges and Lehmann's aligned ranks)."""
+        seen = seen._replace(d=ranks_of(seen.d))
+        squares = Squares.of(fit_of(seen), jointly=False)
+        return adjusted_pvalues(Tests(squares.table(), squares.share, of_ranks=True), seen, self.null)
+
+    def _nulls(self, d: data, shuffles: Shuffles) -> list[Null]:
+        if stored(d.X).size <= HELD_CELLS and not shuffles.adjustment.moving.size:
+            return super()._nulls(ranks_of(d), shuffles)
+        return [ShuffledColumns(d, shuffles, self._shuffled_evidence)]
 
 
 class aucfs(Spearman, targets=("two",)):
@@ -92,5 +123,8 @@ class aucfs(Spearman, targets=("two",)):
         deviation = np.sqrt(_between_and_total(moments)[1] * (pairs / (count * (count - 1))))
         return ratio(np.maximum(excess - 0.5, 0), deviation)
 
-    def test_of(self, moments: Moments, score: Array) -> Test:
+    def test_of(self, moments: Moments, score: Array) -> Array:
         return normal_test(score)
+
+    def _as_tests(self, table: Array, share: Array, scores: Any) -> Tests:
+        return Tests(table, share, of_ranks=True, table_is_normal=True)

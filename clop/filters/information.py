@@ -57,11 +57,10 @@ class symmetrical_uncertainty(IndependenceFilter):
         return t.uncertainty()
 
 
-class mutinf(symmetrical_uncertainty, conservative=True):
+class mutinf(symmetrical_uncertainty):
     """Spider's mutinf: symmetrical uncertainty on bins of equal width.
 
-    With bins=[] there are 20 of them above 200 examples, and otherwise a tenth of the examples but at least 10. The
-    outer bins are nearly always thin, which makes the p-values conservative.
+    With bins=[] there are 20 of them above 200 examples, and otherwise a tenth of the examples but at least 10.
     """
 
     binning = "width"

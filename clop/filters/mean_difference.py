@@ -1,11 +1,18 @@
 """Filters that compare class means with the spread inside the classes."""
 
+from typing import Any
+
 import numpy as np
 
+from clop.core.dataset import data
+from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, flag
+from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
+from clop.filters.linear_filter import LinearFilter, Squares
+from clop.filters.mending import Tests
 from clop.filters.moment_filter import MomentFilter, Signed, t_of_correlation
-from clop.filters.moment_tests import Test, anova_test, null_field, student_test
+from clop.filters.moment_tests import anova_test, null_field, student_test
 from clop.numerics.arrays import Array, ratio
 from clop.numerics.moments import Moments
 
@@ -47,10 +54,11 @@ class fisher(MomentFilter):
         return ratio(gap(moments) ** 2, unbiased_variance(moments).sum(axis=0))
 
 
-class Ttest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
+class Ttest(LinearFilter, MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
     """Student's or Welch's |t|, with its two-sided p-value.
 
-    For a real target it is the t of the slope of a straight line.
+    For a real target it is the t of the slope of a straight line. With groups or covariates it is the linear model's
+    t: the paired one for pairs, and that of the subjects' means for repeated samples.
 
     >>> from clop import data, get_pval, train
     >>> get_pval(train(Ttest, data([[1], [2], [3], [4]], [0, 0, 1, 1]))[1]).round(4).tolist()
@@ -69,7 +77,7 @@ class Ttest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
             return pooled_t(moments)
         return ratio(gap(moments), np.sqrt((unbiased_variance(moments) / np.maximum(moments.count, 1)).sum(axis=0)))
 
-    def test_of(self, moments: Moments, score: Array) -> Test:
+    def test_of(self, moments: Moments, score: Array) -> Array:
         if self.eqvar:
             return student_test(score, moments.count.sum(axis=0) - 2)
         errors = unbiased_variance(moments) / np.maximum(moments.count, 1)
@@ -80,12 +88,26 @@ class Ttest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
     def from_correlation(self, r: Array, count: Array) -> Array:
         return t_of_correlation(r, count)
 
+    def from_squares(self, squares: Squares) -> Array:
+        return np.sqrt(squares.F)
 
-class Ftest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
-    """The F of the one-way analysis of variance; for a real target, of a straight line."""
+    def _as_tests(self, table: Array, share: Array, scores: Any) -> Tests:
+        return Tests(table, share, welch=None if self.eqvar or scores is None else np.array(scores))
+
+    def _measure_study(self, d: data) -> Scores:
+        if not self.eqvar and d.rows.covariates is not None and d.target.kind != "real":
+            raise ClopValueError(f"{self.name}: Welch's test cannot adjust for covariates; leave out eqvar=0")
+        return super()._measure_study(d)
+
+
+class Ftest(LinearFilter, MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
+    """The F of the one-way analysis of variance; for a real target, of a straight line.
+
+    With groups or covariates it is the linear model's F.
+    """
 
     null: str = null_field()
-    _pools_variances = True
+    _pools_variances = _tests_jointly = True
 
     def _comparisons(self, moments: Moments) -> list[Moments]:
         return [moments]
@@ -98,10 +120,12 @@ class Ftest(MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
         between = (moments.count * (moments.mean - centre) ** 2).sum(axis=0) / np.maximum(groups - 1, 1)
         return ratio(between, moments.squares.sum(axis=0) / np.maximum(count - groups, 1))
 
-    def test_of(self, moments: Moments, score: Array) -> Test:
-        if len(moments.mean) == 2:
-            return student_test(np.sqrt(score), moments.count.sum(axis=0) - 2)
-        return anova_test(score, (moments.count > 0).sum(axis=0), moments.count.sum(axis=0))
+    def test_of(self, moments: Moments, score: Array) -> Array:
+        classes = np.count_nonzero(moments.count, axis=0)
+        return anova_test(score, classes - 1, moments.count.sum(axis=0) - classes)
+
+    def from_squares(self, squares: Squares) -> Array:
+        return squares.F
 
     def from_correlation(self, r: Array, count: Array) -> Array:
         return ratio(t_of_correlation(r, count) ** 2, np.ones(1))

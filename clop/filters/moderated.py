@@ -1,100 +1,87 @@
 """The moderated t-test."""
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
+from clop.core.fields import Flag, flag
 from clop.core.scores import Scores
-from clop.core.target import CLASSES
-from clop.filters.base import Filter
-from clop.filters.mean_difference import gap
-from clop.filters.moment_tests import best, null_field, pvalues_of, student_test
-from clop.filters.nulls import Null, ShuffledColumns
-from clop.numerics.arrays import Array, ratio
-from clop.numerics.moments import Moments, class_moments, shuffled_class_moments
+from clop.core.target import ANY_TARGET
+from clop.filters.linear_filter import LinearFilter, Squares, fit_of, pvalues_of, residual_probing
+from clop.filters.mending import Tests
+from clop.filters.moment_tests import best, null_field
+from clop.filters.nulls import Probing
+from clop.filters.observations import Observations
+from clop.numerics.arrays import HUGE, Array, ratio
+from clop.numerics.linear_model import Fit
+from clop.numerics.moments import means_and_deviations
+from clop.numerics.thresholds import FEW_OBSERVATIONS, LEAST_CROWD
+from clop.numerics.variance_prior import Prior, fit_prior
+
+_CERTAIN = 1e15  # degrees of freedom that stand for infinitely many
 
 
-class moderated_t(Filter, targets=CLASSES, gives_pvalues=True):
+class moderated_t(LinearFilter, targets=ANY_TARGET, gives_pvalues=True):
     """|t| with each variance shrunk towards those of the other features, for very few examples.
 
-    The empirical Bayes method of Smyth (2004): a scaled inverse chi-squared prior is fitted to the logarithms of the
-    pooled variances by moments. Once trained it has `prior_variance` and `prior_freedom`.
+    limma's empirical Bayes method (Smyth 2004), on the linear model of the study's groups and covariates. The features
+    should share a unit, as log expression does. Once trained it has `prior_variance` (with `trend`, one per feature)
+    and `prior_freedom`.
     """
 
     null: str = null_field()
+    trend: Flag = flag(False, "let the prior follow the features' means, as the logarithms of counts need")
 
     def _measure(self, d: data) -> Scores:
-        moments = _moments(d)
-        if len(d) <= len(moments.mean):
+        return self._measure_adjusted(Observations.as_they_are(d))
+
+    def _measure_study(self, d: data) -> Scores:
+        return self._measure_adjusted(Observations.of(d)) if d.rows.study.freedom > 0 else super()._measure_study(d)
+
+    def _measure_adjusted(self, seen: Observations) -> Scores:
+        if len(seen.d) <= max(len(seen.d.target.classes), 2):
             raise ClopValueError(f"{self.name} needs a class with at least two examples, to estimate a variance")
-        prior, total_freedom = _prior_of(moments, d.constant)
-        scores = _moderated(moments, prior)
-        pvalues = pvalues_of([student_test(t, total_freedom) for t in scores], self.null, d)
-        details = {"prior_variance": prior.deviation * prior.deviation, "prior_freedom": prior.freedom}
-        effect = np.copysign(scores[0], moments.mean[1] - moments.mean[0]) if len(scores) == 1 else None
-        return Scores(best(scores), effect, pvalues=pvalues, details=details)
+        fit = fit_of(seen)
+        prior = prior_of(fit, seen.d, self.trend)
+        squares = moderated_squares(fit, prior, jointly=False)
+        t = np.sqrt(best(squares.F))
+        effect = np.copysign(t, fit.along[0]) if len(fit.along) == 1 else None
+        with np.errstate(over="ignore"):
+            variance: Any = prior.deviation**2 if self.trend else float(prior.deviation[0] ** 2)
+        pvalues = seen.d.later(lambda _: pvalues_of(moderated_tests(squares, fit, seen.d), fit, seen, self.null))
+        return Scores(t, effect, pvalues=pvalues, details={"prior_variance": variance, "prior_freedom": prior.freedom})
 
-    def _nulls(self, d: data) -> list[Null]:
+    def _probing(self, seen: Observations, evidence: Array | None) -> Probing:
         """Probes are moderated with the prior of the real features."""
-        prior = _prior_of(_moments(d), d.constant)[0]
-
-        def scores(part: data, orders: Array) -> Array:
-            pieces = shuffled_class_moments(part.X, part.rows.codes[orders], len(part.target.classes), part.has_missing)
-            return np.hstack([best(_moderated(moments, prior)) for _, moments in pieces])
-
-        return [ShuffledColumns(d, scores)]
+        fit = fit_of(seen)
+        with_prior = fit.total + _prior_squares(fit, prior_of(fit, seen.d, self.trend))
+        return residual_probing(seen, jointly=False, lengths=np.sqrt(ratio(fit.total, with_prior)))
 
 
-class _Prior(NamedTuple):
-    deviation: float  # not the variance, which may be beyond a double's range
-    freedom: float
+def prior_of(fit: Fit, d: data, trend: bool) -> Prior:
+    with np.errstate(divide="ignore"):
+        log_variance = np.log(np.maximum(fit.residual, 0) / np.maximum(fit.freedom, 1)) + 2 * np.log(fit.unit)
+    means = means_and_deviations(d.X, d.has_missing)[0] if trend else None
+    return fit_prior(log_variance, fit.freedom, (fit.freedom > 0) & ~d.constant, means)
 
 
-def _moments(d: data) -> Moments:
-    return class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing)
-
-
-def _freedom(moments: Moments) -> Array:
-    return np.maximum(moments.count - 1, 0).sum(axis=0)
-
-
-def _prior_of(moments: Moments, constant: Array) -> tuple[_Prior, Array]:
-    """The prior, and each feature's degrees of freedom with it."""
-    freedom = np.broadcast_to(_freedom(moments), len(constant))
-    variance = moments.squares.sum(axis=0) / np.maximum(freedom, 1)
-    usable = (variance > 0) & (freedom > 0) & ~constant
-    prior = _fit_prior(np.log(variance[usable]) + 2 * np.log(moments.unit[usable]), freedom[usable])
-    return prior, np.minimum(freedom + prior.freedom, freedom[usable].sum() or np.inf)
-
-
-def _moderated(moments: Moments, prior: _Prior) -> list[Array]:
-    weight = min(prior.freedom, 1e15)
+def _prior_squares(fit: Fit, prior: Prior) -> Array:
     with np.errstate(over="ignore"):  # a feature that is nothing beside the prior scores 0
-        prior_squares = weight * (prior.deviation / moments.unit) ** 2
-    variance = (prior_squares + moments.squares.sum(axis=0)) / np.maximum(weight + _freedom(moments), 1)
-    return [
-        ratio(gap(two), np.sqrt(variance * (1 / np.maximum(two.count, 1)).sum(axis=0))) * two.count.all(axis=0)
-        for two in moments.contrasts()
-    ]
+        return np.minimum(np.minimum(prior.freedom, _CERTAIN) * (prior.deviation / fit.unit) ** 2, HUGE)
 
 
-def _fit_prior(log_variance: Array, freedom: Array) -> _Prior:
-    from scipy.special import digamma, polygamma
+def moderated_squares(fit: Fit, prior: Prior, jointly: bool) -> Squares:
+    """Every test uses the variance that is left by all the targets."""
+    variance = (_prior_squares(fit, prior) + fit.residual) / np.maximum(
+        np.minimum(prior.freedom, _CERTAIN) + fit.freedom, 1
+    )
+    plain, freedom = Squares.of(fit, jointly), np.minimum(fit.freedom + prior.freedom, prior.total_freedom)
+    return Squares(plain.explained, (variance * np.maximum(freedom, 1))[None], plain.rank, freedom)
 
-    if len(log_variance) < 2:
-        return _Prior(0.0, 0.0)
-    halves, which = np.unique(freedom / 2, return_inverse=True)
-    logs = log_variance - (digamma(halves) - np.log(halves))[which]
-    excess = logs.var(ddof=1) - polygamma(1, halves)[which].mean()
-    if excess <= 0:
-        return _Prior(float(np.exp(logs.mean() / 2)), np.inf)
-    half = 0.5 + 1 / excess
-    for _ in range(50):  # Newton's method on 1 / trigamma, which is nearly linear
-        trigamma = polygamma(1, half)
-        step = trigamma * (1 - trigamma / excess) / polygamma(2, half)
-        half += step
-        if abs(step) < 1e-10 * half:
-            break
-    return _Prior(float(np.exp((logs.mean() + digamma(half) - np.log(half)) / 2)), float(2 * half))
+
+def moderated_tests(squares: Squares, fit: Fit, d: data) -> Tests:
+    """Among a few examples equal values are no cause for doubt, since the prior keeps the variance from vanishing."""
+    lumps_matter = len(d) > FEW_OBSERVATIONS or np.count_nonzero(~d.constant) < LEAST_CROWD
+    return Tests(squares.table(), Squares.of(fit, len(squares.explained) == 1).share, lumps_matter=lumps_matter)

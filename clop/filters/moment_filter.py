@@ -11,11 +11,17 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import choice
 from clop.core.learned import Later, now
 from clop.core.scores import Scores
+from clop.core.shuffles import Shuffles
+from clop.filters import mending
 from clop.filters.base import Filter
-from clop.filters.moment_tests import Test, best, pvalues_of, student_test
+from clop.filters.linear_filter import adjusted_pvalues
+from clop.filters.moment_tests import best, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.numerics.arrays import Array, best_first, constant_columns, ratio, without_empty_columns
+from clop.filters.observations import Observations
+from clop.numerics.arrays import Array, Matrix, best_first, constant_columns, ratio, without_empty_columns
+from clop.numerics.fdr import best_of
 from clop.numerics.moments import Moments, class_moments, correlations, shuffled_class_moments
+from clop.numerics.tallies import Tallies
 
 _ROUNDING = 1e-26  # of the squared mean; rounding alone leaves squares of about 1e-32
 
@@ -32,8 +38,12 @@ class MomentFilter(Filter, abstract=True):
     def from_correlation(self, r: Array, count: Array) -> Array:
         raise NotImplementedError
 
-    def test_of(self, moments: Moments, score: Array) -> Test:
+    def test_of(self, moments: Moments, score: Array) -> Array:
+        """The textbook p-values."""
         raise NotImplementedError
+
+    def _as_tests(self, table: Array, share: Array, scores: Any) -> mending.Tests:
+        return mending.Tests(table, share)
 
     def score(self, X: Array, y: Array) -> Array:
         return self.train(data(X, y))[1].W
@@ -63,28 +73,45 @@ class MomentFilter(Filter, abstract=True):
         return pieced_together([(varying, self._from_moments(part))], d.columns.width)
 
     def _from_moments(self, d: data) -> Scores:
-        effect: Array | Later | None
         if d.target.kind == "real":
-            (r,), count = correlations(d.X, d.y[None], d.has_missing)
-            evidence, tests = self.from_correlation(r, count), [student_test(t_of_correlation(r, count), count - 2)]
-            effect = np.copysign(evidence, r)
-        else:
-            moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, self._pools_variances)
-            scores = self._statistics(comparisons := self._comparisons(moments))
-            evidence = best(scores)
-            tests = list(map(self.test_of, comparisons, scores)) if self.tags.gives_pvalues else []
-            means = moments.mean
-            if not (d.has_missing or sparse.issparse(d.X)):  # the moments show which columns can be constant
-                with np.errstate(over="ignore"):  # a huge constant is a suspect too
-                    rounding = _ROUNDING * len(d) * (means[0] + moments.origin / moments.unit) ** 2
-                suspects = np.flatnonzero(moments.squares.sum(axis=0) <= rounding)
-                d = d.derive(d.X, complete=True, constant=constant_columns(d.X, suspects=suspects))
-            effect = Later(lambda: np.copysign(evidence, means[1] - means[0])) if d.target.kind == "two" else None
-        pvalues = pvalues_of(tests, self.null, d) if self.tags.gives_pvalues else None
-        return Scores(evidence, effect, pvalues=pvalues, constant=d.constant)
+            return self._from_correlations(d)
+        moments = class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, self._pools_variances)
+        if not (d.has_missing or sparse.issparse(d.X)):  # the moments show which columns can be constant
+            with np.errstate(over="ignore"):  # a huge constant is a suspect too
+                rounding = _ROUNDING * len(d) * (moments.mean[0] + moments.origin / moments.unit) ** 2
+            suspects = np.flatnonzero(moments.squares.sum(axis=0) <= rounding)
+            d = d.derive(d.X, complete=True, constant=constant_columns(d.X, suspects=suspects))
+        return self._from_class_moments(d, moments)
 
-    def _nulls(self, d: data) -> list[Null]:
-        return [ShuffledColumns(d, self._from_shuffled_moments, is_arithmetic=True)]
+    def _from_class_moments(self, d: data, moments: Moments, tallies: Tallies | None = None) -> Scores:
+        scores = self._statistics(comparisons := self._comparisons(moments))
+        evidence, means = best(scores), moments.mean
+
+        def pvalues(X: Matrix) -> Array:
+            table = np.where(d.constant, 1.0, list(map(self.test_of, comparisons, scores)))
+            if self.null == "table":
+                return best_of(table)
+            tests = self._as_tests(table, np.array([m.share_between() for m in comparisons]), scores)
+            return mending.by_class(tests, X, d.rows.codes, np.array([m.count for m in comparisons]), tallies)
+
+        effect = Later(lambda: np.copysign(evidence, means[1] - means[0])) if d.target.kind == "two" else None
+        return Scores(
+            evidence, effect, pvalues=d.later(pvalues) if self.tags.gives_pvalues else None, constant=d.constant
+        )
+
+    def _from_correlations(self, d: data) -> Scores:
+        (r,), count = correlations(d.X, d.y[None], d.has_missing)
+        evidence = self.from_correlation(r, count)
+
+        def pvalues(_: Matrix) -> Array:
+            table = np.where(d.constant, 1.0, student_test(t_of_correlation(r, count), count - 2))[None]
+            return adjusted_pvalues(self._as_tests(table, r[None] ** 2, None), Observations.as_they_are(d), self.null)
+
+        tested = d.later(pvalues) if self.tags.gives_pvalues else None
+        return Scores(evidence, np.copysign(evidence, r), pvalues=tested, constant=d.constant)
+
+    def _nulls(self, d: data, shuffles: Shuffles) -> list[Null]:
+        return [ShuffledColumns(d, shuffles, self._from_shuffled_moments, is_arithmetic=True)]
 
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         return self._from_shuffled_moments(d, orders)

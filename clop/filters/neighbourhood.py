@@ -9,9 +9,11 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count
 from clop.core.scores import Scores
+from clop.core.shuffles import Shuffles
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
-from clop.filters.nulls import Null, ShuffledColumns, shuffled_labels
+from clop.filters.nulls import Null, ShuffledColumns
+from clop.filters.reruns import ShuffledLabels
 from clop.numerics.arrays import Array, blocks, ratio, shuffled_copies, stored, with_values
 from clop.numerics.close_calls import FAR
 from clop.numerics.indicators import categories_of, with_indicators
@@ -91,7 +93,7 @@ class NeighbourFilter(
         features = self._features(d)
         return Scores(self._evidence(d, features, self._distances(features)))
 
-    def _nulls(self, d: data) -> list[Null]:
+    def _nulls(self, d: data, shuffles: Shuffles) -> list[Null]:
         """Probes are scored against the neighbours of the real data, and the features must also beat shuffled labels.
 
         The real features helped to choose those neighbours, which no probe did. With rare features or unequal classes
@@ -104,10 +106,14 @@ class NeighbourFilter(
         def against_real_neighbours(part: data, orders: Array) -> Array:
             own = self._features(part)
             parts = blocks(len(orders), stored(own.X).size, 1 << 19)
-            return np.vstack([self._compare(*own.mean_differences(real, orders[some])) for some in parts])
+            return np.vstack(
+                [self._compare(*own.mean_differences(real, np.argsort(orders[some], axis=1))) for some in parts]
+            )
 
-        labels = shuffled_labels(d, lambda one: self._evidence(one, features, held or self._distances(features)))
-        return [ShuffledColumns(d, against_real_neighbours), labels] if d.rows.design.permutes_rows else [labels]
+        labels = ShuffledLabels(
+            d, shuffles, lambda one: self._evidence(one, features, held or self._distances(features))
+        )
+        return [ShuffledColumns(d, shuffles, against_real_neighbours), labels]
 
 
 def _pairs(rows: Array, found: Array, weight: Any) -> Pairs:

@@ -1,18 +1,21 @@
 """Sources of probes: what a feature would score if it had nothing to do with the labels."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from clop.core.columns import Columns
 from clop.core.dataset import data
-from clop.core.design import Seed
-from clop.core.workers import run
-from clop.numerics.arrays import Array, by_column, dense, take_columns
-from clop.numerics.thresholds import MOST_RERUNS
+from clop.core.shuffles import Shuffles
+from clop.filters.observations import with_same_least
+from clop.numerics.arrays import Array, Matrix, blocks, by_column, dense, shuffled_copies, take_columns
+from clop.numerics.tuning import SCORING_CELLS
 
 
 class Null:
+    shuffles: Shuffles
     most_rounds: float = np.inf  # unless p_num asks for more
     is_arithmetic = False  # only array code of ours, which takes any sparse layout and can run on threads
 
@@ -28,11 +31,34 @@ class Null:
         return None
 
 
-class ShuffledColumns(Null):
-    """Any columns can be scored on their own under any order of the rows."""
+class Probing(NamedTuple):
+    """What `probe` compares: the features as the study's design leaves them, their evidence, and sources of probes.
 
-    def __init__(self, d: data, scores: Callable[[data, Array], Array], is_arithmetic: bool = False) -> None:
-        self.d, self.scores = d, scores
+    With several sources, the least favourable p-value counts.
+    """
+
+    d: data
+    evidence: Array
+    nulls: list[Null]
+
+
+def probes_of(X: Matrix, orders: Array, shuffles: Shuffles) -> Matrix:
+    """Copies of X side by side, each as if the labels had that order, and adjusted again if it left its covariates."""
+    copies = shuffled_copies(X, np.argsort(orders, axis=1))
+    return (
+        with_same_least(dense(copies), shuffles.adjustment, keep_spread=True)
+        if shuffles.adjustment.moving.size
+        else copies
+    )
+
+
+class ShuffledColumns(Null):
+    """Any columns can be scored on their own under any order of the labels."""
+
+    def __init__(
+        self, d: data, shuffles: Shuffles, scores: Callable[[data, Array], Array], is_arithmetic: bool = False
+    ) -> None:
+        self.d, self.shuffles, self.scores = d, shuffles, scores
         self.X, self.is_arithmetic = by_column(d.X), is_arithmetic
 
     def _part(self, columns: Array, factor: float = 1.0) -> data:
@@ -42,53 +68,24 @@ class ShuffledColumns(Null):
         return self.d.derive(X, self.d.columns.take(columns), complete=not self.d.has_missing)
 
     def draw(self, columns: Array, rounds: range, seed: int) -> Array:
-        orders = self.d.rows.design.shuffles(len(rounds), (seed, rounds.start, int(columns[0])))
-        return self.scores(self._part(columns), orders)
+        part, orders = self._part(columns), self.shuffles.orders(rounds, seed, int(columns[0]))
+        if not self.shuffles.adjustment.moving.size:
+            return self.scores(part, orders)
+        found, is_category = np.empty((len(orders), len(columns))), part.columns.categorical
+        if is_category.any():  # they have no residuals
+            found[:, is_category] = self.scores(self._part(columns[is_category]), orders)
+        X = dense(part.X)[:, ~is_category]
+        for some in blocks(len(orders) if X.size else 0, X.size, SCORING_CELLS):
+            probes = probes_of(X, orders[some], self.shuffles)
+            wide = self.d.derive(probes, Columns(probes.shape[1]), complete=not part.has_missing)
+            found[some, ~is_category] = self.scores(wide, np.arange(len(X))[None]).reshape(-1, X.shape[1])
+        return found
 
     def scale_power(self, columns: Array) -> float | None:
-        orders = self.d.rows.design.shuffles(2, (0,))
+        orders = self.shuffles.orders(range(2), 0)
         plain, scaled = (self.scores(self._part(columns, factor), orders) for factor in (1.0, 16.0))
         rounding = 1e-12 * np.abs(plain).max(axis=0)  # each column's own, since their units may be far apart
         powers = (
             power for power in (0, 1, 2, 0.5, -1, 3, 4) if np.allclose(scaled / 16.0**power, plain, 1e-4, rounding)
         )
         return next(powers, None)
-
-
-class Reruns(Null):
-    """Each round is a whole run of a multivariate ranker, so rounds are few, and kept for every kind of feature."""
-
-    most_rounds = MOST_RERUNS
-
-    def __init__(self, rerun: Callable[[Seed], Array]) -> None:
-        self.rerun = rerun
-        self.runs: list[Array] = []
-
-    def prepare(self, rounds: int, seed: int, n_jobs: int | None) -> None:
-        self.runs += run(self.rerun, [(seed, r) for r in range(len(self.runs), rounds)], n_jobs, "probe")
-
-    def draw(self, columns: Array, rounds: range, seed: int) -> Array:
-        return np.array([self.runs[r][columns] for r in rounds])
-
-
-def shuffled_labels(d: data, evidence: Callable[[data], Array]) -> Reruns:
-    """Exact when no feature matters, however the features depend on one another."""
-    return Reruns(lambda seed: evidence(d.with_rows(d.rows.shuffled(d.rows.design.shuffles(1, seed)[0]))))
-
-
-def reruns(d: data, evidence: Callable[[data], Array]) -> list[Null]:
-    """Shuffled labels, and a quarter of the columns at a time shuffled among the rest, which keep their signal."""
-
-    def in_place(seed: Seed) -> Array:
-        scores, quarter = np.zeros(d.columns.width), np.random.default_rng(seed).permutation(d.columns.width) % 4
-        for k, order in enumerate(d.rows.design.shuffles(min(4, d.columns.width), (*seed, 1))):
-            chosen, shuffled = quarter == k, d.X[order]
-            if sparse.issparse(shuffled):
-                X = sparse.csr_array(shuffled * chosen + d.X * ~chosen)
-                X.eliminate_zeros()
-            else:
-                X = np.where(chosen, shuffled, d.X)
-            scores[chosen] = evidence(d.derive(X))[chosen]
-        return scores
-
-    return [shuffled_labels(d, evidence), *[Reruns(in_place)] * d.rows.design.permutes_rows]

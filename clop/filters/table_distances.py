@@ -5,6 +5,7 @@ import numpy as np
 from clop.filters.table_filter import BinnedFilter, IndependenceFilter, TableFilter
 from clop.numerics.arrays import Array, blocks
 from clop.numerics.count_tables import Tables
+from clop.numerics.tails.problem import FREEMAN_TUKEY, SQUARE
 
 _ALL_SUBSETS = 12
 
@@ -17,6 +18,8 @@ class chi2(IndependenceFilter):
     [4.0]
     """
 
+    _divergence = SQUARE
+
     def statistic(self, t: Tables) -> Array:
         return t.pearson()
 
@@ -26,6 +29,8 @@ class chi2(IndependenceFilter):
 
 class jeffreys_matusita(IndependenceFilter):
     """Jeffreys-Matusita distance: the sum of (sqrt p(v, k) - sqrt(p(v) p(k)))^2, with Freeman and Tukey's test."""
+
+    _divergence = FREEMAN_TUKEY
 
     def statistic(self, t: Tables) -> Array:
         return ((np.sqrt(t.joint) - np.sqrt(t.independent)) ** 2).sum(axis=(0, 1))
@@ -47,6 +52,13 @@ class bayesian_measure(IndependenceFilter):
     This is the usual textbook form; it has not been compared with the lecture's equation 3.16. The p-value is Light
     and Margolin's.
     """
+
+    _divergence = SQUARE
+
+    def class_weights(self, by_class: Array) -> Array:
+        total, classes = by_class.sum(axis=1, keepdims=True), np.count_nonzero(by_class, axis=1, keepdims=True)
+        shares = by_class / total
+        return shares * (1 - 1 / total) * (classes - 1) / (1 - (shares**2).sum(axis=1, keepdims=True))
 
     def statistic(self, t: Tables) -> Array:
         return (t.joint * t.class_given_value).sum(axis=(0, 1))

@@ -1,22 +1,28 @@
 """Filters that score a feature's count table against the classes, and test it for independence."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.fields import choice, count
-from clop.core.learned import Later
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
-from clop.filters.moment_tests import null_field, with_tails
-from clop.numerics.arrays import Array, without_empty_columns
-from clop.numerics.count_tables import Cells, Tables, exact_independence_tail
-from clop.numerics.thresholds import SKEWED_COUNT, SLOW_LIMIT_COUNT, TAIL_BEND, THIN_COUNT
+from clop.filters.moment_tests import null_field
+from clop.filters.observations import Observations
+from clop.numerics.adjustment import by_missing_pattern, indicators_of
+from clop.numerics.arrays import Array, blocks, without_empty_columns
+from clop.numerics.count_tables import Cells, Tables, chi_squared_test
+from clop.numerics.mantel_haenszel import mantel_haenszel
+from clop.numerics.tails.counts import table_tails
+from clop.numerics.tails.doubts import are_tables_doubted, mended
+from clop.numerics.tails.problem import LIKELIHOOD_RATIO, SQUARE
+from clop.numerics.tuning import SCORING_CELLS
 from clop.numerics.value_runs import Runs, over_runs
 
 Result = TypeVar("Result")
@@ -97,49 +103,60 @@ class BinnedFilter(TableFilter, abstract=True):
 
 
 class IndependenceFilter(BinnedFilter, abstract=True, gives_pvalues=True):
-    """Has p-values from a test of independence: chi-squared for large counts, exact tails for thin ones."""
+    """Has p-values from a test of independence: chi-squared for large counts, permutation tails for thin ones."""
 
     null: str = null_field()
+    _divergence: ClassVar[float] = LIKELIHOOD_RATIO
 
     def chi_squared(self, t: Tables) -> Array:
         """A statistic with that distribution for large counts; by default the G test's."""
         return 2 * np.log(2) * t.total * t.information
 
+    def class_weights(self, by_class: Array) -> Array:
+        """[feature, class]: that statistic is the sum of these times each cell's divergence over its expected count."""
+        return np.ones(by_class.shape)
+
     def _measure(self, d: data) -> Scores:
-        def deferred_test(t: Tables) -> Callable[[], Array]:
-            """Holds only the tables that may need an exact tail."""
-            statistic, freedom = self.chi_squared(t)[0], t.freedom[0]
-            is_notable = (statistic > freedom + np.sqrt(2 * freedom)) & (freedom > 0) & (self.null == "auto")
-            notable = np.flatnonzero(is_notable)
-            return partial(_independence_pvalues, statistic, freedom, notable, t.n[:, :, 0, notable])
-
-        (scores,), tests = self._scan(d, None, deferred_test)
-
-        def pvalues() -> Array:
-            found = np.ones(len(scores))
-            for columns, test in tests:
-                found[columns] = test()
+        def pvalues(_: Any) -> Array:
+            found, doubted = np.ones(d.columns.width), defaultdict(list)
+            for columns, (table, is_doubted, n, statistic) in self._scan(d, None, self._textbook_test)[1]:
+                found[columns] = table
+                doubted[n.shape[1:]].append((columns[is_doubted], n, statistic))
+            for pieces in doubted.values():  # together, since many tables recur
+                columns, n, statistic = map(np.concatenate, zip(*pieces, strict=True))
+                if len(columns):
+                    tails = table_tails(n, statistic, self._divergence, self.class_weights(n.sum(axis=1)))
+                    found[columns] = mended(found[columns], tails)
             return found
 
-        return Scores(scores, pvalues=Later(pvalues))
+        return replace(super()._measure(d), pvalues=d.later(pvalues))
+
+    def _textbook_test(self, t: Tables) -> tuple[Array, Array, Array, Array]:
+        """The p-values, which of them are in doubt, and those features' tables and statistics."""
+        statistic, freedom, n = self.chi_squared(t)[0], t.freedom[0], t.n[:, :, 0].transpose(2, 0, 1)
+        table = chi_squared_test(statistic, freedom)
+        is_doubted = np.zeros(len(table), dtype=bool)
+        if self.null == "auto":
+            # In thin tables, only Pearson's statistic is centred on its degrees of freedom.
+            pearson = table if self._divergence == SQUARE else chi_squared_test(t.pearson()[0], freedom)
+            is_doubted = are_tables_doubted(
+                np.minimum(table, pearson), n.sum(axis=2), n.sum(axis=1), self._divergence != SQUARE
+            )
+        return table, is_doubted, n[is_doubted], statistic[is_doubted]
+
+    def _adjusted_pvalues(self, seen: Observations) -> Array:
+        return stratified_pvalues(seen, self._bins_of, self.null)
 
 
-def _independence_pvalues(statistic: Array, freedom: Array, notable: Array, n: Array) -> Array:
-    from scipy.special import chdtrc
-
-    table = np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), np.maximum(statistic, 0)), 1.0)
-    expected, skewness = _thinnest_cell(n)
-    small = notable[is_small := expected < SLOW_LIMIT_COUNT]
-    table[small] = np.maximum(table[small], chdtrc(freedom[small], Tables(n[:, :, None, is_small]).pearson()[0]))
-    z_cubed = (statistic[notable] - freedom[notable] + 1) ** 1.5
-    thin = (expected < THIN_COUNT) | ((expected < SKEWED_COUNT) & (skewness * z_cubed > TAIL_BEND))
-    return with_tails(table, notable[thin], exact_independence_tail(n[..., thin]))
-
-
-def _thinnest_cell(n: Array) -> tuple[Array, Array]:
-    """The least expected count of each table, and that count's skewness, which bends the far tail."""
-    by_value, by_class, total = n.sum(axis=1), n.sum(axis=0), n.sum(axis=(0, 1))
-    rarest, smallest = (np.where(sizes > 0, sizes, np.inf).min(axis=0) / total for sizes in (by_value, by_class))
-    expected = total * rarest * smallest
-    skewness = (1 - 2 * rarest) * (1 - 2 * smallest) / np.sqrt(expected * (1 - rarest) * (1 - smallest))
-    return expected, skewness
+def stratified_pvalues(seen: Observations, bins_of: Binning, null: str) -> Array:
+    """Cochran, Mantel and Haenszel's test of the bins against the classes, for every filter of count tables."""
+    d, codes = seen.d, class_codes(seen.d)
+    targets, pvalues = indicators_of(codes), np.ones(d.columns.width)
+    for columns, cells in over_cells(lambda columns, cells: (columns, cells), d, bins_of):
+        for part in blocks(len(columns), len(d), SCORING_CELLS):
+            bins = np.array([cells.codes(j) for j in range(part.start, part.stop)], dtype=np.float64).T
+            bins[bins >= cells.levels[part]] = np.nan
+            for alike, rows in by_missing_pattern(bins):
+                known, adjustment = bins[np.ix_(rows, alike)].astype(np.intp), seen.adjustment.of_rows(rows)
+                pvalues[columns[part][alike]] = mantel_haenszel(known, targets[rows], adjustment, null == "auto")
+    return pvalues

@@ -148,7 +148,7 @@ def _ignores_row_order(model: Model, sample: Sample) -> bool:
     if _anywhere(model, lambda part: part.tags.follows_row_order or "seed" in part.fields()):
         return False
     d = sample()
-    same = _same(_behaviour(model, d, d), _behaviour(model, d[d.rows.design.shuffles(1, (0,))[0]], d))
+    same = _same(_behaviour(model, d, d), _behaviour(model, d[d.rows.study.shuffles(1, (0,))[0]], d))
     if not same and isinstance(model, Filter) and model.tags.multivariate and not is_built_in(type(model)):
         return False  # as Relief may, by taking the first of equally near neighbours
     mend = "pick examples by their labels, as X[y > 0], not by position"
@@ -219,7 +219,7 @@ def _points_the_right_way(model: Any, sample: Sample) -> bool | str:
         return False
     d = sample(rows=200)
     trained, is_users = model.train(d)[1], not is_built_in(type(model))
-    shuffled = d.with_rows(d.rows.shuffled(d.rows.design.shuffles(1, (0,))[0]))
+    shuffled = d.with_rows(d.rows.shuffled(d.rows.study.shuffles(1, (0,))[0]))
     if is_users and np.ptp(trained.W) != 0 and _same(trained.W, model.train(shuffled)[1].W):
         raise ClopError("its score does not depend on the labels; compare the classes, as X[y > 0] with X[y < 0]")
     place = trained._sort_key

@@ -15,7 +15,7 @@ from clop.io.challenge_layout import PARTS, files_beside, is_challenge_zip
 from clop.io.files import as_path, format_suffix, read_text, reading
 from clop.io.grids import Grid, SheetGrid, TextGrid
 from clop.io.table_layout import plain
-from clop.io.table_roles import Parts, examples_in_columns, examples_in_rows
+from clop.io.table_roles import Parts, covariates_in, examples_in_columns, examples_in_rows
 from clop.io.tables import Key, Table
 
 _SHEETS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -31,6 +31,7 @@ def load_data(
     index: Key | bool | None = None,
     drop: Any = (),
     groups: Key | None = None,
+    covariates: Any = (),
     categorical: Any = (),
     positive: Any = None,
     task: str | None = None,
@@ -50,8 +51,9 @@ def load_data(
     features_in  'rows' if each row is a feature and each column an example
     index        the column that names the rows; False if none does
     drop         columns to leave out; a name drops every column of that name
-    groups       a column, such as the patient, whose examples cross-validation keeps together
-    categorical  columns whose numbers are categories
+    groups       a column, such as the patient, whose examples are not independent; with `labels`, of that file
+    covariates   columns to adjust p-values for, such as batch and age; with `labels`, of that file
+    categorical  columns whose numbers are categories, covariates included
     positive, task   as for `data`
     header, sep, decimal, encoding, sheet   only where the file leaves them open; text is UTF-8 by default
     width        the number of features of a LIBSVM file, if its last ones are all zero
@@ -62,7 +64,10 @@ def load_data(
     path, drop, categorical = as_path(path), _listed(drop), _listed(categorical)
     if features_in not in ("columns", "rows"):
         raise ClopValueError(f"load_data: features_in={brief(features_in)} must be 'columns' or 'rows'")
-    own_target, own_groups = (None, None) if labels is not None else (target, groups)
+    covariates = {key: _is_among(key, categorical) for key in _listed(covariates)}  # whether each is a category
+    own_target, own_groups, own_covariates = (None, None, {}) if labels is not None else (target, groups, covariates)
+    if labels is not None or features_in == "rows":
+        categorical = [key for key in categorical if not _is_among(key, covariates)]
     suffix, transposed = format_suffix(path), features_in == "rows"
     grid: Grid | None = None
     names = None
@@ -85,24 +90,33 @@ def load_data(
             parts = formats.read_libsvm(path, text, width)
         else:
             grid = TextGrid(path, text, sep)
-    if grid is None and (drop or index not in (None, False) or own_groups is not None):
-        raise ClopValueError(f"load_data: drop, index and groups are for tables, not for {path}; use d[rows, columns]")
+    if grid is None and (drop or own_covariates or index not in (None, False) or own_groups is not None):
+        raise ClopValueError(
+            f"load_data: drop, index, groups and covariates are for tables, not for {path}; use d[rows, columns]"
+        )
     if grid is not None:
-        keys = (index, *drop) if transposed else (index, own_target, own_groups, *drop)
+        keys = (index, *drop) if transposed else (index, own_target, own_groups, *own_covariates, *drop)
         if header is None and transposed and labels is not None:
             header = True  # it names the samples, by which the labels are joined
         table = Table(grid, [key for key in keys if key is not None and key is not False], header, decimal, names)
         if transposed:
-            parts = examples_in_columns(table, own_target, index, own_groups, drop)
+            parts = examples_in_columns(table, own_target, index, own_groups, drop, own_covariates)
         else:
-            parts, categorical = examples_in_rows(table, own_target, index, own_groups, drop, categorical), []
+            parts, categorical = (
+                examples_in_rows(table, own_target, index, own_groups, drop, categorical, list(own_covariates)),
+                [],
+            )
     if labels is not None:
-        parts = _with_labels(parts, path, as_path(labels), target, groups, encoding)
+        parts = _with_labels(parts, path, as_path(labels), target, groups, covariates, encoding)
     return _as_data(parts, path, categorical, positive, task)
 
 
 def _listed(given: Any) -> list[Any]:
     return [] if given is None else [given] if isinstance(given, str | int) else list(given)
+
+
+def _is_among(key: Key, keys: Any) -> bool:
+    return plain(str(key)) in {plain(str(other)) for other in keys}
 
 
 def _challenge_part(path: Path) -> data | None:
@@ -115,12 +129,18 @@ def _challenge_part(path: Path) -> data | None:
 
 
 def _with_labels(
-    parts: Parts, path: Path, source: Path, target: Key | None, groups: Key | None, encoding: Any
+    parts: Parts,
+    path: Path,
+    source: Path,
+    target: Key | None,
+    groups: Key | None,
+    covariates: dict[Key, bool],
+    encoding: Any,
 ) -> Parts:
     with reading(source):
         is_sheet = format_suffix(source) in _SHEETS
         grid = SheetGrid(source, None) if is_sheet else TextGrid(source, read_text(source, encoding), None)
-    rows, keys = parts.X.shape[0], [key for key in (target, groups) if key is not None]
+    rows, keys = parts.X.shape[0], [key for key in (target, groups, *covariates) if key is not None]
     # Read whole, first row included: the join, or the count, says whether that row is a header.
     has_header = any(isinstance(key, str) for key in keys)
     table = Table(grid, keys, has_header, None)
@@ -152,7 +172,9 @@ def _with_labels(
         raise ClopValueError(f"{source} has several columns, {brief(grid.head[0][1])}; ", *mend)
     table.keep_rows(order)
     grouping = None if groups is None else table.labels(table.one(groups))
-    return replace(parts, Y=table.labels(others[0] if target is None else table.one(target)), groups=grouping)
+    adjusting = covariates_in(table, list(covariates), {table.one(key) for key in covariates if covariates[key]})
+    Y = table.labels(others[0] if target is None else table.one(target))
+    return replace(parts, Y=Y, groups=grouping, covariates=adjusting)
 
 
 def _as_data(parts: Parts, path: Path, categorical: list[Any], positive: Any, task: str | None) -> data:
@@ -162,7 +184,14 @@ def _as_data(parts: Parts, path: Path, categorical: list[Any], positive: Any, ta
         positive = next((label for label in np.unique(Y).tolist() if plain(str(label)) == typed), positive)
     try:
         keywords = {"sample_names": parts.sample_names, "groups": parts.groups, "positive": positive, "task": task}
-        d = data(parts.X, Y, parts.feature_names, categorical=categorical or None, **keywords)
+        d = data(
+            parts.X,
+            Y,
+            parts.feature_names,
+            covariates=parts.covariates or None,
+            categorical=categorical or None,
+            **keywords,
+        )
     except ClopValueError as error:
         raise ClopValueError(f"{path}: ", *error.args) from None
     return d.derive(d.X, replace(d.columns, levels=d.columns.levels | parts.levels)) if parts.levels else d

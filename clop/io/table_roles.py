@@ -1,7 +1,7 @@
 """Which column of a table is what: features, labels, groups or the examples' names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,10 +33,17 @@ class Parts:
     sample_names: Any = None
     groups: Any = None
     levels: Any = None
+    covariates: Any = None
 
 
 def examples_in_rows(
-    table: Table, target: Key | None, index: Any, groups: Key | None, drop: Sequence[Key], categorical: Sequence[Key]
+    table: Table,
+    target: Key | None,
+    index: Any,
+    groups: Key | None,
+    drop: Sequence[Key],
+    categorical: Sequence[Key],
+    covariates: Sequence[Key],
 ) -> Parts:
     named = {
         role: table.one(key)
@@ -44,7 +51,7 @@ def examples_in_rows(
         if key is not None and key is not False
     }
     declared = {j for key in categorical for j in table.find(key)}
-    features = table.unused({*named.values(), *(j for key in drop for j in table.find(key))})
+    features = table.unused({*named.values(), *(j for key in (*drop, *covariates) for j in table.find(key))})
     levels: dict[int, Any] = {}
     for j in set(table.texts) & set(features) | declared & set(features):
         numbers = (
@@ -84,7 +91,18 @@ def examples_in_rows(
         table.names_in(named["index"]) if "index" in named else None,
         table.labels(named["groups"]) if "groups" in named else None,
         {position[j]: words for j, words in levels.items()},
+        covariates_in(table, covariates, declared),
     )
+
+
+def covariates_in(table: Table, keys: Sequence[Key], categorical: set[int]) -> dict[str, Array]:
+    columns = dict.fromkeys(map(table.one, keys))
+    return {str(table.key(j)): as_covariate(table, j, j in categorical) for j in columns}
+
+
+def as_covariate(table: Table, j: int, is_category: bool) -> Array:
+    values = table.labels(j, "covariate")
+    return values.astype(str) if is_category else values
 
 
 def _numbers_or_names(table: Table, j: int) -> Array | None:
@@ -149,17 +167,23 @@ def _finite(table: Table, columns: list[int]) -> Array:
     return X
 
 
-def examples_in_columns(table: Table, target: Key | None, index: Any, groups: Key | None, drop: Sequence[Key]) -> Parts:
-    """Each row is a feature, named in the `index` column; `target` and `groups` name rows."""
+def examples_in_columns(
+    table: Table,
+    target: Key | None,
+    index: Any,
+    groups: Key | None,
+    drop: Sequence[Key],
+    covariates: Mapping[Key, bool],
+) -> Parts:
+    """Each row is a feature, named in the `index` column; the roles name rows, and each covariate comes with
+    whether it is declared a category."""
     columns = table.unused({j for key in drop for j in table.find(key)})
     if index is None and (table.names is not None or not all(map(is_number, table.words(columns[0])))):
         index = columns[0]
     names = None if index is None or index is False else table.names_in(table.one(index))
     columns = [j for j in columns if names is None or j != table.one(index)]
 
-    def row_called(key: Key | None) -> Array | None:
-        if key is None:
-            return None
+    def row_called(key: Key) -> Table:
         rows = (
             [key % len(table.X)]
             if isinstance(key, int)
@@ -171,10 +195,11 @@ def examples_in_columns(table: Table, target: Key | None, index: Any, groups: Ke
             )
         taken.append(rows[0])
         cells = [table.texts[j][rows[0]] if j in table.texts else f"{table.X[rows[0], j]:.15g}" for j in columns]
-        return table.of_row(rows[0], cells).labels(0)
+        return table.of_row(rows[0], cells)
 
     taken: list[int] = []
-    Y, grouping = row_called(target), row_called(groups)
+    Y, grouping = (None if key is None else row_called(key).labels(0) for key in (target, groups))
+    adjusting = {str(key): as_covariate(row_called(key), 0, is_category) for key, is_category in covariates.items()}
     kept = np.delete(np.arange(len(table.X)), taken)
     if taken:
         table.keep_rows(kept)
@@ -190,5 +215,10 @@ def examples_in_columns(table: Table, target: Key | None, index: Any, groups: Ke
         now = f" (now {table.key(table.one(index))!r})" if names is not None else ""
         raise ClopValueError(f"{table.path}: some columns hold words, so they are not examples; ", *advice, now)
     return Parts(
-        _finite(table, columns).T, Y, None if names is None else names[kept], _checked_names(table, columns), grouping
+        _finite(table, columns).T,
+        Y,
+        None if names is None else names[kept],
+        _checked_names(table, columns),
+        grouping,
+        covariates=adjusting,
     )

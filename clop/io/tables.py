@@ -156,13 +156,13 @@ class Table:
         code = {level: float(i) for i, level in enumerate(self.levels(j))}
         return np.array([code.get(cell, np.nan) for cell in self.words(j)]), tuple(code)
 
-    def labels(self, j: int) -> Array:
+    def labels(self, j: int, what: str = "label") -> Array:
         """A column as labels: numbers if all are, whole if all are."""
         cells = self.words(j)
         known = set(cells)
         if known & set(MISSING):
             row = next(row for row, cell in enumerate(cells) if cell in MISSING)
-            raise self.fault(row, j, f"the label is missing ({cells[row]!r}); fill it in or remove the example")
+            raise self.fault(row, j, f"the {what} is missing ({cells[row]!r}); fill it in or remove the example")
         are_numbers = 2 * sum(map(is_number, known)) > len(known) > 10 or all(map(is_number, known))
         if are_numbers and (numbers := self.numbers(j)) is not None:
             return whole_if_all_are(numbers)

@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from clop.numerics import hypergeometric
 from clop.numerics.arrays import Array, blocks
 from clop.numerics.value_runs import Runs
 
@@ -159,21 +158,7 @@ class Cells:
         return codes[:-1]
 
 
-def exact_independence_tail(n: Array) -> Array:
-    """A p-value for tables n[value, class, feature] that holds at any counts.
+def chi_squared_test(statistic: Array, freedom: Array) -> Array:
+    from scipy.special import chdtrc
 
-    A table splits into 2 x 2 tables that are independent given their margins (Lancaster 1949). Each one's exact tail
-    becomes a chi-squared variable, or something smaller, and these are summed. For a 2 x 2 table it is the exact test.
-    """
-    from scipy.special import chdtrc, ndtri
-
-    # From the fullest row and column down, so that rare cells are compared with all the rest.
-    n = np.take_along_axis(n, np.argsort(-n.sum(axis=1, keepdims=True), axis=0, kind="stable"), axis=0)
-    n = np.take_along_axis(n, np.argsort(-n.sum(axis=0, keepdims=True), axis=1, kind="stable"), axis=1)
-    down, across = np.cumsum(n, axis=0), np.cumsum(n, axis=1)
-    total, row, column, hits = (a[1:, 1:] for a in (np.cumsum(down, axis=1), across, down, n))
-    free = (row > 0) & (row < total) & (column > 0) & (column < total)
-    tails = np.ones(hits.shape)
-    tails[free] = hypergeometric.two_sided_tail(total[free], row[free], column[free], hits[free])
-    statistic = (ndtri(np.maximum(tails, 1e-300) / 2) ** 2).sum(axis=(0, 1))
-    return np.where(free.any(axis=(0, 1)), chdtrc(np.maximum(free.sum(axis=(0, 1)), 1), statistic), 1.0)
+    return np.where(freedom > 0, chdtrc(np.maximum(freedom, 1), np.maximum(statistic, 0)), 1.0)

@@ -18,9 +18,9 @@ def log_choose(table: Array, n: Array, k: Array) -> Array:
     return np.where(possible, table[n] - table[k] - table[n - k], -np.inf)
 
 
-def two_sided_tail(total: Array, marked: Array, drawn: Array, hits: Array) -> Array:
-    """The chance that `drawn` of `total` items, `marked` of them marked, hit as far from the expected number."""
-    cases = np.array(np.broadcast_arrays(total, marked, drawn, hits), dtype=np.int64)
+def two_sided_tail(total: Array, marked: Array, drawn: Array, distance: Array) -> Array:
+    """The chance that |hits * total - marked * drawn| >= distance when `drawn` of `total` items are drawn."""
+    cases = np.array(np.broadcast_arrays(total, marked, drawn, distance), dtype=np.int64)
     if not cases.size:
         return np.zeros(cases.shape[1:])
     shape, cases = cases.shape[1:], cases.reshape(4, -1)
@@ -35,7 +35,7 @@ def two_sided_tail(total: Array, marked: Array, drawn: Array, hits: Array) -> Ar
         n, a, b, seen = distinct[:, part, None]
         k = lowest[part, None] + np.arange(span)
         chance = np.exp(log_choose(table, a, k) + log_choose(table, n - a, b - k) - log_choose(table, n, b))
-        tails[part] = (chance * (np.abs(k * n - a * b) >= np.abs(seen * n - a * b))).sum(axis=1)
+        tails[part] = (chance * (np.abs(k * n - a * b) >= seen)).sum(axis=1)
     result = np.empty(len(order))
     result[order] = np.minimum(tails, 1.0)[np.cumsum(first) - 1]
     return result.reshape(shape)

@@ -48,6 +48,12 @@ class Moments(NamedTuple):
         squares = (self.squares + self.count * (self.mean - mean) ** 2).sum(axis=0, keepdims=True)
         return Moments(count, mean, squares, self.origin, self.unit)
 
+    def share_between(self) -> Array:
+        """Of all the squares, what lies between the classes."""
+        centre = (self.count * self.mean).sum(axis=0) / np.maximum(self.count.sum(axis=0), 1)
+        between = (self.count * (self.mean - centre) ** 2).sum(axis=0)
+        return ratio(between, between + self.squares.sum(axis=0))
+
     def take(self, classes: Array | list[int]) -> "Moments":
         return Moments(self.count[classes], self.mean[classes], self.squares[classes], self.origin, self.unit)
 
@@ -251,8 +257,7 @@ def shuffled_class_moments(
         np.subtract(sum_[0], full[1] if classes == 2 else full[1:].sum(axis=0), out=full[0])
         return full
 
-    sizes = per_class(sums.zeroth[:, :1])
-    sizes = sizes[:, :1] if (sizes == sizes[:, :1]).all() else sizes  # they vary if unequal groups swap labels
+    sizes = per_class(sums.zeroth[:, :1])[:, :1]
     for part in blocks(X.shape[1], labellings * classes, CACHE_CELLS):
         count = per_class(sums.zeroth[:, part]) if has_missing else sizes
         first = per_class(sums.first[:, part])

@@ -105,3 +105,33 @@ def split_at_best_threshold(n: Array, values: Array) -> Array:
                 out[on, 0, b, j] += low[v]
                 out[on, 1, b, j] += high[v]
     return out
+
+
+@compiled
+def threshold_tails(sizes: Array, positives: Array, distance: Array) -> Array:
+    """The chance that, below some threshold, |positives seen * total - examples seen * positives| >= distance.
+
+    sizes[feature, level] counts the rising values. The chances of the counts of positives are carried along the
+    examples, and those that get so far out at the end of a level are taken off.
+    """
+    tails = np.zeros(len(sizes))
+    for j in range(len(sizes)):
+        total, drawn = sizes[j].sum(), positives[j]
+        chance, low, high, seen = np.zeros(drawn + 2), 0, 0, 0
+        chance[0] = 1.0
+        for size in sizes[j]:
+            for _ in range(size):
+                per_example, high = 1 / (total - seen), min(high + 1, drawn)
+                for k in range(high - 1, low - 1, -1):
+                    moved = chance[k] * (drawn - k) * per_example
+                    chance[k], chance[k + 1] = max(chance[k] - moved, 0.0), chance[k + 1] + moved
+                seen += 1
+                if drawn - low > total - seen:  # too few examples are left
+                    chance[low], low = 0.0, low + 1
+            while low <= high and seen * drawn - low * total >= distance[j]:
+                tails[j], chance[low], low = tails[j] + chance[low], 0.0, low + 1
+            while low <= high and high * total - seen * drawn >= distance[j]:
+                tails[j], chance[high], high = tails[j] + chance[high], 0.0, high - 1
+            if low > high:
+                break
+    return np.minimum(tails, 1.0)

@@ -1,15 +1,42 @@
 """The thresholds that decide p-values. `benchmarks/calibration.py` measures them together; run it after a change."""
 
-# Tables against permutation tails.
-FAR_TOO_SMALL = 1.5  # a table stands unless the tail is this many times larger; saddlepoints err by less
-WORTH_CHECKING = 1.6  # the |z| below which p exceeds 0.1, and no usual cut depends on it
-FAIR_SHARE = 0.4  # with the smaller class at least this share, a feature's skewness cancels out of the t statistic
+# When a table is doubted.
+WORTH_CHECKING = 0.33  # the p-value above which a table stands; one huge outlier holds |t| near 1 whatever the rest do
+TOLERATED_ERROR = 0.2  # in log(p), as foreseen by the first terms of Cramer's series
+FAR_OFF = 1.5  # a table stands unless the permutation tail differs from it by more than this factor
+DEEPEST_DOUBT = 4.9  # the |z| of p = 1e-6; a table that is good so far is left alone beyond it
 NOT_NORMAL = 15.0  # Jarque and Bera's statistic, which about one normal feature in 500 exceeds
-ENUMERATED_ENTRIES = 10  # off the median, whose 2^10 arrangements are all visited
+NOT_NORMAL_TARGET = 6.0  # the same at 5%, since there is only one target
+SKEWED_CROWD = 0.4  # the median skewness at which features are taken as skewed even where they cannot show it alone
+LEAST_CROWD = 30  # features, for that median and for a prior on their variances
+LUMP = 0.25  # the share of equal values at which a feature is not normal
+PERFECT_SHARE = 1 - 1e-12  # of the squares; then nothing is left within the classes
 THIN_COUNT = 5  # an expected count below which chi-squared fails (Cochran 1954)
-SLOW_LIMIT_COUNT = 25  # below it, G and Freeman-Tukey are kinder than Pearson's statistic
-SKEWED_COUNT = 50  # below it, a cell's skewness can still bend the far tail ...
-TAIL_BEND = 6  # ... which it does e-fold when skewness times z^3 reaches this (Cramer's series)
+WELL_FILLED = 25  # an expected count from which only a skewed cell puts it off by more than a factor of two
+
+# The choices of `significance`.
+HEAVY_TAILS = 6.0  # the kurtosis of Laplace's distribution, for which ranks need a third fewer examples than means
+AMPLE_ARRANGEMENTS = 1e9  # of the labels; with fewer, ranks cannot give the p-values that many features call for
+UNLIKE_THE_PRIOR = 1e-5  # the tail of the variances' distribution beyond which one is left unmoderated
+
+# Study designs.
+FEW_OBSERVATIONS = 40  # up to which `significance` moderates variances, and tails follow the covariates exactly
+LEAST_STRATUM = 4  # observations that are matched on their covariates; with more of them, the root of their number
+ROOMY_STRATA = 0.8  # the share of the degrees of freedom that crossing the categorical covariates must leave
+LISTED_SHUFFLES = 2000  # up to so many arrangements of the labels, probes use each at most once
+
+# Permutation tails. `benchmarks/tail_accuracy.py` holds them against brute force.
+FEW_TABLES = 4000  # of values against labels, which are all visited
+MOST_TABLES = 500_000  # that are visited for a small p-value; some hundredths of a second
+LEAST_UNDECIDED = 1.5  # the summed variance of the values' being drawn, below which a saddlepoint is too near the edge
+LARGEST_RIPPLE = 0.3  # relative, of a sum that moves in nearly equal steps
+LARGEST_JUMP = 2.5  # of one value, in deviations of the smaller values' sum; two normal peaks part at 2
+FIRST_BEAM = 96  # partial shuffles kept at a time; that shows how small a p-value is
+SHALLOW_DEPTH = 3  # the -log(p) up to which that first beam errs by about a tenth
+FITTED_DEPTH = 46  # beyond p = 1e-20, a curve fitted to the first beam stands
+BEAM = 384  # of the second, which is aimed by the first
+CHEAP_BRANCHES = 1000  # values times labels, at which that beam takes two milliseconds
+MOST_LABELS = 32  # in a stratum; a real target's values are gathered into so many, which keep 99% of its variance
 
 # How many probes.
 FIRST_DRAW = 2000  # per kind of feature: p = 0.05 then has a relative error of a tenth
@@ -20,6 +47,8 @@ USUAL_FDR = 0.05  # what a given p_num should be able to show when no cut says o
 LEAST_SHUFFLES = 16  # correlated features rise and fall together; with one shuffle Arcene shows twice its discoveries
 AMPLE_SHUFFLES = 200  # where they are cheap; with 16, Arcene's discoveries still vary twofold with the seed
 MOST_RERUNS = 200  # of a multivariate ranker, unless p_num asks for more
+PARTS_IN_PLACE = 8  # so that a run with probes among the features keeps seven eighths of the signal
+PROBES_FOR_A_SCALE = 400  # whose mean score is then known to a twentieth
 PLENTY = 5  # probes per kind and feature, at which 20 unbeaten features show an FDR of 0.01
 FIRST_LOOK = 0.2  # of a scarce p_num, spread over all kinds; 0.15 to 0.25 do as well on Dexter and Arcene
 TIE = 1e-9  # relative: a probe that ties in theory must count, though its arithmetic differs

@@ -25,7 +25,7 @@ class Runs:
         self.height, self.width = X.shape
         self.is_sparse = sparse.issparse(X)
         if self.is_sparse:
-            self.row, values, self.column_start = _sorted_sparse(X)
+            self.row, values, self.column_start = sorted_sparse(X)
         else:
             self.row, values = _sorted_dense(np.ascontiguousarray(X.T, dtype=np.float64))
             self.column_start = np.arange(self.width + 1) * self.height
@@ -84,7 +84,7 @@ def _sorted_dense(columns: Array) -> tuple[Array, Array]:
     return order.ravel(), columns.take(order + np.arange(0, columns.size, height)[:, None]).ravel()
 
 
-def _sorted_sparse(X: Matrix) -> tuple[Array, Array, Array]:
+def sorted_sparse(X: Matrix) -> tuple[Array, Array, Array]:
     height, width = X.shape
     if not X.data.all():
         X = X.copy()

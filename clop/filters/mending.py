@@ -1,0 +1,177 @@
+"""null=auto for tests of means and correlations: the permutation tail replaces a table that cannot be trusted.
+
+A table is trusted if a feature's residuals look normal, so that it is exact, or if its moments show that the
+permutation tail must be close to it.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from clop.numerics.adjustment import Adjustment, by_missing_pattern
+from clop.numerics.arrays import Array, Matrix, blocks, by_column, dense, stored, take_columns
+from clop.numerics.fdr import best_of
+from clop.numerics.tails import sums
+from clop.numerics.tails.doubts import Shape, lattice_error, mended, normal_equivalent, table_error
+from clop.numerics.tallies import Tallies
+from clop.numerics.thresholds import (
+    NOT_NORMAL,
+    NOT_NORMAL_TARGET,
+    PERFECT_SHARE,
+    SKEWED_CROWD,
+    TOLERATED_ERROR,
+    WORTH_CHECKING,
+)
+from clop.numerics.tuning import SCORING_CELLS
+from clop.numerics.units import in_safe_units
+
+_CROWD_SAMPLE = 200  # features
+_COULD_OVERTAKE = 30  # times the least p-value of a feature's tests; the others' tables are left alone
+
+
+class Tests(NamedTuple):
+    """A feature's tests: one, or one for each class against the rest."""
+
+    table: Array  # [test, feature]: the textbook p-values
+    share: Array  # [test, feature]: of the squares, what the labels explain
+    of_ranks: bool = False  # which are never normal
+    table_is_normal: bool = False  # not Student's
+    welch: Array | None = None  # [test, feature]: its |t|, if that is the statistic
+    lumps_matter: bool = True
+
+
+def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Tallies | None = None) -> Array:
+    """The p-values, for independent examples in classes of these `sizes` [test, class, feature or 1]."""
+    pvalues, suspects = tests.table.copy(), _suspects(tests)
+    sizes = np.broadcast_to(sizes, (*sizes.shape[:2], X.shape[1]))
+
+    def residuals(block: Matrix) -> Array:
+        block = np.array(in_safe_units(dense(block)))
+        for k in range(codes.max() + 1):
+            own = block[codes == k]
+            block[codes == k] = own - np.nansum(own, axis=0) / np.maximum((own == own).sum(axis=0), 1)
+        return block
+
+    is_unbalanced = 2 * sizes.min(axis=1) < sizes.sum(axis=1)
+    all_are_skewed = not tests.of_ranks and is_unbalanced.any() and _is_skewed_crowd(X, suspects, residuals)
+    for columns, block in _blocks(X, suspects) if tallies is None else [(suspects, None)] * bool(len(suspects)):
+        own = Tallies.of(block) if tallies is None else tallies.take(columns)
+        own_sizes, share, is_lumpy = sizes[:, :, columns], tests.share[:, columns], own.is_lumpy
+        count, feature, z = own.count, Shape(*own.shape()), normal_equivalent(tests.table[:, columns])
+        labels = Shape.of_a_class(np.where(own_sizes > 0, own_sizes, np.inf).min(axis=1) / count)
+        error = table_error(z, count - 1, feature, labels, tests.table_is_normal)
+        if sizes.shape[1] == 2:
+            error += lattice_error(z, count, feature, labels) * is_lumpy
+        if tests.welch is not None:  # a skewed feature's mean and variance rise together, whatever the other class does
+            error += 2 * np.abs(feature.skewness * labels.skewness) * z**3 / 6 / np.sqrt(count)
+        is_off = error > TOLERATED_ERROR
+        is_abnormal = (is_lumpy & tests.lumps_matter) | tests.of_ranks
+        is_abnormal = is_abnormal | (all_are_skewed & (labels.skewness > SKEWED_CROWD).any(axis=0))
+        if len(unsure := np.flatnonzero(is_off.any(axis=0) & ~is_abnormal)):
+            shape = Shape.of_residuals(residuals(take_columns(block, unsure)))
+            is_abnormal[unsure] = shape.jarque_bera(count[unsure]) > NOT_NORMAL
+        is_doubted = ((is_off & is_abnormal) | (share > PERFECT_SHARE)) & (tests.table[:, columns] < 1)
+        for test, j in _most_telling_first(pvalues, columns, is_doubted):
+            alike, at = (own.take(j), own_sizes[test, :, j]), (test, columns[j])
+            if tests.welch is None:
+                pvalues[at] = mended(pvalues[at], sums.class_tails(*alike, share[test, j]))
+            else:
+                pvalues[at] = mended(pvalues[at], sums.welch_tails(*alike, tests.welch[at], share[test, j]))
+    return best_of(pvalues)
+
+
+def by_residual(tests: Tests, X: Matrix, targets: Array, adjustment: Adjustment, is_real: bool) -> Array:
+    """The p-values, for a real target or any design. One test is of all the `targets`; several, of one each."""
+    pvalues, suspects = tests.table.copy(), _suspects(tests)
+
+    def residuals(block: Matrix) -> Array:
+        block = in_safe_units(dense(block))
+        left, tested = adjustment.residuals(block[:, ~np.isnan(block).any(axis=0)]), adjustment.tested(targets)
+        return left - tested @ (tested.T @ left)
+
+    if is_real and not tests.of_ranks and _looks_normal(targets, adjustment):  # the table is then exact for any feature
+        return best_of(pvalues)
+    all_are_skewed = not tests.of_ranks and _is_skewed_crowd(X, suspects, residuals)
+    for some, block in _blocks(X, suspects):
+        is_complete = not np.isnan(stored(block)).any()
+        everything = [(np.arange(len(some)), np.ones(len(targets), dtype=bool))]
+        for alike, rows in everything if is_complete else by_missing_pattern(dense(block)):
+            known = block if is_complete else dense(take_columns(block, alike))[rows]
+            _mend_complete(pvalues, some[alike], tests, known, targets[rows], adjustment.of_rows(rows), all_are_skewed)
+    return best_of(pvalues)
+
+
+def _mend_complete(
+    pvalues: Array,
+    columns: Array,
+    tests: Tests,
+    X: Matrix,
+    targets: Array,
+    adjustment: Adjustment,
+    all_are_skewed: bool,
+) -> None:
+    tallies, tested = Tallies.of(X), adjustment.tested(targets)
+    left = None if adjustment.is_none else adjustment.residuals(in_safe_units(dense(X)))
+    feature = Shape(*tallies.shape()) if left is None else Shape.of_residuals(left)
+    contrasts, z = Shape.of_residuals(adjustment.contrasts(targets)), normal_equivalent(tests.table[:, columns])
+    errors = table_error(z, np.array(adjustment.freedom), feature, Shape(*(each[:, None] for each in contrasts)))
+    is_lumpy = tallies.is_lumpy & tests.lumps_matter
+    if left is not None:  # its entries may all lie in a few blocks, which moments do not show
+        errors += z / 2 * np.sqrt(feature.kurtosis * contrasts.kurtosis.max() / max(adjustment.freedom, 1)) * is_lumpy
+    is_off = (errors if len(z) > 1 else errors.max(axis=0, keepdims=True)) > TOLERATED_ERROR
+    is_abnormal = is_lumpy | tests.of_ranks | (all_are_skewed and np.abs(contrasts.skewness).max() > SKEWED_CROWD)
+    if len(unsure := np.flatnonzero(is_off.any(axis=0) & ~is_abnormal)):
+        part = adjustment.residuals(in_safe_units(dense(take_columns(X, unsure))))
+        shape = Shape.of_residuals(part - tested @ (tested.T @ part))
+        is_abnormal[unsure] = shape.jarque_bera(adjustment.freedom) > NOT_NORMAL
+    share = tests.share[:, columns]
+    is_doubted = ((is_off & is_abnormal) | (share > PERFECT_SHARE)) & (tests.table[:, columns] < 1)
+    for test, j in _most_telling_first(pvalues, columns, is_doubted):
+        for k in np.unique(test):
+            some, basis = j[test == k], tested if len(z) == 1 else adjustment.contrasts(targets[:, [k]])
+            if left is None and basis.shape[1] == 1:
+                tails = sums.target_tails(tallies.take(some), targets[:, k], share[k, some])
+            else:
+                own = adjustment.residuals(in_safe_units(dense(take_columns(X, some))))
+                tails = sums.residual_tails(own, basis, adjustment.moving, adjustment.strata)
+            pvalues[k, columns[some]] = mended(pvalues[k, columns[some]], tails)
+
+
+def _suspects(tests: Tests) -> Array:
+    return np.flatnonzero(best_of(tests.table) < WORTH_CHECKING)
+
+
+def _blocks(X: Matrix, columns: Array) -> Iterator[tuple[Array, Matrix]]:
+    each = stored(X).size / X.shape[1]
+    held = by_column(take_columns(X, columns)) if sparse.issparse(X) else None
+    for part in blocks(len(columns), each, max(SCORING_CELLS, 64 * int(each))):
+        yield columns[part], take_columns(X, columns[part]) if held is None else held[:, part]
+
+
+def _is_skewed_crowd(X: Matrix, suspects: Array, residuals: Callable[[Matrix], Array]) -> bool:
+    """With few examples no feature can show that it is skewed, but all together can. Sparse ones are lumpy anyway."""
+    if 2 * stored(X).size < X.shape[0] * X.shape[1] or not len(suspects):
+        return False
+    return Shape.of_residuals(
+        residuals(take_columns(X, suspects[:: 1 + len(suspects) // _CROWD_SAMPLE]))
+    ).is_skewed_crowd
+
+
+def _looks_normal(target: Array, adjustment: Adjustment) -> bool:
+    shape = Shape.of_residuals(adjustment.contrasts(target))
+    return not Tallies.of(target).is_lumpy[0] and bool(shape.jarque_bera(adjustment.freedom)[0] <= NOT_NORMAL_TARGET)
+
+
+def _most_telling_first(pvalues: Array, columns: Array, is_doubted: Array) -> Iterator[tuple[Array, Array]]:
+    """The doubted (tests, places in `columns`): each feature's best, and once that is mended, its close rivals."""
+    waiting, factor = is_doubted.copy(), 1
+    while True:
+        own = pvalues[:, columns]
+        chosen = waiting & (own <= np.minimum(factor * own.min(axis=0), WORTH_CHECKING))
+        if chosen.any():
+            yield np.nonzero(chosen)  # type: ignore[misc]
+        elif factor > 1:
+            return
+        waiting, factor = waiting & ~chosen, _COULD_OVERTAKE

@@ -1,0 +1,136 @@
+"""The data as a test sees it: one row per independent observation, and what must be adjusted for."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from clop.core.dataset import data
+from clop.core.rows import Rows
+from clop.core.shuffles import Shuffles
+from clop.core.study import targets_of
+from clop.numerics.adjustment import Adjustment, by_missing_pattern
+from clop.numerics.arrays import (
+    EPS,
+    Array,
+    Matrix,
+    column_blocks,
+    dense,
+    read_only,
+    require_memory,
+    scale_rows,
+    with_values,
+    without_rounding_noise,
+)
+from clop.numerics.units import Units, in_safe_units
+
+_WEIGHING_FEATURES = 500
+
+
+class Observations(NamedTuple):
+    d: data  # with neither groups nor covariates
+    adjustment: Adjustment
+
+    @classmethod
+    def as_they_are(cls, d: data) -> "Observations":
+        return cls(d, Adjustment.none(len(d)))
+
+    @classmethod
+    def of(cls, d: data) -> "Observations":
+        study = d.rows.study
+        rows = Rows(len(study.source), d.target, d.rows.positive, read_only(d.rows.labels[study.source]))
+        seen, adjustment = _means(d, study.members).with_rows(rows), study.adjustment
+        if adjustment.between is not None:
+            numbers = np.flatnonzero(~seen.constant & ~seen.columns.categorical)
+            for _, block in column_blocks(seen.X, numbers[:: 1 + len(numbers) // _WEIGHING_FEATURES], 1 << 40):
+                adjustment = adjustment.weighed_by(in_safe_units(block[:, ~np.isnan(block).any(axis=0)]))
+        return cls(seen, adjustment)
+
+    @property
+    def shuffles(self) -> Shuffles:
+        return Shuffles(self.d.y, self.d.target.kind == "real", self.adjustment)
+
+    @property
+    def targets(self) -> Array:
+        is_real = self.d.target.kind == "real"
+        return targets_of(self.d.y if is_real else self.d.rows.codes, len(self.d.target.classes))
+
+    def matched(self) -> "Observations":
+        return self._replace(adjustment=self.adjustment.matched(self.targets))
+
+    def adjusted(self, sparse_too: bool) -> "Observations":
+        """With residuals in place of the numeric features. Each keeps its least value, for scores that need counts.
+
+        Unless `sparse_too`, features that are mostly 0 stay as they are: shuffling within strata is enough for them.
+        """
+        d, is_adjusted = self.d, ~self.d.constant & ~self.d.columns.categorical
+        if not sparse_too:
+            is_adjusted &= 2 * np.asarray((d.X != 0).sum(axis=0)) > len(d)
+        if self.adjustment.is_none or not is_adjusted.any():
+            return self
+        require_memory(2 * len(d) * is_adjusted.sum(), "adjusting the features", "Drop the rarest first, with Zfilter.")
+        pieces = [
+            with_same_least(block, self.adjustment) for _, block in column_blocks(d.X, np.flatnonzero(is_adjusted))
+        ]
+        if sparse.issparse(d.X) and not is_adjusted.all():
+            joined = sparse.hstack([d.X[:, ~is_adjusted], *map(sparse.csr_array, pieces)], format="csr")
+            return self._replace(d=d.derive(joined[:, np.argsort(np.argsort(is_adjusted, kind="stable"))]))
+        X = np.array(dense(d.X))
+        X[:, is_adjusted] = np.hstack(pieces)
+        return self._replace(d=d.derive(X))
+
+
+def with_same_least(block: Array, adjustment: Adjustment, keep_spread: bool = False) -> Array:
+    """The columns' residuals, shifted to their former least values and perhaps stretched to their former spreads."""
+    units = Units.of(block)
+    block, adjusted = units.measure(block), np.full(block.shape, np.nan)
+    for columns, rows in by_missing_pattern(block):
+        before = block[np.ix_(rows, columns)]
+        left = adjustment.of_rows(rows).residuals(before)
+        if keep_spread:
+            left *= before.std(axis=0) / np.maximum(left.std(axis=0), 1e-300)
+        step = np.maximum(np.abs(left).max(axis=0), 1e-200) * 2.0**-36  # so that residuals that are equal in theory tie
+        left = np.round(left / step) * step
+        adjusted[np.ix_(rows, columns)] = left - left.min(axis=0) + before.min(axis=0)
+    return adjusted * units.unit + units.origin
+
+
+def _means(d: data, members: sparse.csr_array) -> data:
+    """The mean of each observation's known values; of more than two categories, the commonest."""
+    sizes, first = np.diff(members.indptr), members.indices[members.indptr[:-1]]
+    if (sizes == 1).all():
+        is_same = np.array_equal(first, np.arange(len(d)))
+        return d if is_same else d.derive(d.X[first], complete=not d.has_missing)
+    if sparse.issparse(d.X) and not d.has_missing and not d.columns.levels:
+        X = scale_rows(members @ d.X, 1 / sizes)
+        X.sort_indices()
+        return d.derive(with_values(X, without_rounding_noise(X.data)), complete=True)
+    pieces: list[Matrix] = []
+    levels = dict(d.columns.levels)
+    for columns, block in column_blocks(d.X, np.arange(d.columns.width)):
+        means = _block_means(block, members, first, d.has_missing)
+        for j in np.flatnonzero(d.columns.categorical[columns]):
+            categories = np.unique(block[~np.isnan(block[:, j]), j])
+            if len(categories) > 2:
+                means[:, j] = _commonest(block[:, j], categories, members)
+            elif not np.isin(means[:, j], categories).all():
+                del levels[int(columns[j])]
+        pieces.append(sparse.csr_array(means) if sparse.issparse(d.X) else means)
+    X = sparse.hstack(pieces, format="csr") if sparse.issparse(d.X) else np.hstack(pieces)
+    return d.derive(X, replace(d.columns, levels=levels))
+
+
+def _block_means(block: Array, members: sparse.csr_array, first: Array, has_missing: bool) -> Array:
+    counts = members @ (1.0 * (block == block)) if has_missing else np.diff(members.indptr)[:, None]
+    means = members @ (np.nan_to_num(block) if has_missing else block) / np.where(counts > 0, counts, np.nan)
+    # Equal values must keep their value exactly, or ranks would tell the groups' sizes apart by their rounding.
+    return np.where(np.abs(means - block[first]) <= EPS * counts * np.abs(means), block[first], means)
+
+
+def _commonest(values: Array, categories: Array, members: sparse.csr_array) -> Array:
+    rows = np.flatnonzero(values == values)
+    entries = np.ones(len(rows)), (rows, np.searchsorted(categories, values[rows]))
+    counts = members @ sparse.csr_array(entries, shape=(len(values), len(categories)))
+    counts.sort_indices()
+    return np.where(np.diff(counts.indptr) > 0, categories[np.ravel(counts.argmax(axis=1))], np.nan)

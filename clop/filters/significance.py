@@ -1,0 +1,143 @@
+"""The filter to use when in doubt."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from clop.core.columns import Columns
+from clop.core.dataset import data
+from clop.core.learned import now
+from clop.core.rows import Rows
+from clop.core.scores import Scores
+from clop.core.target import ANY_TARGET, Target
+from clop.filters.base import Filter
+from clop.filters.correlation import ranks_of
+from clop.filters.linear_filter import Squares, fit_of, pvalues_of
+from clop.filters.mending import Tests
+from clop.filters.moderated import moderated_squares, moderated_tests, prior_of
+from clop.filters.observations import Observations
+from clop.filters.table_distances import chi2
+from clop.numerics.adjustment import codes_of
+from clop.numerics.arrays import Array, column_blocks
+from clop.numerics.kinds import column_shapes
+from clop.numerics.linear_model import Fit
+from clop.numerics.tallies import Tallies
+from clop.numerics.thresholds import AMPLE_ARRANGEMENTS, FEW_OBSERVATIONS, HEAVY_TAILS, LEAST_CROWD
+
+_LEAST_PVALUE = 1e-300
+
+
+class _Outcome(NamedTuple):
+    test: str
+    pvalues: Array
+    share: Array  # of the variation that the labels explain; it orders p-values that underflow
+    sign: Array | float = 1.0
+
+
+class significance(Filter, targets=ANY_TARGET, gives_pvalues=True, takes_categories=True):
+    """Tests each feature as suits it, the target and the design, and ranks by p-value. The score is -log10(p).
+
+    Numbers get the linear model's F test, which for two classes is the t-test. With up to 40 observations of 30 or more
+    numeric features, their variances are moderated as by `moderated_t('trend')`; with more, a heavy-tailed feature is
+    tested by its ranks. Categories get `chi2`, or the analysis of variance of a real target. Once trained it has
+    `tests`, the name of each feature's test.
+
+    >>> from clop import data, get_pval, train
+    >>> X = [[1.2, 0], [0.7, 1], [1.1, 2], [3.1, 0], [3.4, 1], [2.9, 2]]
+    >>> _, tested = train(significance, data(X, [0, 0, 0, 1, 1, 1], categorical=[1]))
+    >>> tested.tests.tolist(), get_pval(tested).round(4).tolist()
+    (['linear', 'chi2'], [0.0005, 1.0])
+    """
+
+    def _measure(self, d: data) -> Scores:
+        return _scores(Observations.as_they_are(d))
+
+    def _measure_study(self, d: data) -> Scores:
+        if d.rows.study.freedom < 1:  # nothing can be tested, and only the rows can rank the features
+            return replace(self._measure(d), pvalues=np.ones(d.columns.width))
+        return _scores(Observations.of(d))
+
+    def _shuffled_evidence(self, d: data, orders: Array) -> Array:
+        return np.array([self._measure(d.with_rows(d.rows.shuffled(order))).evidence for order in orders])
+
+
+def _scores(seen: Observations) -> Scores:
+    width = seen.d.columns.width
+    pvalues, share, sign, tests = np.ones(width), np.zeros(width), np.ones(width), np.full(width, "none", dtype="U9")
+    for columns, outcome in _outcomes(seen):
+        tests[columns], pvalues[columns], share[columns], sign[columns] = outcome
+    evidence = -np.log10(np.maximum(pvalues, _LEAST_PVALUE)) + share * (pvalues <= _LEAST_PVALUE) + 0.0
+    effect = None if seen.d.target.kind == "many" else np.copysign(evidence, sign)
+    return Scores(evidence, effect, pvalues=pvalues, details={"tests": tests})
+
+
+def _outcomes(seen: Observations) -> Iterator[tuple[Array, _Outcome]]:
+    d, is_category = seen.d, np.zeros(seen.d.columns.width, dtype=bool)
+    for columns, block in column_blocks(d.X, np.flatnonzero(d.columns.categorical & ~d.constant)):
+        is_category[columns] = np.diff(Tallies.of(block).first) > 2
+    numbers, categories = np.flatnonzero(~is_category & ~d.constant), np.flatnonzero(is_category)
+    if len(numbers) >= LEAST_CROWD and len(d) <= FEW_OBSERVATIONS:
+        yield numbers, _moderated(_part(seen, numbers))
+    elif len(numbers):
+        is_heavy = _are_better_ranked(_part(seen, numbers))
+        for columns, test in ((numbers[~is_heavy], _linear), (numbers[is_heavy], _ranked)):
+            if len(columns):
+                yield columns, test(_part(seen, columns))
+    if d.target.kind == "real":
+        yield from ((np.array([j]), _target_by_category(_part(seen, np.array([j])))) for j in categories)
+    elif len(categories):
+        yield categories, _counted(_part(seen, categories))
+
+
+def _part(seen: Observations, columns: Array) -> Observations:
+    return seen if len(columns) == seen.d.columns.width else seen._replace(d=seen.d[:, columns])
+
+
+def _are_better_ranked(seen: Observations) -> Array:
+    """Decided without a look at which example has which label, so that the choice costs no validity."""
+    if len(seen.d) <= FEW_OBSERVATIONS or seen.shuffles.log_count < np.log(AMPLE_ARRANGEMENTS):
+        return np.zeros(seen.d.columns.width, dtype=bool)
+    d = seen.adjusted(sparse_too=False).d
+    shapes = column_shapes(d.X, d.has_missing)
+    return shapes.kurtosis * shapes.known > HEAVY_TAILS
+
+
+def _outcome(name: str, tests: Tests, fit: Fit, seen: Observations) -> _Outcome:
+    return _Outcome(name, pvalues_of(tests, fit, seen, "auto"), tests.share[0], fit.along[0])
+
+
+def _linear(seen: Observations, of_ranks: bool = False) -> _Outcome:
+    squares = Squares.of(fit := fit_of(seen), jointly=True)
+    return _outcome("ranks" if of_ranks else "linear", Tests(squares.table(), squares.share, of_ranks), fit, seen)
+
+
+def _ranked(seen: Observations) -> _Outcome:
+    seen = seen.matched().adjusted(sparse_too=False)
+    return _linear(seen._replace(d=ranks_of(seen.d)), of_ranks=True)
+
+
+def _moderated(seen: Observations) -> _Outcome:
+    """A feature whose variance the prior cannot account for, as one in another unit, keeps its own."""
+    fit = fit_of(seen)
+    prior = prior_of(fit, seen.d, trend=True)
+    prior = prior.without_outliers(
+        np.sqrt(np.maximum(fit.residual, 0) / np.maximum(fit.freedom, 1)) * fit.unit, fit.freedom
+    )
+    return _outcome("moderated", moderated_tests(moderated_squares(fit, prior, jointly=True), fit, seen.d), fit, seen)
+
+
+def _counted(seen: Observations) -> _Outcome:
+    scores = chi2()._measure(seen.d)
+    pvalues = now(scores.pvalues) if seen.adjustment.is_none else chi2()._adjusted_pvalues(seen.matched())
+    return _Outcome("chi2", pvalues, scores.evidence / len(seen.d) / len(seen.d.target.classes))
+
+
+def _target_by_category(seen: Observations) -> _Outcome:
+    """The target takes the feature's place, and the categories that of the classes."""
+    ((_, values),) = column_blocks(seen.d.X, np.array([0]))
+    known = ~np.isnan(values[:, 0])
+    codes, y = codes_of(values[known, 0]), seen.d.y[known, None]
+    swapped = seen.d.derive(y, Columns(1)).with_rows(Rows(len(y), Target(tuple(range(codes.max() + 1))), Y=codes))
+    return _linear(Observations(swapped, seen.adjustment.of_rows(known)))._replace(test="anova", sign=1.0)
