@@ -1,14 +1,15 @@
-"""Are the false discovery rates honest, and what do they cost in power? Synthetic data, but for the shuffles.
+"""Are the false discovery rates honest, and what do they cost in power? Synthetic, but for studies and shuffles.
 
-CLOP_DATA=... python benchmarks/calibration.py [rankers] [families] [shuffles] [--runs N]
+CLOP_DATA=... python benchmarks/calibration.py [rankers] [families] [learners] [designs] [studies] [shuffles] [--runs N]
 """
 
 import argparse
 import warnings
 
 import numpy as np
+from designs import DESIGNS, USEFUL, fake_labels, real_studies
 from joblib import Parallel, delayed
-from scipy import sparse
+from scipy import sparse, stats
 
 from clop import *
 from clop.core.seeds import reseeded
@@ -23,6 +24,15 @@ class median_gap(Filter):
 
     def score(self, X, y):
         return abs(np.median(X[y > 0], axis=0) - np.median(X[y < 0], axis=0))
+
+
+class ridge_weight(Filter):
+    """A student's multivariate filter."""
+
+    multivariate = True
+
+    def score(self, X, y):
+        return abs(X.T @ np.linalg.solve(X @ X.T + np.eye(len(X)), y))
 
 
 def planted(kind, share, seed):
@@ -46,17 +56,42 @@ def planted(kind, share, seed):
 
 def one_run(model, kind, share, seed):
     d, useful = planted(kind, share, seed)
-    fdr = get_fdr(train(reseeded(model, seed), d)[1])
+    return outcome(get_fdr(train(reseeded(model, seed), d)[1]), useful)
+
+
+def outcome(fdr, useful):
+    """[level, (the share of false discoveries, power)]"""
     return [
         ((kept & ~useful).sum() / max(kept.sum(), 1), kept[useful].mean())
         for kept in (fdr <= level for level in LEVELS)
     ]
 
 
-def study(model, kind, share, runs):
-    """Means and standard errors [level, (realised FDR, power)]."""
-    results = np.array(Parallel(n_jobs=-1)(delayed(one_run)(model, kind, share, seed) for seed in range(runs)))
+def one_trial(model, design, seed):
+    """Of the classical test, if there is no model."""
+    d, classical = DESIGNS[design](np.random.default_rng(seed))
+    if model is None:
+        return outcome(stats.false_discovery_control(classical), USEFUL)
+    if d.columns.categorical.any() and not model.tags.takes_categories:
+        return np.full((len(LEVELS), 2), np.nan)
+    return outcome(get_fdr(train(reseeded(model, seed), d)[1]), USEFUL)
+
+
+def study(model, *setting, runs, run=one_run):
+    """Means and standard errors of the outcomes."""
+    results = np.array(Parallel(n_jobs=-1)(delayed(run)(model, *setting, seed) for seed in range(runs)))
     return results.mean(axis=0), results.std(axis=0, ddof=1) / np.sqrt(runs)
+
+
+def _heading(*cells):
+    print(f"\n| {' | '.join(cells)} |\n|{'---|' * len(cells)}")
+
+
+def _row(name, cells):
+    """The realised FDR at 0.1, and the power."""
+    print(
+        f"| {name} | {' | '.join(f'{_marked(m[1, 0], e[1, 0], 0.1)} ({m[1, 1]:.2f})' for m, e in cells)} |", flush=True
+    )
 
 
 def _marked(mean, error, level):
@@ -78,7 +113,7 @@ def rankers(runs):
     for kind in KINDS:
         for share in (0.5, 0.2):
             for name, model in models.items():
-                mean, error = study(model, kind, share, runs)
+                mean, error = study(model, kind, share, runs=runs)
                 rates = " | ".join(
                     _marked(m, e, level) for m, e, level in zip(mean[:, 0], error[:, 0], LEVELS, strict=True)
                 )
@@ -91,6 +126,7 @@ def rankers(runs):
 
 def families(runs):
     models = [
+        significance(),
         Ttest(eqvar=0),
         Ftest(),
         Pearson(),
@@ -108,16 +144,40 @@ def families(runs):
         odds_ratio(split="median"),
         probe(bns),
         probe(relieff),
-        probe(kridge("shrinkage=100")),
     ]
     settings = [(kind, share) for kind in ("Gaussian", "sparse counts", "mixed") for share in (0.5, 0.2)]
-    print(f"\n| FDR at 0.1 (power) | {' | '.join(f'{kind}, {share:.0%}' for kind, share in settings)} |\n|{'---|' * 7}")
+    _heading("FDR at 0.1 (power)", *(f"{kind}, {share:.0%}" for kind, share in settings))
     for model in models:
-        cells = (study(model, kind, share, runs) for kind, share in settings)
-        print(
-            f"| `{model!r}` | {' | '.join(f'{_marked(m[1, 0], e[1, 0], 0.1)} ({m[1, 1]:.2f})' for m, e in cells)} |",
-            flush=True,
-        )
+        _row(f"`{model!r}`", (study(model, kind, share, runs=runs) for kind, share in settings))
+
+
+def learners(runs):
+    models = [probe(s2n), probe(svc), probe(kridge), probe(logistic), probe(ridge_weight)]
+    _heading("FDR at 0.1 (power)", *(f"`{model!r}`" for model in models))
+    for kind in KINDS:
+        for share in (0.5, 0.2):
+            _row(f"{kind}, {share:.0%}", (study(model, kind, share, runs=runs // 3) for model in models))
+
+
+def designs(runs):
+    tables = [None, significance(), Ttest(), moderated_t(), aucfs(), chi2()]
+    for models in (tables, [probe(Ttest), probe(s2n), probe(median_gap), probe(relieff), probe(kridge)]):
+        _heading("FDR at 0.1 (power)", *("classical" if model is None else f"`{model!r}`" for model in models))
+        for design in DESIGNS:
+            _row(design, (study(model, design, runs=runs, run=one_trial) for model in models))
+
+
+def finds_anything(model, X, subject, covariate, seed):
+    y = fake_labels(np.random.default_rng(seed), subject, covariate)
+    return get_fdr(train(reseeded(model, seed), data(X, y, groups=subject, covariates=covariate))[1]).min() <= 0.05
+
+
+def studies(runs):
+    models = [significance(), Ttest(), moderated_t(), aucfs(), chi2(), probe(s2n), probe(relief)]
+    _heading("runs with a discovery at 0.05", *(f"`{model!r}`" for model in models))
+    for name, setting in real_studies().items():
+        cells = (study(model, *setting, runs=runs, run=finds_anything) for model in models)
+        print(f"| {name} | {' | '.join(_marked(mean, error, 0.05) for mean, error in cells)} |", flush=True)
 
 
 def kept_when_shuffled(model, d, seed):
@@ -145,7 +205,7 @@ def shuffles(runs):
 
 
 if __name__ == "__main__":
-    parts = {"rankers": rankers, "families": families, "shuffles": shuffles}
+    parts = {part.__name__: part for part in (rankers, families, learners, designs, studies, shuffles)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=100)

@@ -7,7 +7,19 @@ import importlib
 import os
 import sys
 
-GROUPS = ("baseline", "filters", "probes", "selection", "learners", "defaults", "svm", "files", "catalogue", "scaling")
+GROUPS = (
+    "baseline",
+    "filters",
+    "probes",
+    "studies",
+    "selection",
+    "learners",
+    "defaults",
+    "svm",
+    "files",
+    "catalogue",
+    "scaling",
+)
 
 if __name__ == "__main__":
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would pin BLAS to slower code

@@ -11,6 +11,7 @@ from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 from synthetic import fitted, levels, planted, regression, scores, thinned
 
 from clop import *
+from clop.filters.observations import Observations
 from clop.numerics import neighbours
 
 
@@ -63,7 +64,7 @@ def test_relief_probes_are_the_features_when_not_shuffled(model):
     X, y = planted(40, 8)
     for form in (np.array, sparse.csr_array):
         d = data(form(thinned(X, 0.5)), y)
-        unshuffled = model._nulls(d)[0].scores(d, np.tile(np.arange(40), (2, 1)))
+        unshuffled = model._nulls(d, Observations.as_they_are(d).shuffles)[0].scores(d, np.tile(np.arange(40), (2, 1)))
         np.testing.assert_allclose(unshuffled, [get_w(train(model, d)[1])] * 2, atol=1e-10)
 
 

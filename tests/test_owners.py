@@ -108,14 +108,15 @@ def test_shuffles_and_draws_respect_groups(sizes, varies_within, seed):
     random = np.random.default_rng(seed)
     groups = random.permutation(np.repeat(np.arange(len(sizes)), np.add(sizes, varies_within)))
     labels = np.array([(groups[:i] == g).sum() for i, g in enumerate(groups)]) % 2 if varies_within else groups % 2
-    design = data(np.ones((len(groups), 1)), labels, groups=groups).rows.design
+    rows = data(np.ones((len(groups), 1)), labels, groups=groups).rows
+    design = rows.design
 
     def by_group(values):
         return [tuple(sorted(values[groups == g])) for g in range(len(sizes))]
 
-    for order in design.shuffles(20, (seed,)):
+    for order in rows.study.shuffles(20, (seed,)):
         if varies_within:
-            assert sorted(order) == list(range(len(order))) and by_group(labels[order]) == by_group(labels)
+            assert (groups[order] == groups).all() and all(len(set(own)) == 2 for own in by_group(labels[order]))
         else:
             assert Counter(map(frozenset, by_group(labels[order]))) == Counter(map(frozenset, by_group(labels)))
     for drawn in (design.bootstrap(random), design.subsample(0.5, random), design.folds(2, True, (seed,), "cv")):
@@ -129,11 +130,11 @@ class plain_gap(Filter):
 
 @pytest.mark.parametrize("model", [s2n(), Ttest(), aucfs(), chi2(), bns(), TP(), plain_gap()], ids=repr)
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
-def test_probes_score_right_when_unequal_groups_swap_labels(model, form):
-    groups = np.repeat(np.arange(8), np.arange(2, 10))
-    Z = thinned(planted(len(groups), 7)[0], 0.6)
-    d = data(form(Z), groups % 2, groups=groups)
-    orders = d.rows.design.shuffles(5, (0,))
+def test_probes_score_as_shuffled_features_would(model, form):
+    Z, classes = planted(44, 7, share=0.3)
+    Z = thinned(Z, 0.6)
+    d = data(form(Z), classes)
+    orders = d.rows.study.shuffles(5, (0,))
     each = [get_w(fitted(model, Z, d.Y[order])) for order in orders]
     np.testing.assert_allclose(model._shuffled_evidence(d, orders), each, rtol=1e-9, atol=1e-12)
 

@@ -13,12 +13,7 @@ from clop import *
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 import calibration
-
-
-def simulated_tail(X, y, draws=200_000):
-    X, y = X - X.mean(axis=0), y - y.mean()
-    null = np.random.default_rng(1).permuted(np.tile(y, (draws, 1)), axis=1) @ X
-    return (np.abs(null) >= np.abs(y @ X) * (1 - 1e-9)).mean(axis=0)
+import tail_accuracy
 
 
 def test_rare_binary_features_get_the_exact_tail():
@@ -33,37 +28,76 @@ def test_rare_binary_features_get_the_exact_tail():
 def test_very_rare_counts_get_the_exact_tail():
     x, y = np.array([5, 1.5, 2, -1] + [0] * 12), np.arange(16) < 3
     sums = np.array([sum(chosen) for chosen in itertools.combinations(x - x.mean(), 3)])
-    assert class_tails(x[:, None], y.astype(int), 2)[0] == pytest.approx(
-        (np.abs(sums) >= (x - x.mean())[:3].sum() - 1e-9).mean()
+    exact = (np.abs(sums) >= (x - x.mean())[:3].sum() - 1e-9).mean()
+    assert pvalues(Ttest, x[:, None], y)[0] == pytest.approx(exact)
+
+
+@pytest.mark.parametrize("setting", tail_accuracy.SETTINGS)
+def test_tails_that_replace_a_table_match_brute_force(setting):
+    found = tail_accuracy.ratios(tail_accuracy.SETTINGS[setting], 40_000, ("lognormal", "rare"))
+    auto, table = np.hstack(list(found.values()))
+    replaced = auto[auto != table]
+    assert len(replaced) and replaced.min() > 0.5 and replaced.max() < 2
+
+
+def test_far_tails_match_exact_results():
+    x, y = np.isin(np.arange(700), [*range(11), 400])[:, None] * 1.0, np.arange(700) < 13
+    marker, exact = x * np.random.default_rng(0).uniform(1, 3, x.shape), stats.hypergeom.sf(10, 700, 12, 13)
+    as_high = (marker[:11] < marker[400]).sum() + 1  # of the 12 ways to leave one marked cell out
+    assert pvalues(aucfs, marker, y)[0] == pytest.approx(exact * as_high / 12, rel=0.01, abs=0)
+    # Whole numbers: the sum's distribution by dynamic programming, [values drawn, their sum].
+    x, y = (
+        np.repeat([0, 1, 2, 5, 9], [200, 50, 30, 15, 5]),
+        np.isin(np.arange(300), [*range(0, 50, 5), *range(280, 300)]),
     )
+    ways = np.zeros((31, x.sum() + 1))
+    ways[0, 0] = 1
+    for value in x:
+        ways[1:] += np.roll(ways[:-1], value, axis=1)
+    assert 0.5 < pvalues(Ttest, x[:, None], y)[0] / (ways[30, x[y].sum() :].sum() / ways[30].sum()) < 2
 
 
-@pytest.mark.parametrize("kind", ["counts", "lognormal", "real target"])
-def test_saddlepoint_tails_match_simulation(kind):
-    random, y = np.random.default_rng(0), (np.arange(100) < 15) * 1
-    if kind == "counts":
-        X = (random.random((100, 150)) < 0.2 + 0.25 * y[:, None]) * random.geometric(0.4, (100, 150)) * 1.0
-    else:
-        X = np.exp(random.normal(size=(100, 150)) + 0.7 * y[:, None])
-    y = y + random.exponential(size=100) ** 2 / 5 if kind == "real target" else y
-    tails, truth = regression_tails(X, y) if kind == "real target" else class_tails(X, y, 2), simulated_tail(X, y)
-    compared = (truth > 2e-4) & (truth < 0.05) & (tails > 0)
-    ratios = tails[compared] / truth[compared]
-    assert len(ratios) > 30 and 0.9 < np.median(ratios) < 1.4 and ratios.min() > 0.5 and ratios.max() < 4
+def test_a_perfect_split_gets_its_chance():
+    for model in (Ttest(), Ttest("eqvar=0"), Ftest(), Pearson(), aucfs(), chi2(), significance(), moderated_t()):
+        assert pvalues(model, np.repeat([[0], [1]], 3, axis=0), [0, 0, 0, 1, 1, 1])[0] == pytest.approx(0.1, rel=0.5)
+
+
+def test_welchs_test_keeps_its_level_beside_a_small_class():
+    X, y = planted(15, 20_000, share=0.2, useful=0)
+    assert (pvalues(Ttest("eqvar=0"), X, y) <= 0.001).mean() <= 0.001
+    assert (pvalues(Ttest("eqvar=0;null=table"), X, y) <= 0.001).mean() > 0.003
+
+
+def test_ranks_of_sparse_counts_are_those_of_dense_ones():
+    random, y = np.random.default_rng(0), np.arange(600) % 3
+    X = random.poisson(0.6 + 0.3 * np.outer(y, np.arange(40) < 5)) * np.where(random.random((600, 40)) < 0.02, 40.0, 1)
+    one, other = (fitted(aucfs, form(X), y) for form in (np.array, sparse.csr_array))
+    np.testing.assert_allclose([get_w(one), get_pval(one)], [get_w(other), get_pval(other)], 1e-6)
+    by_class = [stats.mannwhitneyu(X[y == k], X[y != k]).pvalue for k in range(3)]
+    np.testing.assert_allclose(get_pval(other), np.minimum(3 * np.min(by_class, axis=0), 1), 1e-6)
+
+
+def test_the_best_threshold_gets_the_exact_tail():
+    x, y = np.arange(14.0), np.isin(np.arange(14), [6, 9, 10, 12, 13])
+    assert pvalues(odds_ratio, x[:, None], y)[0] == pytest.approx(stats.ks_2samp(x[y], x[~y], method="exact").pvalue)
+
+
+def test_categories_get_probes_with_as_many_levels():
+    random, y = np.random.default_rng(0), np.arange(200) % 2
+    X = random.integers(np.repeat([2, 60], 200), size=(200, 400))
+    shares = (pvalues(probe(chi2), X, y, categorical=range(400)).reshape(2, -1) <= 0.1).mean(axis=1)
+    assert ((shares > 0.04) & (shares < 0.16)).all()
+
+
+@pytest.mark.parametrize("ranker", [svc, kridge, calibration.ridge_weight])
+def test_probes_find_what_a_learner_ranks_on_top(ranker):
+    false, power = np.mean([calibration.one_run(probe(ranker), "Gaussian", 0.5, seed)[1] for seed in range(2)], axis=0)
+    assert false < 0.15 and power > 0.8
 
 
 def test_normal_data_keeps_scipys_values_with_unequal_classes():
     X, y = planted(100, 200, share=0.15, useful=20)
     np.testing.assert_allclose(pvalues(Ttest, X, y), stats.ttest_ind(X[y > 0], X[y == 0]).pvalue, rtol=1e-9)
-
-
-def test_the_exact_table_tail_is_valid():
-    random, x = np.random.default_rng(0), np.repeat([0, 1, 2, 3], [50, 6, 3, 1])
-    shuffled = random.permuted(np.tile(np.repeat([0, 1, 2], [45, 10, 5]), (20_000, 1)), axis=1)
-    tails = exact_independence_tail(
-        np.array([[((shuffled == k) & (x == v)).sum(axis=1) for k in range(3)] for v in range(4)])
-    )
-    assert all(0 < (tails <= level).mean() <= level for level in (0.003, 0.01, 0.05))
 
 
 def test_probe_pvalues_match_the_t_table_and_leave_the_scores():

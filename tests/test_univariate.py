@@ -167,7 +167,7 @@ def test_well_filled_tables_keep_the_textbook_pvalue(model, power):
 def test_light_and_margolin_is_chi_squared_for_two_classes():
     X, y = levels(300)
     expected = [stats.chi2.sf(299 / 300 * by_definition("chi2", x, y), 3) for x in X.T]
-    np.testing.assert_allclose(pvalues(bayesian_measure, X, y), expected, rtol=1e-7)
+    np.testing.assert_allclose(pvalues(bayesian_measure("null=table"), X, y), expected, rtol=1e-7)
 
 
 def test_binning():

@@ -16,7 +16,7 @@ from clop.io.challenge import Challenge
 
 FEATURES = 300  # as in the lecture's baseline
 _NO_CUTS = {"w_min": -np.inf, "pval_max": 1, "fdr_max": np.inf, "keep": None}
-_RERUNS = 10  # probes per feature for a multivariate filter; each costs five runs, which may take seconds
+_RERUNS = 10  # probes per feature for a multivariate filter; each costs nine runs, which may take seconds
 _SHUFFLES, _SHUFFLED_FDR = 3, 0.05  # honest p-values keep something in all these shuffles once in 8,000 times
 
 

@@ -43,6 +43,11 @@ class BoundsItsError(Capability):
     def _leave_one_out_bound(self, name: str, d: data) -> float: ...
 
 
+class PenalisesIntercept(Capability):
+    def _with_free_intercept(self, d: data) -> Self:
+        """The learner that need not spend its weights on the features' means."""
+
+
 class AdjustsPvalues(Capability):
     def _adjusted_pvalues(self, seen: Any) -> Array:
         """A filter's p-values for observations in blocks or with covariates, whose numeric features are residuals."""

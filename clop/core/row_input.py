@@ -20,7 +20,7 @@ def read_rows(count: int, given: Mapping[str, Any], task: str | None, positive: 
         raise ClopValueError(f"data: task={brief(task)} is not one of {', '.join(TASKS)}.{suggestion(task, TASKS)}")
     per_row = {name: _read(name, values, count) for name, values in given.items() if values is not None}
     if (labels := per_row.get("Y")) is None:
-        return Rows(count, **per_row)  # type: ignore[arg-type]
+        return Rows(count, **per_row)
     if task == "regression" and labels.dtype.kind == "U":
         raise ClopValueError("data: ", Option("task", task), f" needs numbers, but Y holds {labels[0].item()!r}")
     target = read_target(labels, task, positive)

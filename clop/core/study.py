@@ -121,19 +121,16 @@ class Study:
             )
         if self.adjustment.contrasts(self.targets).any():
             return
-        alone = (
-            name
-            for name in self._names
-            if not (own := Study(self.labels, self.is_real, self.unit, self.covariates[[name]]))
-            .adjustment.contrasts(own.targets)
-            .any()  # type: ignore[index]
-        )
-        culprits = [next(alone)] if len(self._names) == 1 else list(alone) or self._names
+        culprits = [name for name in self._names if self._is_confounded_by(name)] or self._names
         raise ClopValueError(
             f"{who}: the labels are confounded with the covariate{'s' * (len(culprits) > 1)} "
             f"{', '.join(map(repr, culprits))}, which would explain any difference as well. No test can tell them "
             "apart; without that adjustment, what is found may be due to either"
         )
+
+    def _is_confounded_by(self, name: str) -> bool:
+        alone = Study(self.labels, self.is_real, self.unit, np.asarray(self.covariates)[[name]])
+        return not alone.adjustment.contrasts(alone.targets).any()
 
     @cached_property
     def matched(self) -> Adjustment:

@@ -24,8 +24,9 @@ from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, Probing, ShuffledColumns
 from clop.filters.observations import Observations
 from clop.filters.reruns import reruns
-from clop.numerics.arrays import Array, best_first, read_only, take_columns, without_rounding_noise
+from clop.numerics.arrays import Array, best_first, column_range, dense, read_only, take_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
+from clop.numerics.moments import column_moments
 
 
 class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_no_columns=True):
@@ -85,10 +86,10 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
 
     def _probing(self, seen: Observations, evidence: Array | None) -> Probing:
         """`evidence` is given if the observations are simply the rows."""
-        if not seen.adjustment.is_none:
-            seen = seen.matched().adjusted(sparse_too=bool(seen.adjustment.moving.size))
-        evidence = self._scores_of(seen.d).evidence if evidence is None else evidence
-        return Probing(seen.d, evidence, self._nulls(seen.d, seen.shuffles))
+        seen = seen.for_probes()
+        d = _centred(seen.d) if self.tags.multivariate and not registry.is_built_in(type(self)) else seen.d
+        evidence = self._scores_of(d).evidence if evidence is None or d is not seen.d else evidence
+        return Probing(d, evidence, self._nulls(d, seen.shuffles))
 
     def _nulls(self, d: data, shuffles: Shuffles) -> list[Null]:
         if not self.tags.multivariate:
@@ -247,6 +248,16 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
     @classmethod
     def _test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
         return nested_outputs([one.test(d) for one in trained], [one._kept for one in trained])
+
+
+def _centred(d: data) -> data:
+    """A student's ridge has no intercept, so it spends its weights on the features' means. Those are no part of the
+    question, and go, unless a feature has one sign and may have to keep it."""
+    low, high = column_range(d.X)
+    has_both_signs = (low < 0) & (high > 0) & ~d.columns.categorical
+    if not has_both_signs.any():
+        return d
+    return d.derive(dense(d.X) - column_moments(d.X, d.has_missing)[0] * has_both_signs)
 
 
 def untestable(who: str, maker: str) -> ClopValueError:

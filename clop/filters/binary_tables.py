@@ -16,7 +16,7 @@ from clop.numerics.arrays import Array
 from clop.numerics.count_tables import Tables
 from clop.numerics.fdr import best_of
 from clop.numerics.tails.doubts import mended
-from clop.numerics.thresholds import WORTH_CHECKING
+from clop.numerics.thresholds import WORTH_COUNTING
 from clop.numerics.value_runs import Runs
 
 _RATE_LIMIT = 0.0005
@@ -124,7 +124,7 @@ class odds_ratio(BinaryFilter, gives_pvalues=True):
         had_a_choice = np.count_nonzero(by_value, axis=0) > 2
         # Woolf's correction shrinks a thin table's ratio, so Pearson's statistic may show that it is notable.
         pearson = total * distance**2 / np.maximum(on * (total - on) * positives * (total - positives), 1)
-        some = np.flatnonzero(~had_a_choice & ((table < WORTH_CHECKING) | (pearson > 1)))
+        some = np.flatnonzero(~had_a_choice & ((table < WORTH_COUNTING) | (pearson > 1)))
         table[some] = mended(
             table[some], hypergeometric.two_sided_tail(total[some], on[some], positives[some], distance[some])
         )

@@ -3,14 +3,19 @@
 import numpy as np
 
 from clop.core.accessors import input_weights
+from clop.core.capabilities import PenalisesIntercept
 from clop.core.dataset import data
 from clop.core.members import Member, member
 from clop.core.model import Model
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
+from clop.filters.nulls import Probing
+from clop.filters.observations import Observations
+from clop.filters.reruns import reruns
 from clop.learners.support_vector import svc
-from clop.numerics.arrays import Array
+from clop.numerics.arrays import Array, scale_columns
+from clop.numerics.moments import means_and_deviations
 
 
 class MetaSelector(
@@ -34,6 +39,28 @@ class embedded(MetaSelector):
 
     def _measure(self, d: data) -> Scores:
         return Scores(absolute_weights(self.child, d))
+
+    def _probing(self, seen: Observations, evidence: Array | None) -> Probing:
+        """Weights follow the features' units and the run's penalty, so probes are compared free of both."""
+        seen = seen.for_probes()
+        d = seen.d if self.child.tags.reads_kernel_values else _equally_spread(seen.d)
+        child = self.child._with_free_intercept(d) if isinstance(self.child, PenalisesIntercept) else self.child
+
+        def relative_weights(one: data) -> Array:
+            weights = absolute_weights(child, one)
+            return weights / (np.median(weights[~d.constant]) or 1)
+
+        found = np.zeros(d.columns.width) if d.constant.all() else relative_weights(d)
+        return Probing(d, found, reruns(d, seen.shuffles, relative_weights))
+
+
+def _equally_spread(d: data) -> data:
+    """Every numeric feature gets the median deviation, so that the learner's penalty suits them as before."""
+    deviation, is_number = means_and_deviations(d.X, d.has_missing)[1], ~d.constant & ~d.columns.categorical
+    factors = np.ones(d.columns.width)
+    if is_number.any():
+        factors[is_number] = np.median(deviation[is_number]) / deviation[is_number]
+    return d.derive(scale_columns(d.X, factors), complete=not d.has_missing)
 
 
 def as_ranker(model: Model) -> Filter:

@@ -14,7 +14,7 @@ from clop.numerics.adjustment import Adjustment, by_missing_pattern
 from clop.numerics.arrays import Array, Matrix, blocks, by_column, dense, stored, take_columns
 from clop.numerics.fdr import best_of
 from clop.numerics.tails import sums
-from clop.numerics.tails.doubts import Shape, lattice_error, mended, normal_equivalent, table_error
+from clop.numerics.tails.doubts import Shape, is_welch_doubted, lattice_error, mended, normal_equivalent, table_error
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import (
     NOT_NORMAL,
@@ -59,7 +59,7 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
     for columns, block in _blocks(X, suspects) if tallies is None else [(suspects, None)] * bool(len(suspects)):
         own = Tallies.of(block) if tallies is None else tallies.take(columns)
         own_sizes, share, is_lumpy = sizes[:, :, columns], tests.share[:, columns], own.is_lumpy
-        count, feature, z = own.count, Shape(*own.shape()), normal_equivalent(tests.table[:, columns])
+        count, feature, z = own.known, Shape(*own.shape()), normal_equivalent(tests.table[:, columns])
         labels = Shape.of_a_class(np.where(own_sizes > 0, own_sizes, np.inf).min(axis=1) / count)
         error = table_error(z, count - 1, feature, labels, tests.table_is_normal)
         if sizes.shape[1] == 2:
@@ -73,6 +73,8 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
             shape = Shape.of_residuals(residuals(take_columns(block, unsure)))
             is_abnormal[unsure] = shape.jarque_bera(count[unsure]) > NOT_NORMAL
         is_doubted = ((is_off & is_abnormal) | (share > PERFECT_SHARE)) & (tests.table[:, columns] < 1)
+        if tests.welch is not None:
+            is_doubted |= is_welch_doubted(tests.table[:, columns], own_sizes.min(axis=1), own_sizes.max(axis=1))
         for test, j in _most_telling_first(pvalues, columns, is_doubted):
             alike, at = (own.take(j), own_sizes[test, :, j]), (test, columns[j])
             if tests.welch is None:

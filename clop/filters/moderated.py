@@ -83,5 +83,5 @@ def moderated_squares(fit: Fit, prior: Prior, jointly: bool) -> Squares:
 
 def moderated_tests(squares: Squares, fit: Fit, d: data) -> Tests:
     """Among a few examples equal values are no cause for doubt, since the prior keeps the variance from vanishing."""
-    lumps_matter = len(d) > FEW_OBSERVATIONS or np.count_nonzero(~d.constant) < LEAST_CROWD
+    lumps_matter = len(d) > FEW_OBSERVATIONS or int((~d.constant).sum()) < LEAST_CROWD
     return Tests(squares.table(), Squares.of(fit, len(squares.explained) == 1).share, lumps_matter=lumps_matter)

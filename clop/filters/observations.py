@@ -59,6 +59,12 @@ class Observations(NamedTuple):
     def matched(self) -> "Observations":
         return self._replace(adjustment=self.adjustment.matched(self.targets))
 
+    def for_probes(self) -> "Observations":
+        """As any score may be given them, linear or not."""
+        if self.adjustment.is_none:
+            return self
+        return self.matched().adjusted(sparse_too=bool(self.adjustment.moving.size))
+
     def adjusted(self, sparse_too: bool) -> "Observations":
         """With residuals in place of the numeric features. Each keeps its least value, for scores that need counts.
 

@@ -22,6 +22,7 @@ from clop.numerics.mantel_haenszel import mantel_haenszel
 from clop.numerics.tails.counts import table_tails
 from clop.numerics.tails.doubts import are_tables_doubted, mended
 from clop.numerics.tails.problem import LIKELIHOOD_RATIO, SQUARE
+from clop.numerics.thresholds import THIN_COUNT
 from clop.numerics.tuning import SCORING_CELLS
 from clop.numerics.value_runs import Runs, over_runs
 
@@ -142,6 +143,8 @@ class IndependenceFilter(BinnedFilter, abstract=True, gives_pvalues=True):
             is_doubted = are_tables_doubted(
                 np.minimum(table, pearson), n.sum(axis=2), n.sum(axis=1), self._divergence != SQUARE
             )
+            is_thin = np.where(t.independent > 0, t.independent * t.total, np.inf).min(axis=(0, 1))[0] < THIN_COUNT
+            table = np.where(is_thin & ~is_doubted, pearson, table)
         return table, is_doubted, n[is_doubted], statistic[is_doubted]
 
     def _adjusted_pvalues(self, seen: Observations) -> Array:

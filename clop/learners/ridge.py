@@ -10,7 +10,18 @@ from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
 from clop.learners.base import example_weights
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory, scale_rows, take_columns
+from clop.numerics.arrays import (
+    HUGE,
+    Array,
+    Matrix,
+    NumericalError,
+    blocks,
+    dense,
+    require_memory,
+    scale_rows,
+    squared_row_norms,
+    take_columns,
+)
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.regressors import Regressors, column_lengths, without_offsets
@@ -19,6 +30,7 @@ from clop.numerics.ridge_routes import FACTORISES_ABOVE
 from clop.numerics.units import row_norms
 
 _USUAL_SHRINKAGES = -np.arange(11.0)  # log10 of multiples of the largest eigenvalue
+_FREE_INTERCEPT = 100  # times the rows' squared length; so large a coef0 leaves the intercept all but unpenalised
 _MOST_MONOMIALS = 1000  # about a second to factorise: 43 columns at degree 2, or 16 at degree 3
 _WIDEST_SEEN = 1e4  # times another column: the least of those shrinkages is then 1% of that column's square
 _LEAST_NEW_SHARE = 1e-9  # of a column, that the others must leave unexplained for a QR factor to keep seven digits
@@ -83,6 +95,11 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
         "the ridge, or candidates; [] tries 1, ..., 1e-10 times K's largest eigenvalue, or less for narrow columns",
     )
     balance: Flag = balance_field()
+
+    def _with_free_intercept(self, d: data) -> Self:
+        if not self._kernel(self.gamma or 0.0).is_linear:
+            return self
+        return self.replace(coef0=float(np.clip(_FREE_INTERCEPT * squared_row_norms(d.X).mean(), self.coef0, HUGE)))
 
     def _fit_each(self, d: data, targets: list[Array]) -> Iterator[dict[str, Any]]:
         # An example is weighed by scaling its row and its target by the weight's root.

@@ -106,7 +106,7 @@ class Adjustment:
 
     def _deviations(self, left: Array) -> list[Array]:
         """Within subjects, and between them."""
-        parts = [np.logical_not(self.between), np.asarray(self.between)]
+        parts = [~np.asarray(self.between), np.asarray(self.between)]
         freedoms = [max(self.of_rows(rows).freedom, 1) if rows.any() else 1 for rows in parts]
         return [
             np.linalg.norm(left[rows], axis=0) / freedom**0.5 for rows, freedom in zip(parts, freedoms, strict=True)

@@ -24,7 +24,7 @@ def ranked_counts(X: Matrix, codes: Array, sizes: Array) -> tuple[Moments, Talli
     found = spread(
         lambda rows: _histogram(X.indptr, X.indices, X.data, rows.start, rows.stop, width), halves, 2 * X.nnz
     )
-    histogram, others = sum(own for own, _ in found), np.concatenate([own for _, own in found])
+    histogram, others = np.sum([own for own, _ in found], axis=0), np.concatenate([own for _, own in found])
     if not ((X.data[others] >= _SMALL_COUNT).all()):
         return None
     histogram[:, 0] = height - histogram.sum(axis=1) - np.bincount(X.indices[others], minlength=width)
@@ -48,7 +48,7 @@ def ranked_counts(X: Matrix, codes: Array, sizes: Array) -> tuple[Moments, Talli
         halves,
         2 * X.nnz,
     )
-    sums, rows_of_others = sum(parts), np.searchsorted(X.indptr, others, side="right") - 1
+    sums, rows_of_others = np.sum(parts, axis=0), np.searchsorted(X.indptr, others, side="right") - 1
     np.add.at(sums, (codes[rows_of_others], X.indices[others]), rank[len(column) :][np.cumsum(begins) - 1])
     mean, squares = sums / sizes[:, None], np.zeros((len(sizes), width))
     total = tallies.total(tallies.value**2)

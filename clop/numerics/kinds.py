@@ -98,7 +98,7 @@ def category_kinds(X: Matrix, columns: Array) -> list[Array]:
     for some, block in column_blocks(X, columns):
         tallies = Tallies.of(block)
         levels[some] = np.diff(tallies.first)
-        unevenness[some] = np.log2(levels[some] * tallies.total(tallies.size) / tallies.count**2)
+        unevenness[some] = np.log2(levels[some] * tallies.total(tallies.size) / tallies.known**2)
     key = np.unique([levels[columns], np.round(2 * unevenness[columns])], axis=1, return_inverse=True)[1].ravel()
     return [columns[key == k] for k in range(key.max() + 1)]
 

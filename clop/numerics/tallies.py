@@ -48,22 +48,22 @@ class Tallies(NamedTuple):
         return np.add.reduceat(self.size * per_value, self.first[:-1])
 
     @property
-    def count(self) -> Array:
+    def known(self) -> Array:
         return np.add.reduceat(self.size, self.first[:-1])
 
     @property
     def is_lumpy(self) -> Array:
         """Whether many values are equal. Two alone are a coincidence, unless they are half of all."""
-        largest, count = np.maximum.reduceat(self.size, self.first[:-1]), self.count
+        largest, count = np.maximum.reduceat(self.size, self.first[:-1]), self.known
         return (largest >= np.maximum(LUMP * count, 3)) | (largest >= np.maximum(count / 2, 2))
 
     def standardised(self) -> Array:
         """The values less their mean, with squares that sum to 1."""
-        centred = self.value - self.each(self.total(self.value) / self.count)
+        centred = self.value - self.each(self.total(self.value) / self.known)
         return centred / self.each(np.sqrt(np.maximum(self.total(centred * centred), 1e-300)))
 
     def shape(self) -> tuple[Array, Array]:
         """Skewness and kurtosis."""
-        value, count = self.standardised(), self.count
+        value, count = self.standardised(), self.known
         square = value * value
         return np.sqrt(count) * self.total(square * value), count * self.total(square * square)

@@ -1,7 +1,8 @@
 """The thresholds that decide p-values. `benchmarks/calibration.py` measures them together; run it after a change."""
 
 # When a table is doubted.
-WORTH_CHECKING = 0.33  # the p-value above which a table stands; one huge outlier holds |t| near 1 whatever the rest do
+WORTH_CHECKING = 0.45  # the p-value above which a table stands; one huge outlier holds F at 1 whatever the rest do
+WORTH_COUNTING = 0.3  # the same for count tables, which have no outliers
 TOLERATED_ERROR = 0.2  # in log(p), as foreseen by the first terms of Cramer's series
 FAR_OFF = 1.5  # a table stands unless the permutation tail differs from it by more than this factor
 DEEPEST_DOUBT = 4.9  # the |z| of p = 1e-6; a table that is good so far is left alone beyond it
@@ -11,6 +12,8 @@ SKEWED_CROWD = 0.4  # the median skewness at which features are taken as skewed 
 LEAST_CROWD = 30  # features, for that median and for a prior on their variances
 LUMP = 0.25  # the share of equal values at which a feature is not normal
 PERFECT_SHARE = 1 - 1e-12  # of the squares; then nothing is left within the classes
+WELCH_CLASS = 12  # examples; with fewer, beside a larger class, Welch's table errs over twofold at 1e-4 (simulated)
+WELCH_TAIL = 0.02  # the p-value below which that shows
 THIN_COUNT = 5  # an expected count below which chi-squared fails (Cochran 1954)
 WELL_FILLED = 25  # an expected count from which only a skewed cell puts it off by more than a factor of two
 

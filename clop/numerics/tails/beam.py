@@ -217,12 +217,12 @@ def _branch(
         for label in range(np.uintp(first[stratum]), np.uintp(first[stratum + 1])):
             statistic = before + bonus * label_bonus[label]
             for k in range(width):
-                cell = np.uintp(label_cell[label]) + k
-                statistic += term(i, cell, excess[cell] + value * score[label, k]) - terms[cell]
+                own = np.uintp(label_cell[label]) + k
+                statistic += term(i, own, excess[own] + value * score[label, k]) - terms[own]
             out_weight[made], out_statistic[made] = chance[i] * free[i, label] * per_row, statistic
             out_parent[made], out_label[made] = i, label
             made += np.uintp(free[i, label] > 0)
-    return np.int64(made)
+    return int(np.int64(made))
 
 
 @compiled

@@ -12,8 +12,10 @@ from clop.numerics.thresholds import (
     SKEWED_CROWD,
     THIN_COUNT,
     TOLERATED_ERROR,
+    WELCH_CLASS,
+    WELCH_TAIL,
     WELL_FILLED,
-    WORTH_CHECKING,
+    WORTH_COUNTING,
 )
 
 
@@ -73,13 +75,18 @@ def lattice_error(z: Array, count: Array, feature: Shape, labels: Shape) -> Arra
     return z / 2 * np.sqrt(feature.kurtosis * (labels.kurtosis + 3) / count)
 
 
+def is_welch_doubted(pvalues: Array, smaller: Array, larger: Array) -> Array:
+    """Even for normal data: a small class whose variance happens to be low gets the large one's degrees of freedom."""
+    return (pvalues < WELCH_TAIL) & (smaller < WELCH_CLASS) & (2 * larger >= 3 * smaller)
+
+
 def are_tables_doubted(pvalues: Array, by_value: Array, by_class: Array, is_biased: bool = False) -> Array:
     """For chi-squared p-values of count tables with these margins [feature, level].
 
     The G test and its like are biased, by about Williams's (1976) correction.
     """
     by_value, by_class = (np.where(sizes > 0, sizes, np.nan) for sizes in (by_value, by_class))
-    doubted, some = np.zeros(len(pvalues), dtype=bool), np.flatnonzero(pvalues < WORTH_CHECKING * 1.5)
+    doubted, some = np.zeros(len(pvalues), dtype=bool), np.flatnonzero(pvalues < 0.5)
     margins, count, z = (
         (by_value[some], by_class[some]),
         np.nansum(by_value[some], axis=1),
@@ -97,7 +104,7 @@ def are_tables_doubted(pvalues: Array, by_value: Array, by_class: Array, is_bias
             6 * count * freedom
         )
         error += 3 * williams * z * np.sqrt(freedom / 2 + z * z / 4)
-    is_worth_it = (pvalues[some] < WORTH_CHECKING) | (expected < 1)  # among single counts, the table is far too wide
+    is_worth_it = (pvalues[some] < WORTH_COUNTING) | (expected < 1)  # among single counts, the table is far too wide
     is_bent = _error_from_skewness(z, count, value, label) > np.log(FAR_OFF)
     is_off = np.where(expected < WELL_FILLED, error > TOLERATED_ERROR, is_bent)
     doubted[some] = is_worth_it & (is_off | (expected < THIN_COUNT))

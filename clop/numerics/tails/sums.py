@@ -13,7 +13,7 @@ from clop.numerics.thresholds import FEW_OBSERVATIONS, PERFECT_SHARE
 def _from_the_middle(tallies: Tallies, with_squares: bool = False) -> tuple[Values, Array]:
     """The standardised values, measured from the median so that a common one is 0; and each column's mean."""
     value, reached = tallies.standardised(), np.cumsum(tallies.size)
-    middle = value[np.searchsorted(reached, reached[tallies.first[1:] - 1] - tallies.count // 2)]
+    middle = value[np.searchsorted(reached, reached[tallies.first[1:] - 1] - tallies.known // 2)]
     value = value - tallies.each(middle)
     return values_of(tallies.first, value, tallies.size, bonus=value * value if with_squares else 0), -middle
 

@@ -1,0 +1,258 @@
+"""Groups and covariates: p-values against the classical tests, written out here, on synthetic studies."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse, stats
+from synthetic import fitted, pvalues, scores
+
+from clop import *
+from clop.cli.main import main
+
+LINEAR = [Ttest(), Ftest(), Pearson(), significance()]
+EVERY_KIND = [*LINEAR, moderated_t(), aucfs(), Spearman(), chi2(), mutinf(), odds_ratio()]
+EVERY_KIND += [probe(s2n), probe(Ttest), probe(relief), probe(kridge)]
+
+
+def indicators(codes):
+    return 1.0 * (np.asarray(codes)[:, None] == np.unique(codes))
+
+
+def nested_models(X, tested, *nuisance):
+    """The F of adding `tested` to a least-squares fit, and its p-value."""
+    small = np.column_stack([np.ones(len(X)), *nuisance])
+    designs = small, np.column_stack([small, tested])
+    less, more = (((X - A @ np.linalg.lstsq(A, X)[0]) ** 2).sum(axis=0) for A in designs)
+    low, high = map(np.linalg.matrix_rank, designs)
+    F = (less - more) / (high - low) / (more / (len(X) - high))
+    return F, stats.f.sf(F, high - low, len(X) - high)
+
+
+def study(name, seed=0, width=8, shift=1.0):
+    """X, y and the design. The first feature follows the labels; all follow the subjects and the covariates."""
+    random = np.random.default_rng(seed)
+    subject = {"subjects": np.repeat(np.arange(30), random.integers(1, 6, 30)), "pairs": np.arange(48) // 2}
+    subject["both"] = np.append(np.arange(32) // 2, np.repeat(np.arange(16, 36), 2))
+    if name in subject:
+        group = subject[name]
+        y = (
+            np.where((np.arange(len(group)) < 32) & (name == "both") | (name == "pairs"), np.arange(len(group)), group)
+            % 2
+        )
+        shared, design = 2 * random.normal(size=(group.max() + 1, width))[group], {"groups": group}
+    else:
+        y = np.arange(72) % 2
+        covariate = random.normal(size=72) + y
+        covariate = np.digitize(covariate, [0, 1]) if name == "batches" else covariate
+        shared = np.outer(covariate, 2 + random.random(width))
+        design = {"covariates": covariate.astype(str) if name == "batches" else covariate}
+    return random.normal(size=shared.shape) + shared + shift * np.outer(y, np.arange(width) == 0), y, design
+
+
+NAMES = ["subjects", "pairs", "both", "batches", "age"]
+
+
+@pytest.mark.parametrize("model", LINEAR, ids=repr)
+def test_linear_filters_are_the_classical_tests(model):
+    X, y, design = study("subjects")
+    means = pd.DataFrame(X).groupby(design["groups"]).mean().to_numpy()
+    np.testing.assert_allclose(pvalues(model, X, y, **design), stats.ttest_ind(means[::2], means[1::2]).pvalue)
+    X, y, design = study("pairs")
+    np.testing.assert_allclose(pvalues(model, X, y, **design), stats.ttest_rel(X[::2], X[1::2]).pvalue)
+    for name, columns in (("batches", indicators), ("age", np.asarray)):
+        X, y, design = study(name)
+        F, expected = nested_models(X, y, columns(design["covariates"]))
+        trained = fitted(model, X, y, **design)
+        np.testing.assert_allclose(get_pval(trained), expected)
+        assert get_fidx(trained).tolist() == np.argsort(-F).tolist()
+
+
+def test_scores_are_adjusted():
+    X, y, design = study("age")
+    F = nested_models(X, y, design["covariates"])[0]
+    for model, expected in ((Ftest, F), (Ttest, np.sqrt(F)), (Pearson, np.sqrt(F / (F + 69)))):
+        np.testing.assert_allclose(scores(model, X, y, **design), expected)
+
+
+def test_three_conditions_within_subjects_and_a_real_target():
+    random, (subject, y) = np.random.default_rng(0), np.divmod(np.arange(45), 3)
+    X, dose = random.normal(size=(45, 6)) + subject[:, None], random.normal(size=45)
+    np.testing.assert_allclose(
+        pvalues(Ftest, X, y, groups=subject), nested_models(X, indicators(y), indicators(subject))[1]
+    )
+    both = pvalues(Pearson, X, dose, groups=subject, covariates=y.astype(str))
+    np.testing.assert_allclose(both, nested_models(X, dose, indicators(subject), indicators(y))[1])
+
+
+def test_replicates_add_nothing_but_precision():
+    X, y, design = study("pairs")
+    again = np.repeat(np.arange(len(y)), np.random.default_rng(0).integers(1, 5, len(y)))
+    for model in (Ttest, aucfs, chi2, significance):
+        expected = pvalues(model, X, y, **design)
+        np.testing.assert_allclose(pvalues(model, X[again], y[again], groups=design["groups"][again]), expected)
+
+
+def test_missing_values_leave_out_their_rows():
+    X, y, design = study("age")
+    X[np.random.default_rng(0).random(X.shape) < 0.1] = np.nan
+    age = design["covariates"]
+    expected = [nested_models(x[known], y[known], age[known])[1] for x, known in zip(X.T, ~np.isnan(X.T), strict=True)]
+    np.testing.assert_allclose(pvalues(Ttest("null=table"), X, y, **design), expected)
+
+
+def test_tables_within_batches_get_cochran_mantel_and_haenszels_test():
+    X, y, design = study("batches")
+    X, batch = 1.0 * (np.random.default_rng(0).random(X.shape) < 0.3 + 0.3 * y[:, None]), design["covariates"]
+    parts = [(X[batch == b], y[batch == b]) for b in np.unique(batch)]
+    excess = sum(x.T @ (own - own.mean()) for x, own in parts)
+    variance = sum(x.var(axis=0) * own.var() * len(own) ** 2 / (len(own) - 1) for x, own in parts)
+    np.testing.assert_allclose(pvalues(chi2("null=table"), X, y, **design), stats.chi2.sf(excess**2 / variance, 1))
+
+
+@pytest.mark.parametrize("model", EVERY_KIND, ids=repr)
+@pytest.mark.parametrize("name", NAMES)
+def test_every_pvalue_honours_the_design(model, name):
+    X, y, design = study(name, width=200, shift=6)
+    found = pvalues(model, X, y, **design)
+    assert found[0] < 0.005 and (found[1:] <= 0.05).mean() <= 0.1
+
+
+@pytest.mark.parametrize("model", [Ttest(), aucfs(), chi2(), significance()], ids=repr)
+@pytest.mark.parametrize("name", NAMES)
+def test_sparse_data_gives_the_dense_result(model, name):
+    X, y, design = study(name)
+    X = np.floor(np.maximum(X - np.quantile(X, 0.6, axis=0), 0) * 2)
+    np.testing.assert_allclose(pvalues(model, sparse.csr_array(X), y, **design), pvalues(model, X, y, **design), 1e-6)
+
+
+@given(st.sampled_from(NAMES), st.integers(0, 1000))
+def test_the_order_of_rows_and_the_units_change_nothing(name, seed):
+    X, y, design = study(name, seed)
+    order = np.random.default_rng(seed).permutation(len(y))
+    moved = {key: 1e9 + 1e3 * value[order] if name == "age" else value[order] for key, value in design.items()}
+    model = Ttest("null=table")
+    np.testing.assert_allclose(
+        pvalues(model, 5 + X[order] / 7, y[order], **moved), pvalues(model, X, y, **design), 1e-6
+    )
+
+
+@pytest.mark.parametrize("model", [Ttest(), aucfs(), probe(s2n), significance()], ids=repr)
+def test_confounded_labels_are_an_error(model):
+    X, y, design = study("age")
+    with pytest.raises(ClopError, match="confounded with the covariate 'site'"):
+        pvalues(model, X, y, covariates=pd.DataFrame({"age": design["covariates"], "site": np.where(y, "a", "b")}))
+    with pytest.raises(ClopError, match="confounded with the groups"):
+        pvalues(model, X, y, groups=y)
+
+
+def test_tests_that_cannot_adjust_name_one_that_can():
+    class own_table(Filter):
+        def score(self, X, y):
+            return np.abs(stats.ttest_ind(X[y > 0], X[y < 0]).statistic)
+
+        def pvalue(self, scores, y):
+            return 2 * stats.t.sf(scores, len(y) - 2)
+
+    X, y, design = study("subjects")
+    np.testing.assert_allclose(pvalues(own_table, X, y, **design), pvalues(Ttest, X, y, **design))
+    X, y, design = study("age", shift=3)
+    with pytest.raises(ClopError, match=r"use probe\(own_table\)"):
+        pvalues(own_table, X, y, **design)
+    assert get_fidx(fitted(probe(own_table, "fdr_max=0.01"), X, y, **design)).tolist() == [0]
+    with pytest.raises(ClopError, match="leave out eqvar=0"):
+        pvalues(Ttest("eqvar=0"), X, y, **design)
+
+
+def test_few_arrangements_are_each_used_once():
+    X, y = np.random.default_rng(0).normal(size=(8, 1)) + 9 * (np.arange(8) % 2)[:, None], np.arange(8) % 2
+    exact = stats.permutation_test((X[::2, 0], X[1::2, 0]), lambda a, b: np.mean(a - b), permutation_type="samples")
+    trained = fitted(probe(Ttest), X, y, groups=np.arange(8) // 2)
+    assert get_pval(trained)[0] == pytest.approx(exact.pvalue)
+    with pytest.warns(ClopWarning, match="only 8 arrangements"):
+        assert not len(get_fidx(trained.replace(fdr_max=0.05)))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_permutation_test_honours_the_design(name):
+    def pvalue(seed, shift):
+        X, y, design = study(name, seed, width=3, shift=shift)
+        return permutation_test(cv(kridge, "folds=3"), data(X, y, **design), permutations=19).pvalue
+
+    assert pvalue(0, 8) == 0.05
+    assert np.mean([pvalue(seed, 0) for seed in range(8)]) > 0.25
+
+
+def test_covariates_follow_their_rows():
+    X, y, design = study("age")
+    frame = pd.DataFrame({"age": design["covariates"], "site": list("abc") * 24})
+    d = data(pd.DataFrame(X), y, covariates=frame)
+    pd.testing.assert_frame_equal(pd.DataFrame(d.covariates).reset_index(drop=True), frame, check_dtype=False)
+    assert list(concat([d[50:], d[:50]]).covariates["site"]) == list(np.roll(frame["site"], 22))
+    with pytest.raises(ClopError, match="'age' is NaN"):
+        data(X, y, covariates=frame.assign(age=frame["age"].where(frame.index > 0)))
+
+
+def test_covariates_come_from_files_and_the_command_line(tmp_path, capsys):
+    X, y, design = study("batches")
+    table = pd.DataFrame(X, columns=list("abcdefgh")).assign(ill=y, batch=np.char.add("run", design["covariates"]))
+    table.to_csv(tmp_path / "study.csv", index=False)
+    d, expected = load_data(tmp_path / "study.csv", "ill", covariates=["batch"]), pvalues(Ttest, X, y, **design)
+    np.testing.assert_allclose(get_pval(train(Ttest, d)[1]), expected)
+    main(
+        [
+            "rank",
+            str(tmp_path / "study.csv"),
+            "--target",
+            "ill",
+            "--covariate",
+            "batch",
+            "--out",
+            str(tmp_path / "r.csv"),
+        ]
+    )
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "r.csv")["pval"], np.sort(expected), 1e-5)
+    assert "batch" in "".join(capsys.readouterr())
+
+
+def test_moderated_t_is_limmas_on_the_paired_airway_data(real_data):
+    folder = real_data / "studies"
+    limma, counts = (
+        pd.read_csv(folder / f"airway_{part}.csv{end}", index_col=0)
+        for part, end in (("limma", ".gz"), ("rawcounts", ""))
+    )
+    samples, counts = pd.read_csv(folder / "airway_metadata.csv"), counts.loc[limma.index].to_numpy().T
+    tmm = [1.0554957, 1.0242108, 0.9849211, 0.9524816, 1.0306937, 0.9755121, 1.0214507, 0.9601000]
+    size = (counts.sum(axis=1) * tmm)[:, None]
+    prior = 2 * size / size.mean()
+    d = data(
+        np.log2((counts + prior) / (size + 2 * prior) * 1e6),
+        samples["dex"].to_numpy(str),
+        groups=samples["celltype"].to_numpy(str),
+    )
+    for model, t, kept in ((moderated_t(), "t", 4139), (moderated_t("trend"), "t_trend", 4953)):
+        trained = train(model, d)[1]
+        np.testing.assert_allclose(trained.w, limma[t], rtol=1e-4, atol=1e-4)
+        assert (get_fdr(trained) <= 0.05).sum() == kept
+    np.testing.assert_allclose(get_fdr(train(significance, d)[1]), limma["fdr_trend"], rtol=1e-2)
+
+
+def test_significance_tests_each_column_as_suits_it():
+    random, y = np.random.default_rng(0), np.arange(400) % 2
+    frame = pd.DataFrame({"postcode": random.integers(150, size=400).astype(str), "gene": random.normal(size=400) + y})
+    frame["income"], frame["ward"] = (
+        np.exp(2 * random.normal(size=400) + y),
+        np.where(random.random(400) < 0.2, y, 2 + random.integers(2, size=400)).astype(str),
+    )
+    frame = frame.astype({"postcode": "category", "ward": "category"})
+    trained = fitted(significance, frame, y)
+    assert trained.tests.tolist() == ["chi2", "linear", "ranks", "chi2"] and get_fidx(trained)[-1] == 0
+    expected = [
+        stats.ttest_ind(frame["gene"][y > 0], frame["gene"][y == 0]).pvalue,
+        stats.spearmanr(frame["income"], y).pvalue,
+        stats.chi2_contingency(pd.crosstab(frame["ward"], y)).pvalue,
+    ]
+    np.testing.assert_allclose(np.log(get_pval(trained)[1:]), np.log(expected), rtol=0.15)
+    by_ward = [frame["gene"][frame["ward"] == ward] for ward in "0123"]
+    assert pvalues(significance, frame[["ward"]], frame["gene"])[0] == pytest.approx(stats.f_oneway(*by_ward).pvalue)
