@@ -147,4 +147,4 @@ if __name__ == "__main__":
     for name, found in zip(SETTINGS, results, strict=True):
         auto, table = np.hstack(list(found.values()))
         replaced, alone = auto[auto != table], auto[auto == table]
-        print("", name, len(replaced), span(replaced), len(alone), span(alone), span(table), "", sep=" | ")
+        print(f"| {name} | {len(replaced)} | {span(replaced)} | {len(alone)} | {span(alone)} | {span(table)} |")

@@ -12,8 +12,8 @@ from clop import *
 SHUFFLES = 1000
 
 
-def with_covariates(name):
-    X, y = arrays(dataset(name))
+def with_covariates(name, d):
+    X, y = arrays(d)
     X, covariates = X[:, np.ptp(X, axis=0) > 0], np.random.default_rng(0).normal(size=(len(y), 2)) + 0.3 * y[:, None]
 
     def ours():
@@ -63,7 +63,8 @@ def markers(cells, genes, classes):
 
 def main():
     heading("Studies")
-    for name in ("Prostate_GE", "Colon"):
-        with_covariates(name)
+    with_covariates("synthetic", synthetic(102, 5966))
+    for name in ("ALLAML", "Madelon"):
+        with_covariates(name, dataset(name))
     markers(20_000, 5000, 20)
     markers(3000, 12_000, 8)

@@ -6,10 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as hnp
 from scipy import sparse, stats
 from synthetic import fitted, planted, pvalues, scores
 
 from clop import *
+from clop.numerics.exceedances import Thresholds
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 import calibration
@@ -187,3 +191,19 @@ def test_correlated_features_get_probes_from_many_shuffles(p_num):
     truth = np.median(pvalues(Ttest, X, y))
     found = [np.median(pvalues(probe(Ttest, p_num=p_num, seed=seed), X, y)) for seed in range(10)]
     assert np.abs(np.array(found) - truth).max() < 3 * 0.5 / np.sqrt(16)  # one shuffle would give 0 or 1
+
+
+def test_an_outlier_hides_no_difference():
+    X, y = planted(100, 1, useful=1, shift=2)
+    X[np.flatnonzero(y)[:2], 0] = 5000, 400
+    truth = stats.permutation_test(
+        (X[y > 0, 0], X[y == 0, 0]), lambda a, b, axis: a.sum(axis), n_resamples=20_000, random_state=0
+    )
+    assert truth.pvalue < 2e-4 and pvalues(Ttest, X, y)[0] < 2e-4 < 0.2 < pvalues(Ttest("null=table"), X, y)[0]
+
+
+@given(hnp.arrays(np.float64, st.integers(1, 40), elements=st.floats(-1e3, 1e3)), st.integers(0, 9))
+def test_exceedances_are_counted_exactly(thresholds, seed):
+    values = np.append(np.random.default_rng(seed).standard_cauchy(5000).round(1), thresholds)
+    thresholds = np.sort(thresholds)
+    assert Thresholds(thresholds).reached_by(values).tolist() == [(values >= each).sum() for each in thresholds]

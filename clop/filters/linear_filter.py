@@ -22,6 +22,8 @@ from clop.numerics.moments import class_moments
 from clop.numerics.tuning import CACHE_CELLS
 from clop.numerics.units import in_safe_units
 
+_WHOLE = 1 + 1e-5  # a feature's squares, with room for single precision's rounding
+
 
 class Squares(NamedTuple):
     """The analysis of variance of each test, along a first axis of tests."""
@@ -122,29 +124,30 @@ def residual_probing(seen: Observations, jointly: bool, lengths: Array) -> Probi
     tested = adjustment.tested(seen.targets) if jointly else adjustment.contrasts(seen.targets)
     null = _ShuffledResiduals(left, tested, jointly, seen.shuffles)
     everything, as_it_is = np.arange(left.shape[1]), np.arange(len(left))[None]
-    return Probing(seen.d.derive(left, complete=True), null.shares(everything, as_it_is)[0], [null])
+    return Probing(seen.d.derive(left, complete=True), null.shares(everything, as_it_is)[0].astype(np.float64), [null])
 
 
 class _ShuffledResiduals(Null):
     """Freedman and Lane's (1983) shuffles, many at a time as one matrix product (Winkler et al. 2014)."""
 
-    is_arithmetic = True
+    is_arithmetic, precision = True, np.float32
 
     def __init__(self, residuals: Array, tested: Array, jointly: bool, shuffles: Shuffles) -> None:
-        self.features, self.tests, self.shuffles = np.ascontiguousarray(residuals.T), tested.shape[1], shuffles
-        self.basis, self.combine = np.hstack([tested, shuffles.adjustment.moving]).T, np.add if jointly else np.maximum
+        self.features, self.shuffles = np.ascontiguousarray(residuals.T, np.float32), shuffles
+        self.basis = np.hstack([tested, shuffles.adjustment.moving]).T.astype(np.float32)
+        self.tests, self.combine = tested.shape[1], np.add if jointly else np.maximum
 
     def draw(self, columns: Array, rounds: range, seed: int) -> Array:
         return self.shares(columns, self.shuffles.orders(rounds, seed, int(columns[0])))
 
     def shares(self, columns: Array, orders: Array) -> Array:
         shuffled = self.basis[:, orders].reshape(-1, orders.shape[1])
-        found = np.empty((len(orders), len(columns)))
+        found = np.empty((len(orders), len(columns)), np.float32)
         for some in blocks(len(columns), len(shuffled), 4 * CACHE_CELLS):
             squares = (shuffled @ self.features[columns[some]].T).reshape(len(self.basis), len(orders), -1)
             squares *= squares
-            left = 1 + 1e-12 - reduce(np.add, squares[self.tests :], 0.0) if len(squares) > self.tests else 1.0
-            np.divide(reduce(self.combine, squares[: self.tests]), left, out=found[:, some])
+            explained, lost = reduce(self.combine, squares[: self.tests]), squares[self.tests :]
+            np.divide(explained, reduce(np.subtract, lost, _WHOLE), out=found[:, some])
         return found
 
     def scale_power(self, columns: Array) -> float:

@@ -17,6 +17,7 @@ from clop.numerics.tails import sums
 from clop.numerics.tails.doubts import Shape, is_welch_doubted, lattice_error, mended, normal_equivalent, table_error
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import (
+    AMPLE_EXAMPLES,
     NOT_NORMAL,
     NOT_NORMAL_TARGET,
     PERFECT_SHARE,
@@ -54,8 +55,10 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
             block[codes == k] = own - np.nansum(own, axis=0) / np.maximum((own == own).sum(axis=0), 1)
         return block
 
-    is_unbalanced = 2 * sizes.min(axis=1) < sizes.sum(axis=1)
-    all_are_skewed = not tests.of_ranks and is_unbalanced.any() and _is_skewed_crowd(X, suspects, residuals)
+    # Equal classes are robust to skewness, and when they are small, shuffles could show no small p-value.
+    is_ample = len(codes) >= AMPLE_EXAMPLES
+    may_matter = is_ample or (2 * sizes.min(axis=1) < sizes.sum(axis=1)).any()
+    all_are_skewed = not tests.of_ranks and may_matter and _is_skewed_crowd(X, suspects, residuals)
     for columns, block in _blocks(X, suspects) if tallies is None else [(suspects, None)] * bool(len(suspects)):
         own = Tallies.of(block) if tallies is None else tallies.take(columns)
         own_sizes, share, is_lumpy = sizes[:, :, columns], tests.share[:, columns], own.is_lumpy
@@ -66,9 +69,9 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
             error += lattice_error(z, count, feature, labels) * is_lumpy
         if tests.welch is not None:  # a skewed feature's mean and variance rise together, whatever the other class does
             error += 2 * np.abs(feature.skewness * labels.skewness) * z**3 / 6 / np.sqrt(count)
-        is_off = error > TOLERATED_ERROR
+        is_off = (error > TOLERATED_ERROR) | feature.has_outlier(count)
         is_abnormal = (is_lumpy & tests.lumps_matter) | tests.of_ranks
-        is_abnormal = is_abnormal | (all_are_skewed & (labels.skewness > SKEWED_CROWD).any(axis=0))
+        is_abnormal = is_abnormal | (all_are_skewed & (is_ample | (labels.skewness > SKEWED_CROWD).any(axis=0)))
         if len(unsure := np.flatnonzero(is_off.any(axis=0) & ~is_abnormal)):
             shape = Shape.of_residuals(residuals(take_columns(block, unsure)))
             is_abnormal[unsure] = shape.jarque_bera(count[unsure]) > NOT_NORMAL
@@ -123,6 +126,7 @@ def _mend_complete(
     if left is not None:  # its entries may all lie in a few blocks, which moments do not show
         errors += z / 2 * np.sqrt(feature.kurtosis * contrasts.kurtosis.max() / max(adjustment.freedom, 1)) * is_lumpy
     is_off = (errors if len(z) > 1 else errors.max(axis=0, keepdims=True)) > TOLERATED_ERROR
+    is_off |= feature.has_outlier(len(targets))
     is_abnormal = is_lumpy | tests.of_ranks | (all_are_skewed and np.abs(contrasts.skewness).max() > SKEWED_CROWD)
     if len(unsure := np.flatnonzero(is_off.any(axis=0) & ~is_abnormal)):
         part = adjustment.residuals(in_safe_units(dense(take_columns(X, unsure))))

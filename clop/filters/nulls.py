@@ -17,6 +17,9 @@ from clop.numerics.tuning import SCORING_CELLS
 class Null:
     shuffles: Shuffles
     most_rounds: float = np.inf  # unless p_num asks for more
+    precision: type[np.floating] = (
+        np.float64
+    )  # of the probes' scores; one that is within rounding of a feature's counts
     is_arithmetic = False  # only array code of ours, which takes any sparse layout and can run on threads
 
     def prepare(self, rounds: int, seed: int, n_jobs: int | None) -> None:

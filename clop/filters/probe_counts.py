@@ -10,6 +10,7 @@ from clop.core.dataset import data
 from clop.core.workers import stream, worker_count
 from clop.filters.nulls import Null, Probing
 from clop.numerics.arrays import HUGE, TINY, Array, best_first, blocks, stored
+from clop.numerics.exceedances import Thresholds
 from clop.numerics.kinds import Shapes, category_kinds, sort_into_kinds
 from clop.numerics.threads import spread
 from clop.numerics.thresholds import (
@@ -56,7 +57,8 @@ class ProbeCounts:
         scores = scores if self.unit is None else scores / self.unit
         sample = np.abs(scores[varying[:: 1 + len(varying) // 500]])
         usual = np.median(np.where(sample < HUGE / 2, sample, 0))  # for scores that are 0 but for rounding
-        self.thresholds = scores - TIE * np.abs(scores) - 1e-13 * usual
+        tie = max(TIE, 200 * float(np.finfo(null.precision).eps))
+        self.thresholds = scores - tie * np.abs(scores) - 1e-13 * usual
         most = p_num // PROBES_PER_KIND if p_num else MOST_KINDS
         is_category = d.columns.categorical[varying]
         self.kinds = sort_into_kinds(shapes, varying[~is_category], power is None, most, null.most_rounds < np.inf)
@@ -144,13 +146,12 @@ class ProbeCounts:
         null, unit, seed = self.null, self.unit, self.seed
         null.prepare(max(self.rounds), seed, self.n_jobs)
         orders = [kind[np.argsort(self.thresholds[kind])] for kind in self.kinds]
-        thresholds = [self.thresholds[order] for order in orders]
+        thresholds = [Thresholds(self.thresholds[order].astype(null.precision)) for order in orders]
 
         def exceedances(task: _Task) -> tuple[Array, int, float]:
             scores = null.draw(task.columns, task.rounds, seed)
             scores = (scores if unit is None else scores / unit[task.columns]).ravel(order="K")
-            scores.sort()
-            return len(scores) - np.searchsorted(scores, thresholds[task.kind]), len(scores), scores[-1]
+            return thresholds[task.kind].reached_by(scores), len(scores), float(scores.max())
 
         # Workers take tasks one by one; without them, threads take them in batches.
         threaded = null.is_arithmetic and worker_count(self.n_jobs) == 1

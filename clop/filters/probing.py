@@ -1,6 +1,7 @@
 """P-values for any ranker, from shuffled copies of the features."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +20,7 @@ from clop.filters.probe_counts import ProbeCounts, draw_as_needed
 from clop.numerics.arrays import Array
 from clop.numerics.fdr import benjamini_hochberg
 from clop.numerics.kinds import column_shapes
+from clop.numerics.threads import own_threads
 from clop.numerics.thresholds import USUAL_FDR
 
 
@@ -56,7 +58,11 @@ class probe(MetaSelector, streams=True, gives_pvalues=True):
         if d.provenance.made_from_labels:
             raise untestable(self.name, d.provenance.made_from_labels)
         ranker = as_ranker(self.child)
-        d = ranker._admit(d)
+        # BLAS's threads would go on spinning after the first product, against those that count the probes.
+        with own_threads() if not (ranker.tags.multivariate or d.rows.is_plain) else nullcontext():
+            return self._probed(ranker, ranker._admit(d))
+
+    def _probed(self, ranker: Filter, d: data) -> Scores:
         if not d.rows.is_plain:
             d.rows.study.require_testable(self.name)
         scores, tested = ranker._scores_of(d), d.columns.width + d.provenance.rejected

@@ -9,6 +9,8 @@ DEEPEST_DOUBT = 4.9  # the |z| of p = 1e-6; a table that is good so far is left 
 NOT_NORMAL = 15.0  # Jarque and Bera's statistic, which about one normal feature in 500 exceeds
 NOT_NORMAL_TARGET = 6.0  # the same at 5%, since there is only one target
 SKEWED_CROWD = 0.4  # the median skewness at which features are taken as skewed even where they cannot show it alone
+AMPLE_EXAMPLES = 24  # in two equal classes, with which shuffles can show p = 1e-6
+DOMINANT_SHARE = 0.5  # of a feature's squares, in one value
 LEAST_CROWD = 30  # features, for that median and for a prior on their variances
 LUMP = 0.25  # the share of equal values at which a feature is not normal
 PERFECT_SHARE = 1 - 1e-12  # of the squares; then nothing is left within the classes
@@ -29,7 +31,9 @@ ROOMY_STRATA = 0.8  # the share of the degrees of freedom that crossing the cate
 LISTED_SHUFFLES = 2000  # up to so many arrangements of the labels, probes use each at most once
 
 # Permutation tails. `benchmarks/tail_accuracy.py` holds them against brute force.
-FEW_TABLES = 4000  # of values against labels, which are all visited
+VERY_FEW_TABLES = 300  # of values against labels, which are all visited
+FEW_TABLES = 4000  # that are visited where no saddlepoint is safe
+UNLIKELY_TABLE = 1e-15  # beside the tail, or at first beside 1, for a visit to skip it; eight deviations out
 MOST_TABLES = 500_000  # that are visited for a small p-value; some hundredths of a second
 LEAST_UNDECIDED = 1.5  # the summed variance of the values' being drawn, below which a saddlepoint is too near the edge
 LARGEST_RIPPLE = 0.3  # relative, of a sum that moves in nearly equal steps
@@ -39,6 +43,9 @@ SHALLOW_DEPTH = 3  # the -log(p) up to which that first beam errs by about a ten
 FITTED_DEPTH = 46  # beyond p = 1e-20, a curve fitted to the first beam stands
 BEAM = 384  # of the second, which is aimed by the first
 CHEAP_BRANCHES = 1000  # values times labels, at which that beam takes two milliseconds
+SMOOTH_FREEDOM = 3  # of a table's filled margins, from which its statistic has so many values that its tail is smooth
+FILLED_MARGIN = 10  # examples
+KNOT_STEP = 0.25  # in the statistic's root; between such knots log(p) is straight to a fiftieth
 MOST_LABELS = 32  # in a stratum; a real target's values are gathered into so many, which keep 99% of its variance
 
 # How many probes.

@@ -217,8 +217,8 @@ def _branch(
         for label in range(np.uintp(first[stratum]), np.uintp(first[stratum + 1])):
             statistic = before + bonus * label_bonus[label]
             for k in range(width):
-                own = np.uintp(label_cell[label]) + k
-                statistic += term(i, own, excess[own] + value * score[label, k]) - terms[own]
+                met = np.uintp(label_cell[label]) + k
+                statistic += term(i, met, excess[met] + value * score[label, k]) - terms[met]
             out_weight[made], out_statistic[made] = chance[i] * free[i, label] * per_row, statistic
             out_parent[made], out_label[made] = i, label
             made += np.uintp(free[i, label] > 0)

@@ -6,12 +6,33 @@ from clop.numerics.arrays import Array
 from clop.numerics.tails.problem import labels_of, problems_of, values_of
 from clop.numerics.tails.routes import permutation_tails
 from clop.numerics.tails.sums import distinct_labels
+from clop.numerics.thresholds import FILLED_MARGIN, KNOT_STEP, SMOOTH_FREEDOM
 
 
 def table_tails(n: Array, observed: Array, divergence: float, class_weight: Array) -> Array:
     """For tables n[feature, value, class], of the sum of class_weight[feature, class] * divergence / expected count."""
-    by_value, by_class, (_, levels, classes) = -np.sort(-n.sum(axis=2), axis=1), n.sum(axis=1), n.shape
-    # Thousands of features share a few margins and statistics.
+    by_value, by_class = -np.sort(-n.sum(axis=2), axis=1), n.sum(axis=1)
+
+    def tails_at(features: Array, statistic: Array) -> Array:
+        return _tails(by_value[features], by_class[features], statistic, divergence, class_weight[features])
+
+    # Bins of equal frequency give thousands of features the same margins, so a smooth tail is read off shared knots.
+    levels, classes = ((sizes >= FILLED_MARGIN).sum(axis=1) for sizes in (by_value, by_class))
+    is_smooth = ((levels - 1) * (classes - 1) >= SMOOTH_FREEDOM) & (2 * levels > np.count_nonzero(by_value, axis=1))
+    tails, smooth = np.full(len(n), np.nan), np.flatnonzero(is_smooth)
+    if len(smooth):
+        knot, along = np.divmod(np.sqrt(observed[smooth]) / KNOT_STEP, 1)
+        roots = KNOT_STEP * np.array([knot, knot + 1])
+        before, after = np.log(tails_at(np.tile(smooth, 2), roots.ravel() ** 2)).reshape(2, -1)
+        falls_evenly = before - after < 1 + 2 * KNOT_STEP * roots[1]  # as it does not near the greatest statistic
+        tails[smooth] = np.where(falls_evenly, np.exp(before + along * (after - before)), np.nan)
+    if len(rest := np.flatnonzero(np.isnan(tails))):
+        tails[rest] = tails_at(rest, observed[rest])
+    return tails
+
+
+def _tails(by_value: Array, by_class: Array, observed: Array, divergence: float, class_weight: Array) -> Array:
+    levels, classes = by_value.shape[1], by_class.shape[1]
     keys = np.column_stack([by_value, by_class, np.round(observed, 9)])
     _, distinct, same_as = np.unique(keys, axis=0, return_index=True, return_inverse=True)
     by_value, by_class, count = by_value[distinct], by_class[distinct], len(distinct)
@@ -21,9 +42,8 @@ def table_tails(n: Array, observed: Array, divergence: float, class_weight: Arra
     values = values_of(np.arange(count + 1) * levels, 1.0 * (level > 0), by_value.ravel(), cell=level * classes)
     labels = labels_of(by_class, np.ones((1, classes, 1)), cell=np.arange(classes))
     weight, expected = weight.reshape(count, -1), expected.reshape(count, -1)
-    return permutation_tails(problems_of(values, labels, weight, observed[distinct], expected, divergence))[
-        same_as.ravel()
-    ]
+    problems = problems_of(values, labels, weight, observed[distinct], expected, divergence)
+    return permutation_tails(problems)[same_as.ravel()]
 
 
 def stratified_tails(sizes: Array, sums: Array, tested: Array, strata: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from clop.numerics.arrays import Array
 from clop.numerics.thresholds import (
     DEEPEST_DOUBT,
+    DOMINANT_SHARE,
     FAR_OFF,
     LEAST_CROWD,
     SKEWED_CROWD,
@@ -41,6 +42,10 @@ class Shape(NamedTuple):
     def jarque_bera(self, count: Array | int) -> Array:
         """Light tails are not held against a table, which they hardly harm."""
         return count * (self.skewness**2 / 6 + np.maximum(self.kurtosis - 3, 0) ** 2 / 24)
+
+    def has_outlier(self, count: Array | int) -> Array:
+        """One that makes the sum's distribution two humps, which no series foresees."""
+        return self.kurtosis > DOMINANT_SHARE**2 * count
 
     @property
     def is_skewed_crowd(self) -> bool:

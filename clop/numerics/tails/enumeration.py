@@ -9,6 +9,8 @@ from clop.numerics.tails.problem import Problems
 from clop.numerics.tails.statistic import Problem, divergence, problem_of
 from clop.numerics.threads import compiled
 
+_NEGLIGIBLE = 1e-4  # of a tail, for a bound on what was skipped; what really was is far less
+
 
 @compiled
 def _log_tables(sizes: Array, others: int) -> float:
@@ -22,6 +24,13 @@ def _log_tables(sizes: Array, others: int) -> float:
 
 
 @compiled
+def _log_likely_tables(sizes: Array, labels: Array) -> float:
+    """The same for two labels, within eight deviations of each group's expected share."""
+    ways = np.log(np.minimum(sizes + 1, 8 + 16 * np.sqrt(sizes * (labels.min() / labels.sum()))))
+    return ways.sum() - ways.max()
+
+
+@compiled
 def _log_orders(sizes: Array) -> float:
     ways = math.lgamma(sizes.sum() + 1)
     for size in sizes:
@@ -30,8 +39,8 @@ def _log_orders(sizes: Array) -> float:
 
 
 @compiled
-def log_counts(problems: Problems, features: Array, tables: Array, orders: Array) -> None:
-    """Adds the logarithms of a bound on each feature's number of tables, and of its equally likely arrangements."""
+def log_counts(problems: Problems, features: Array, tables: Array, likely: Array, orders: Array) -> None:
+    """Adds the logarithms of a bound on each feature's tables, of the likely ones, and of its arrangements."""
     for feature in features:
         problem, begin = problem_of(problems, feature), 0
         for end in range(1, len(problem.size) + 1):
@@ -42,19 +51,22 @@ def log_counts(problems: Problems, features: Array, tables: Array, orders: Array
                 by_values = _log_tables(values, max(np.count_nonzero(labels), 1))
                 by_labels = _log_tables(labels, max(np.count_nonzero(values), 1))
                 arrangements = min(_log_orders(values), _log_orders(labels))
-                tables[feature] += min(by_values, by_labels, arrangements)
+                bound = min(by_values, by_labels, arrangements)
+                tables[feature] += bound
+                likely[feature] += min(bound, _log_likely_tables(values, labels)) if len(labels) == 2 else bound
                 orders[feature] += arrangements
                 begin = end
 
 
 @compiled
-def exact_tails(problems: Problems, features: Array, out: Array, log_factorial: Array) -> None:
+def exact_tails(problems: Problems, features: Array, out: Array, log_factorial: Array, log_floors: Array) -> None:
+    """Branches less likely than the floor are skipped; the tail is NaN if they could matter."""
     for feature in features:
-        out[feature] = _exact_tail(problem_of(problems, feature), log_factorial)
+        out[feature] = _exact_tail(problem_of(problems, feature), log_factorial, log_floors[feature])
 
 
 @compiled
-def _exact_tail(problem: Problem, log_factorial: Array) -> float:
+def _exact_tail(problem: Problem, log_factorial: Array, log_floor: float) -> float:
     """Depth first: each value is shared out among the labels of its stratum that are still free."""
 
     def log_choose(n: int, k: int) -> float:
@@ -85,6 +97,7 @@ def _exact_tail(problem: Problem, log_factorial: Array) -> float:
     if not len(dealt):
         return 1.0
     room, log_ways, deepest = np.empty(len(dealt), dtype=np.int64), 0.0, 1  # free labels at each value's turn
+    log_ways_so_far = np.empty(len(dealt))
     for turn in range(len(dealt)):
         stratum = problem.stratum[dealt[turn]]
         if turn and stratum == problem.stratum[dealt[turn - 1]]:
@@ -92,10 +105,11 @@ def _exact_tail(problem: Problem, log_factorial: Array) -> float:
         else:
             room[turn] = free[first[stratum] : first[stratum + 1]].sum()
         log_ways += log_choose(room[turn], problem.size[dealt[turn]])
+        log_ways_so_far[turn] = log_ways
         deepest += first[stratum + 1] - first[stratum]
 
     path, log_chances, bonuses = np.empty((deepest, 5), dtype=np.int64), np.empty(deepest), np.zeros(deepest)
-    depth, tail, log_chances[0] = 0, 0.0, -log_ways
+    depth, tail, skipped, log_chances[0] = 0, 0.0, 0, -log_ways
     turn, label, waiting = 0, first[problem.stratum[dealt[0]]], problem.size[dealt[0]]
     later = room[0] - free[label]
     times = max(0, waiting - later)
@@ -107,7 +121,9 @@ def _exact_tail(problem: Problem, log_factorial: Array) -> float:
             bonuses[depth + 1] = bonuses[depth] + times * bonus[dealt[turn]] * label_bonus[label]
             deal(dealt[turn], label, times)
             free[label], waiting, depth = free[label] - times, waiting - times, depth + 1
-            if waiting or turn + 1 < len(dealt):
+            if not waiting and log_chances[depth] + log_ways - log_ways_so_far[turn] < log_floor:
+                skipped += 1
+            elif waiting or turn + 1 < len(dealt):
                 label += 1
                 if not waiting:
                     turn += 1
@@ -115,10 +131,10 @@ def _exact_tail(problem: Problem, log_factorial: Array) -> float:
                 later -= free[label]
                 times = max(0, waiting - later)
                 continue
-            if statistic() + bonuses[depth] >= problem.threshold:
+            elif statistic() + bonuses[depth] >= problem.threshold:
                 tail += math.exp(log_chances[depth])
         if depth == 0:
-            return min(tail, 1.0)
+            return min(tail, 1.0) if skipped * math.exp(log_floor) <= _NEGLIGIBLE * tail else np.nan
         depth -= 1
         turn, label, waiting = path[depth, 0], path[depth, 1], path[depth, 2]
         later, times = path[depth, 3], path[depth, 4]

@@ -19,6 +19,8 @@ from clop.numerics.thresholds import (
     MOST_LABELS,
     MOST_TABLES,
     SHALLOW_DEPTH,
+    UNLIKELY_TABLE,
+    VERY_FEW_TABLES,
 )
 
 Sampler = Callable[[Array, Array, Array], Array]  # from the chosen features, their aims and widths to -log(p)
@@ -29,20 +31,22 @@ def permutation_tails(problems: Problems, is_class_sum: bool = False) -> Array:
     from clop.numerics.tails.enumeration import exact_tails, log_counts
 
     count = len(problems.threshold)
-    log_tables, log_orders, tails = np.zeros(count), np.zeros(count), np.full(count, np.nan)
+    (log_tables, log_likely, log_orders), tails = np.zeros((3, count)), np.full(count, np.nan)
     factorials = log_factorials(int(problems.labels.size.sum(axis=1).max()))
-    _fill(log_counts, problems, np.ones(count, dtype=bool), log_tables, log_orders, each=1e3)
-    _fill(exact_tails, problems, log_tables <= np.log(FEW_TABLES), tails, factorials, each=2e4)
-    if is_class_sum and np.isnan(tails).any():
+    _fill(log_counts, problems, np.ones(count, dtype=bool), log_tables, log_likely, log_orders, each=1e3)
+    if is_class_sum and (are_many := log_tables > np.log(VERY_FEW_TABLES)).any():
         from clop.numerics.tails.saddlepoint import saddlepoint_tails
 
-        _fill(saddlepoint_tails, problems, np.isnan(tails), tails, each=2e4)
+        _fill(saddlepoint_tails, problems, are_many, tails, each=2e3)
+    for counted, log_floor in ((log_likely, np.log(UNLIKELY_TABLE)), (log_tables, -np.inf)):
+        are_few = np.isnan(tails) & (counted <= np.log(FEW_TABLES))
+        _fill(exact_tails, problems, are_few, tails, factorials, np.full(count, log_floor), each=3e4)
     if (rest := np.isnan(tails)).any():
         sample = _sampler(with_few_labels(problems))
         depths = sample(rest, np.zeros(count), np.full(count, FIRST_BEAM))
         # The further out, the more a count is worth.
         countable = rest & (log_tables <= np.minimum(np.log(FEW_TABLES) + depths / 3, np.log(MOST_TABLES)))
-        _fill(exact_tails, problems, countable, tails, factorials, each=1e6)
+        _fill(exact_tails, problems, countable, tails, factorials, np.log(UNLIKELY_TABLE) - depths, each=1e6)
         depths = _refined(sample, np.isnan(tails), depths, _widths(problems, depths))
         tails = np.where(np.isnan(tails), np.exp(-depths), tails)
     return np.clip(tails, np.maximum(np.exp(-log_orders), TINY), 1.0)
