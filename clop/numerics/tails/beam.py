@@ -5,7 +5,7 @@ shuffles a beam is kept at random, favouring those that are on their way to the 
 its chance to be kept (Fearnhead and Clifford 2003). The weights that end in the tail are an unbiased estimate of it.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -197,7 +197,7 @@ def _branch(
     cells, width, per_row = np.uintp(content.shape[1]), np.uintp(score.shape[1]), 1 / (waiting.rows[stratum] + 1)
     excess, terms, made = np.zeros(content.shape[1]), np.zeros(content.shape[1]), np.uintp(0)
 
-    def term(i: int, cell: int, amount: float) -> float:
+    def term(i: int, cell: Any, amount: float) -> float:
         found = divergence(kind, amount, expected[cell])
         if others:
             found += divergence(kind, -amount - gone[i, cell], expected[cell] * others) / others
