@@ -1,13 +1,13 @@
-"""Are the false discovery rates honest, and what do they cost in power? Synthetic, but for studies and shuffles.
+"""Are the false discovery rates honest, and what do they cost in power? The last three parts use real data.
 
-CLOP_DATA=... python benchmarks/calibration.py [rankers] [families] [learners] [designs] [studies] [shuffles] [--runs N]
+CLOP_DATA=... python benchmarks/calibration.py [part ...] [--runs N]
 """
 
 import argparse
 import warnings
 
 import numpy as np
-from designs import DESIGNS, USEFUL, fake_labels, real_studies
+from designs import DESIGNS, USEFUL, expression, fake_labels, few_of, real_studies
 from joblib import Parallel, delayed
 from scipy import sparse, stats
 
@@ -176,8 +176,21 @@ def studies(runs):
     models = [significance(), Ttest(), moderated_t(), aucfs(), chi2(), probe(s2n), probe(relief)]
     _heading("runs with a discovery at 0.05", *(f"`{model!r}`" for model in models))
     for name, setting in real_studies().items():
-        cells = (study(model, *setting, runs=runs, run=finds_anything) for model in models)
+        cells = (study(model, *setting, runs=2 * runs, run=finds_anything) for model in models)
         print(f"| {name} | {' | '.join(_marked(mean, error, 0.05) for mean, error in cells)} |", flush=True)
+
+
+def finds_among_few(model, X, sizes, seed):
+    return get_fdr(train(model, few_of(X, *sizes, np.random.default_rng(seed)))[1]).min() <= 0.05
+
+
+def few(runs):
+    sizes = [(3, 3), (4, 4), (5, 5), (3, 6), (3, 12), (2, 10)]
+    _heading("runs with a discovery at 0.05", *(f"{a} v {b}" for a, b in sizes))
+    for name, X in expression().items():
+        for model in (significance(), Ttest()):
+            cells = (study(model, X, own, runs=3 * runs, run=finds_among_few) for own in sizes)
+            print(f"| {name}, `{model!r}` | {' | '.join(_marked(*cell, 0.05) for cell in cells)} |", flush=True)
 
 
 def kept_when_shuffled(model, d, seed):
@@ -205,7 +218,7 @@ def shuffles(runs):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rankers, families, learners, designs, studies, shuffles)}
+    parts = {part.__name__: part for part in (rankers, families, learners, designs, studies, few, shuffles)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=100)

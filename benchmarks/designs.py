@@ -57,6 +57,31 @@ def both(random):
     return Trial(data(X, y, groups=subject), stats.ttest_rel(X[:30:2], X[1:30:2]).pvalue)
 
 
+def few_pairs(random):
+    """Three precise pairs beside 24 subjects with one row, whose test alone is the classical one."""
+    subject = np.append(np.arange(6) // 2, np.arange(3, 27))
+    y = np.arange(30) % 2
+    X = 0.2 * _measured(random, y, 8) + random.normal(size=(27, WIDTH))[subject]
+    return Trial(data(X, y, groups=subject), linear_model(X[6:], y[6:]))
+
+
+def matched(random):
+    """Two controls for each case; every other useless feature is a rare count."""
+    stratum, y = np.arange(120) // 3, 1 * (np.arange(120) % 3 == 0)
+    X = _measured(random, y, 0.75, stratum)
+    X[:, 1::2] = random.poisson(0.15, (120, WIDTH // 2))
+    return Trial(data(X, y, groups=stratum), linear_model(X, y, np.eye(40)[stratum]))
+
+
+def dropout(random):
+    """Cases have two visits and controls six; every other useless feature is mostly 0."""
+    subject = np.repeat(np.arange(50), np.resize([6, 2], 50))
+    X = _measured(random, subject % 2, 1.25, subject)
+    X[:, 1::2] = np.maximum(X[:, 1::2] - 1.3, 0) ** 2
+    means = pd.DataFrame(X).groupby(subject).mean().to_numpy()
+    return Trial(data(X, subject % 2, groups=subject), linear_model(means, np.arange(50) % 2))
+
+
 def batches(random):
     batch, y = np.arange(60) // 20, 1 * (np.arange(60) % 20 < np.repeat([4, 10, 16], 20))
     X = _measured(random, y, 1.2, batch)
@@ -114,6 +139,9 @@ DESIGNS = {
     "30 subjects, 1 to 10 rows each": subjects,
     "20 pairs": pairs,
     "pairs and single subjects": both,
+    "3 pairs and 24 single subjects": few_pairs,
+    "two controls per case": matched,
+    "fewer visits for cases": dropout,
     "3 uneven batches": batches,
     "2 numeric covariates": covariates,
     "3 v 3": few(3, 6),
@@ -132,6 +160,18 @@ def fake_labels(random, subject=None, covariate=None):
     first = np.unique(codes, return_index=True)[1]
     rank = 0.5 if covariate is None else stats.rankdata(np.asarray(covariate)[first]) / len(first)
     return (random.random(len(first)) < 0.1 + 0.8 * rank)[codes]
+
+
+def few_of(X, cases, controls, random):
+    return data(X[random.permutation(len(X))[: cases + controls]], np.arange(cases + controls) < cases)
+
+
+def expression():
+    """Samples of one kind each: leukaemia intensities as published, and the logarithms of microRNA counts."""
+    folder = Path(os.environ["CLOP_DATA"], "studies")
+    leukaemia = pd.read_table(folder / "Leukemia_hgu95av2.gct.gz", skiprows=2).filter(like="ALL_")
+    microRNAs = pd.read_table(folder / "ovarian_mirna.txt.gz", index_col=0)
+    return {"leukaemia": leukaemia.to_numpy().T[:, ::4], "microRNAs": microRNAs.to_numpy().T}
 
 
 def real_studies():

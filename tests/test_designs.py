@@ -256,3 +256,94 @@ def test_significance_tests_each_column_as_suits_it():
     np.testing.assert_allclose(np.log(get_pval(trained)[1:]), np.log(expected), rtol=0.15)
     by_ward = [frame["gene"][frame["ward"] == ward] for ward in "0123"]
     assert pvalues(significance, frame[["ward"]], frame["gene"])[0] == pytest.approx(stats.f_oneway(*by_ward).pvalue)
+
+
+@pytest.mark.parametrize("model", [significance(), Ttest(), aucfs(), chi2(), odds_ratio(), probe(s2n)], ids=repr)
+@pytest.mark.parametrize("name", ["two controls per case", "fewer rows for cases", "few cases with few rows"])
+def test_the_number_of_rows_is_no_discovery(model, name):
+    random, is_case = np.random.default_rng(0), np.arange(60) % (5 if name.startswith("few cases") else 2) == 0
+    group = np.arange(180) // 3 if "controls" in name else np.repeat(np.arange(60), np.where(is_case, 1, 6))
+    y = np.arange(180) % 3 == 0 if "controls" in name else is_case[group]
+    shape = len(y), 100
+    X = np.hstack([random.normal(size=shape), random.poisson(0.15, shape), np.exp(2 * random.normal(size=shape))])
+    shares = (pvalues(model, X, y, groups=group).reshape(3, -1) <= 0.05).mean(axis=1)
+    assert shares.max() <= 0.11
+    if model.tags.takes_categories and model.name != "probe":
+        genotypes = random.integers(3, size=shape)
+        assert (pvalues(model, genotypes, y, groups=group, categorical=True) <= 0.05).mean() <= 0.11
+
+
+def test_matched_controls_all_count_for_a_normal_feature():
+    stratum, y, X = np.arange(90) // 3, np.arange(90) % 3 == 0, np.random.default_rng(0).normal(size=(90, 5))
+    expected = stats.ttest_rel(X[::3], (X[1::3] + X[2::3]) / 2).pvalue
+    np.testing.assert_allclose(pvalues(Ttest, X, y, groups=stratum), expected)
+
+
+@pytest.mark.parametrize("model", [Ttest(), significance(), probe(Ttest)], ids=repr)
+@pytest.mark.parametrize("pairs", [1, 2, 4])
+def test_a_few_precise_pairs_take_no_power_from_single_subjects(model, pairs):
+    random, y = np.random.default_rng(0), np.arange(2 * pairs + 20) % 2
+    group = np.append(np.arange(2 * pairs) // 2, pairs + np.arange(20))
+    X = random.normal(size=(pairs + 20, 600))[group] + 0.2 * random.normal(size=(len(y), 600))
+    found = pvalues(model, X + 2.5 * np.outer(y, np.arange(600) < 50), y, groups=group)
+    assert (found[:50] < 0.003).mean() > 0.85 and (found[50:] < 0.05).mean() < 0.075
+
+
+def test_a_design_without_freedom_ranks_but_has_no_pvalues():
+    X, y, _ = study("age", shift=9)
+    trained = fitted(Ttest, X, y, groups=np.zeros(72))
+    assert get_fidx(trained)[0] == 0
+    for attempt in (lambda: get_pval(trained), lambda: fitted(probe(s2n), X, y, groups=np.zeros(72))):
+        with pytest.raises(ClopError, match="no degrees of freedom"):
+            attempt()
+
+
+@pytest.mark.parametrize("model", [significance(), Ttest(), moderated_t()], ids=repr)
+def test_outliers_in_a_small_class_are_no_discoveries(model):
+    X = np.random.default_rng(0).standard_t(3, (15, 3000))
+    assert (pvalues(model, X, np.arange(15) < 3) <= 0.001).mean() <= 0.0017
+
+
+def test_a_single_pair_that_is_left_gets_the_prior():
+    X, y, design = study("pairs", width=100)
+    X, y, groups = X[:6], y[:6], design["groups"][:6]
+    X[[0, 2], 0], X[5, 0] = np.nan, 30
+    assert (
+        pvalues(moderated_t, X, y, groups=groups)[0]
+        == pvalues(moderated_t("null=table"), X, y, groups=groups)[0]
+        < 0.01
+    )
+
+
+def test_a_learners_probes_find_features_beside_a_covariate():
+    X, y, design = study("age", width=150, shift=2.5)
+    assert pvalues(probe(svc), X, y, **design)[0] < 0.001
+
+
+def test_sparse_features_with_a_covariate_get_the_tail_of_their_residuals():
+    random, y = np.random.default_rng(0), np.arange(200) < 30
+    age, X = random.normal(size=200), random.poisson(0.04 + 0.15 * y[:, None], (200, 40)) * 1.0
+    basis = np.linalg.qr(np.column_stack([np.ones(200), age, y]))[0]
+    left = X - basis[:, :2] @ (basis[:, :2].T @ X)
+    shuffled = basis[random.permuted(np.tile(np.arange(200), (20_000, 1)), axis=1)].transpose(2, 0, 1) @ left
+    total = (left**2).sum(axis=0)
+    truth = (shuffled[2] ** 2 / (total - shuffled[1] ** 2) >= (basis[:, 2] @ left) ** 2 / total).mean(axis=0)
+    ratios = (pvalues(Ttest, X, y, covariates=age) / np.maximum(truth, 1e-9))[(truth > 1e-3) & (truth < 0.05)]
+    assert len(ratios) > 10 and ratios.min() > 0.5 and ratios.max() < 2
+
+
+def test_covariates_as_people_hold_them():
+    X, y, design = study("age")
+    age = pd.Series(design["covariates"])
+    expected = pvalues(Ttest, X, y, covariates=age)
+    dates = pd.Timestamp("2020-01-01", tz="Europe/Paris") + pd.to_timedelta(100 * age, unit="D")
+    np.testing.assert_allclose(pvalues(Ttest, X, y, covariates={"": dates}), expected, 1e-6)
+    np.testing.assert_allclose(as_sklearn(Ttest).fit(X, y, covariates=age).pvalues_, expected)
+    bands = pd.cut(age, 3)
+    np.testing.assert_allclose(
+        pvalues(Ttest, X, y, covariates=bands), nested_models(X, y, indicators(bands.cat.codes))[1]
+    )
+    with pytest.raises(ClopError, match="different orders"):
+        data(pd.DataFrame(X), y, covariates={"age": age[::-1]})
+    with pytest.raises(ClopError, match="text with a category for almost every row"):
+        pvalues(Ttest, X, y, covariates=np.column_stack([age, bands.astype(str)]).astype(str))

@@ -89,7 +89,7 @@ def test_theirs_in_chain_cv_and_grids():
     ids=repr,
 )
 def test_theirs_in_probe(estimator):
-    pval = pvalues(probe(from_sklearn(estimator), p_num=120), X, y)
+    pval = pvalues(probe(from_sklearn(estimator), p_num=120, pval_max=0.5), X, y)
     assert pval[:3].mean() < pval[3:].mean() and pval.min() >= 1 / 121
 
 

@@ -53,7 +53,7 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     add("--no-index", dest="index", action="store_const", const=False, help="no column is an identifier")
     add("--drop", type=_column, action="append", default=[], metavar="COLUMN", help="leave it out; may be repeated")
     add("--groups", type=_column, metavar="COLUMN", help="such as the patient; its examples are not independent")
-    adjust = "adjust p-values for it, such as batch or age; may be repeated"
+    adjust = "adjust p-values for it, such as age; a batch number also needs --categorical; may be repeated"
     add("--covariate", dest="covariates", type=_column, action="append", default=[], metavar="COLUMN", help=adjust)
     add("--categorical", type=_column, action="append", default=[], metavar="COLUMN", help="its numbers are categories")
     add("--positive", metavar="LABEL", help="the positive class")

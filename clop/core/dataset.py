@@ -1,6 +1,6 @@
 """The data object: a matrix of examples with its labels and names. It never changes once made."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
@@ -70,7 +70,10 @@ class data:
         task: str | None = None,
     ) -> None:
         per_row = {"Y": Y, "sample_names": sample_names, "groups": groups, "covariates": covariates}
-        require_same_index({name: index_of(given) for name, given in {"X": X, **per_row}.items()})
+        each_covariate = (
+            {f"the covariate {k!r}": v for k, v in covariates.items()} if isinstance(covariates, Mapping) else {}
+        )
+        require_same_index({name: index_of(given) for name, given in {"X": X, **per_row, **each_covariate}.items()})
         per_column = {"categorical": index_of(categorical), "feature_names": index_of(feature_names)}
         require_same_index({"X's columns": getattr(X, "columns", None), **per_column})
         if task is None and str(getattr(Y, "dtype", "")) == "category":

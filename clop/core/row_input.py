@@ -1,5 +1,6 @@
 """From what the user gave for each example to checked copies."""
 
+import datetime
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -36,24 +37,46 @@ def _read(name: str, given: Any, count: int) -> Any:
         return _one_per_row(np.asarray(given).astype(str), count, name)
     if name == "covariates":
         return _read_covariates(given, count)
+    if name == "groups":
+        given = _as_plain(given, str(getattr(given, "dtype", "")) == "category")
     values = _plain_values(given.toarray() if sparse.issparse(given) else given, name)
     return _one_per_row(_single_column(values, count) if name == "Y" else values, count, name)
 
 
 def _read_covariates(given: Any, count: int) -> Array | None:
     """Records with a field for each covariate: numbers, or text for a category."""
-    columns = []
+    columns: list[tuple[str, Array]] = []
     for name, column in _named_columns(given):
         what = f"the covariate {name!r}"
-        values = _one_per_row(_plain_values(column, what), count, what)
-        is_category = values.dtype.kind == "U" or str(getattr(column, "dtype", "")) == "category"
-        columns.append((name, values.astype(str if is_category else np.float64)))
+        is_declared = str(getattr(column, "dtype", "")) == "category"
+        values = _one_per_row(_plain_values(_as_plain(column, is_declared), what), count, what)
+        is_category = values.dtype.kind == "U" or is_declared
+        columns.append((name or str(len(columns)), values.astype(str if is_category else np.float64)))
     if len({name for name, _ in columns}) < len(columns):
         raise ClopValueError(f"data: the covariates {brief([name for name, _ in columns])} repeat a name")
     records = np.empty(count, dtype=[(name, values.dtype) for name, values in columns])
     for name, values in columns:
         records[name] = values
     return read_only(records) if columns else None
+
+
+def _as_plain(column: Any, is_category: bool) -> Any:
+    """Intervals and other objects that are categories, as text; dates as days."""
+    values = np.asarray(column, dtype=object) if is_category or np.asarray(column).dtype.kind in "OM" else None
+    if values is None or values.ndim != 1 or not len(values):
+        return column
+    if is_category:
+        return [value if isinstance(value, Real) or value != value else str(value) for value in values]
+    if np.asarray(column).dtype.kind == "M" or isinstance(values[0], datetime.date):
+        return as_days(column)
+    return column
+
+
+def as_days(moments: Any) -> Array:
+    """Since 1970."""
+    import pandas as pd
+
+    return np.asarray((pd.to_datetime(moments, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
 
 
 def _named_columns(given: Any) -> list[tuple[str, Any]]:

@@ -12,10 +12,17 @@ from scipy import sparse
 from clop.core.design import Seed
 from clop.core.errors import ClopValueError
 from clop.core.shuffles import within_strata
+from clop.numerics import replicates
 from clop.numerics.adjustment import Adjustment, codes_of, indicators_of, members_of
 from clop.numerics.arrays import Array
-from clop.numerics.thresholds import ROOMY_STRATA
+from clop.numerics.thresholds import POOLING_ERROR, ROOMY_STRATA
 from clop.numerics.units import in_safe_units
+
+_TARGET_LEVELS = 4  # of a real target, among which replicates are evened
+NO_FREEDOM = (
+    "the groups and covariates leave no degrees of freedom to tell an effect from noise; a test needs more "
+    "independent groups, or fewer covariates"
+)
 
 
 def targets_of(labels: Array, classes: int) -> Array:
@@ -41,7 +48,11 @@ class Study:
         self.block = np.concatenate([group[within], np.full(len(self.compared), -1)])
 
     def _between_groups(self, group: Array) -> tuple[Array, Array]:
-        """The groups that are compared with one another, and a row with the label that stands for each."""
+        """The groups that are compared with one another, and a row with the label that stands for each.
+
+        If some subjects have ill-before and ill-after, and others well-before and well-after, those are two families of
+        classes. No subject compares them, so the subjects' means do, each standing for its family's least label.
+        """
         source = self.first_rows[np.cumsum(self.repeats) - self.repeats]
         is_compared = self.repeats == 1
         if not self.is_real and not is_compared.all() and self.labels.max() > 1:
@@ -108,6 +119,26 @@ class Study:
         """What is left to estimate the noise from."""
         return self.adjustment.freedom - self.adjustment.tested(self.targets).shape[1]
 
+    @cached_property
+    def evened(self) -> "Study":
+        """With rows left out, if observations of some labels have more of them and so could not trade places."""
+        sizes, labels = np.diff(self.members.indptr), self.labels[self.source]
+        if sizes.min() == sizes.max() or not replicates.go_with_labels(sizes, self.targets, self.adjustment):
+            return self
+        if self.is_real:
+            labels = np.searchsorted(np.quantile(labels, np.arange(1, _TARGET_LEVELS) / _TARGET_LEVELS), labels)
+        evened = Study(self.labels, self.is_real, self.unit, self.covariates)
+        evened.members = replicates.thinned(
+            self.members, replicates.matched_sizes(sizes, labels, self.adjustment.strata)
+        )
+        return evened
+
+    @property
+    def may_pool_variances(self) -> bool:
+        """Not if the observations that weigh most in the comparison are the noisy ones, with few rows."""
+        noise = 1 / np.diff(self.members.indptr)
+        return bool((noise @ self.adjustment.contrasts(self.targets) ** 2).max() <= POOLING_ERROR * noise.mean())
+
     def require_testable(self, who: str) -> None:
         labels, is_grouped = self.labels[self.source], len(self.source) < len(self.labels)
         if (
@@ -122,6 +153,12 @@ class Study:
         if self.adjustment.contrasts(self.targets).any():
             return
         culprits = [name for name in self._names if self._is_confounded_by(name)] or self._names
+        for name, values in ((name, np.asarray(self.covariates)[name]) for name in culprits):
+            if values.dtype.kind == "U" and 2 * len(np.unique(values)) > len(values) > 4:
+                raise ClopValueError(
+                    f"{who}: the covariate {name!r} is text with a category for almost every row, which explains any "
+                    "labels; if it is a measurement, give it as numbers, in a data frame"
+                )
         raise ClopValueError(
             f"{who}: the labels are confounded with the covariate{'s' * (len(culprits) > 1)} "
             f"{', '.join(map(repr, culprits))}, which would explain any difference as well. No test can tell them "
@@ -150,7 +187,8 @@ class Study:
         first_of_group, is_within = np.cumsum(self.repeats) - self.repeats, self.repeats[group] > 1
         taken = np.tile(self.first_rows, (count, 1))
         taken[:, is_within] = self.source[orders[:, :within]]
-        # A group that is compared with others takes another's labels, in turn if it needs more of them.
+        # A group that is compared with others takes the labels of a donor: its first class of replicates gets the
+        # donor's first label, its second the second, and so on, starting again if the donor has fewer.
         donor = np.tile(np.arange(len(self.repeats)), (count, 1))
         donor[:, self.compared] = self.compared[orders[:, within:] - within]
         turn = (np.arange(len(group)) - first_of_group[group]) % self.repeats[donor[:, group]]

@@ -17,6 +17,7 @@ from clop.core.model import Model
 from clop.core.scores import Scores
 from clop.core.sharing import by_groups
 from clop.core.shuffles import Shuffles
+from clop.core.study import NO_FREEDOM
 from clop.core.tags import Tags
 from clop.filters import column_scoring
 from clop.filters.mistakes import require_called_methods
@@ -140,7 +141,9 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
         """`_measure`, with constant columns at 0 and p = 1, and our own evidence rounded so that equals tie."""
         if is_study := self.tags.gives_pvalues and not d.rows.is_plain:
             d.rows.study.require_testable(self.name)
-        if d.values.varies():
+        if is_study and d.rows.study.freedom < 1:  # the rows can still rank the features
+            found = replace(self._measure(d), pvalues=None, details={"untested": NO_FREEDOM})
+        elif d.values.varies():
             found = self._measure_study(d) if is_study else self._measure(d)
         else:
             none, tags = np.zeros(d.columns.width), self.tags

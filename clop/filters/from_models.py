@@ -1,9 +1,11 @@
 """Filters made of other objects, and any object as a filter."""
 
 import numpy as np
+from scipy import sparse
 
 from clop.core.accessors import input_weights
 from clop.core.capabilities import PenalisesIntercept
+from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.members import Member, member
 from clop.core.model import Model
@@ -14,6 +16,7 @@ from clop.filters.nulls import Probing
 from clop.filters.observations import Observations
 from clop.filters.reruns import reruns
 from clop.learners.support_vector import svc
+from clop.numerics.adjustment import Adjustment
 from clop.numerics.arrays import Array, scale_columns
 from clop.numerics.moments import means_and_deviations
 
@@ -47,11 +50,26 @@ class embedded(MetaSelector):
         child = self.child._with_free_intercept(d) if isinstance(self.child, PenalisesIntercept) else self.child
 
         def relative_weights(one: data) -> Array:
-            weights = absolute_weights(child, one)
+            weights = absolute_weights(child, _with_foretold_labels(one, seen.adjustment))[: d.columns.width]
             return weights / (np.median(weights[~d.constant]) or 1)
 
         found = np.zeros(d.columns.width) if d.constant.all() else relative_weights(d)
         return Probing(d, found, reruns(d, seen.shuffles, relative_weights))
+
+
+def _with_foretold_labels(d: data, adjustment: Adjustment) -> data:
+    """Residuals cannot fit the part of the labels that the covariates explain. That part becomes a further column, as
+    long as the rows, or the learner would spend its weights on trying."""
+    if adjustment.is_none:
+        return d
+    targets = Observations(d, adjustment).targets
+    foretold = (targets - adjustment.unexplained(targets) - targets.mean(axis=0)) / targets.std(axis=0)
+    if np.abs(foretold).max() < 1e-9:
+        return d
+    foretold *= np.linalg.norm(means_and_deviations(d.X, d.has_missing)[1])
+    X = sparse.hstack([d.X, foretold], format="csr") if sparse.issparse(d.X) else np.hstack([d.X, foretold])
+    names = None if d.columns.names is None else np.append(d.columns.names, [""] * foretold.shape[1])
+    return d.derive(sparse.csr_array(X) if sparse.issparse(X) else X, Columns(X.shape[1], names, d.columns.levels))
 
 
 def _equally_spread(d: data) -> data:

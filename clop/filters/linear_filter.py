@@ -11,6 +11,7 @@ from clop.core.scores import Scores
 from clop.core.shuffles import Shuffles
 from clop.filters import mending
 from clop.filters.base import Filter
+from clop.filters.linear_study import measure_study
 from clop.filters.moment_tests import anova_test, best, variance_ratio
 from clop.filters.nulls import Null, Probing
 from clop.filters.observations import Observations
@@ -78,18 +79,30 @@ def pvalues_of(tests: mending.Tests, fit: Fit, seen: Observations, null: str) ->
 
 
 class LinearFilter(Filter, abstract=True):
-    """Write `from_squares`; it needs a `null` field."""
+    """Write `from_squares` unless the score is |t|; it needs a `null` field."""
 
     _tests_jointly = False
 
     def from_squares(self, squares: Squares) -> Array:
-        raise NotImplementedError
+        return np.sqrt(squares.F)
 
     def _measure_study(self, d: data) -> Scores:
-        if d.rows.study.freedom < 1:  # nothing can be tested, and only the rows can rank the features
-            return replace(self._measure(d), pvalues=np.ones(d.columns.width))
-        seen = Observations.of(d)
-        return self._scores_of(seen.d) if seen.adjustment.is_none else self._measure_adjusted(seen)
+        return measure_study(d, self._measure_seen, self._evidence_of)
+
+    def _measure_seen(self, seen: Observations) -> Scores:
+        if not seen.adjustment.is_none:
+            return self._measure_adjusted(seen)
+        scores = self._scores_of(seen.d)
+        return replace(scores, reported=None, order=None)
+
+    def _evidence_of(self, pvalues: Array, seen: Observations) -> Array:
+        """The scores that would have these p-values in one linear model."""
+        from scipy.special import betaincinv
+
+        rank = seen.adjustment.tested(seen.targets).shape[1]
+        freedom, rank = seen.adjustment.freedom - rank, rank if self._tests_jointly else 1
+        left = betaincinv(freedom / 2, rank / 2, pvalues)
+        return self.from_squares(Squares(1 - left, left, rank, freedom))
 
     def _measure_adjusted(self, seen: Observations) -> Scores:
         fit = fit_of(seen)

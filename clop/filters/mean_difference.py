@@ -88,9 +88,6 @@ class Ttest(LinearFilter, MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
     def from_correlation(self, r: Array, count: Array) -> Array:
         return t_of_correlation(r, count)
 
-    def from_squares(self, squares: Squares) -> Array:
-        return np.sqrt(squares.F)
-
     def _as_tests(self, table: Array, share: Array, scores: Any) -> Tests:
         return Tests(table, share, welch=None if self.eqvar or scores is None else np.array(scores))
 

@@ -5,6 +5,7 @@ permutation tail must be close to it.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from clop.numerics.tails.doubts import Shape, is_welch_doubted, lattice_error, m
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import (
     AMPLE_EXAMPLES,
+    MANY_ENTRIES,
     NOT_NORMAL,
     NOT_NORMAL_TARGET,
     PERFECT_SHARE,
@@ -28,7 +30,7 @@ from clop.numerics.thresholds import (
 from clop.numerics.tuning import SCORING_CELLS
 from clop.numerics.units import in_safe_units
 
-_CROWD_SAMPLE = 200  # features
+_CROWD_SAMPLE, _CROWD_CELLS = 200, 40_000  # features, and more of them if they are short
 _COULD_OVERTAKE = 30  # times the least p-value of a feature's tests; the others' tables are left alone
 
 
@@ -40,7 +42,7 @@ class Tests(NamedTuple):
     of_ranks: bool = False  # which are never normal
     table_is_normal: bool = False  # not Student's
     welch: Array | None = None  # [test, feature]: its |t|, if that is the statistic
-    lumps_matter: bool = True
+    is_moderated: bool = False  # and among few examples, so that equal values are no cause for doubt
 
 
 def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Tallies | None = None) -> Array:
@@ -55,10 +57,10 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
             block[codes == k] = own - np.nansum(own, axis=0) / np.maximum((own == own).sum(axis=0), 1)
         return block
 
-    # Equal classes are robust to skewness, and when they are small, shuffles could show no small p-value.
-    is_ample = len(codes) >= AMPLE_EXAMPLES
-    may_matter = is_ample or (2 * sizes.min(axis=1) < sizes.sum(axis=1)).any()
-    all_are_skewed = not tests.of_ranks and may_matter and _is_skewed_crowd(X, suspects, residuals)
+    class_sizes = np.bincount(codes)
+    shares = class_sizes[class_sizes > 0] / len(codes)
+    is_unbalanced = np.abs(Shape.of_a_class(shares).skewness).max() > SKEWED_CROWD
+    none_is_normal = _is_abnormal_crowd(tests, X, suspects, residuals, is_unbalanced)
     for columns, block in _blocks(X, suspects) if tallies is None else [(suspects, None)] * bool(len(suspects)):
         own = Tallies.of(block) if tallies is None else tallies.take(columns)
         own_sizes, share, is_lumpy = sizes[:, :, columns], tests.share[:, columns], own.is_lumpy
@@ -70,8 +72,7 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
         if tests.welch is not None:  # a skewed feature's mean and variance rise together, whatever the other class does
             error += 2 * np.abs(feature.skewness * labels.skewness) * z**3 / 6 / np.sqrt(count)
         is_off = (error > TOLERATED_ERROR) | feature.has_outlier(count)
-        is_abnormal = (is_lumpy & tests.lumps_matter) | tests.of_ranks
-        is_abnormal = is_abnormal | (all_are_skewed & (is_ample | (labels.skewness > SKEWED_CROWD).any(axis=0)))
+        is_abnormal = (is_lumpy & (not tests.is_moderated)) | tests.of_ranks | none_is_normal
         if len(unsure := np.flatnonzero(is_off.any(axis=0) & ~is_abnormal)):
             shape = Shape.of_residuals(residuals(take_columns(block, unsure)))
             is_abnormal[unsure] = shape.jarque_bera(count[unsure]) > NOT_NORMAL
@@ -90,21 +91,16 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
 def by_residual(tests: Tests, X: Matrix, targets: Array, adjustment: Adjustment, is_real: bool) -> Array:
     """The p-values, for a real target or any design. One test is of all the `targets`; several, of one each."""
     pvalues, suspects = tests.table.copy(), _suspects(tests)
-
-    def residuals(block: Matrix) -> Array:
-        block = in_safe_units(dense(block))
-        left, tested = adjustment.residuals(block[:, ~np.isnan(block).any(axis=0)]), adjustment.tested(targets)
-        return left - tested @ (tested.T @ left)
-
     if is_real and not tests.of_ranks and _looks_normal(targets, adjustment):  # the table is then exact for any feature
         return best_of(pvalues)
-    all_are_skewed = not tests.of_ranks and _is_skewed_crowd(X, suspects, residuals)
+    residuals = partial(_residuals, targets=targets, adjustment=adjustment)
+    none_is_normal = _is_abnormal_crowd(tests, X, suspects, residuals, _is_unbalanced(targets, adjustment))
     for some, block in _blocks(X, suspects):
         is_complete = not np.isnan(stored(block)).any()
         everything = [(np.arange(len(some)), np.ones(len(targets), dtype=bool))]
         for alike, rows in everything if is_complete else by_missing_pattern(dense(block)):
             known = block if is_complete else dense(take_columns(block, alike))[rows]
-            _mend_complete(pvalues, some[alike], tests, known, targets[rows], adjustment.of_rows(rows), all_are_skewed)
+            _mend_complete(pvalues, some[alike], tests, known, targets[rows], adjustment.of_rows(rows), none_is_normal)
     return best_of(pvalues)
 
 
@@ -115,22 +111,22 @@ def _mend_complete(
     X: Matrix,
     targets: Array,
     adjustment: Adjustment,
-    all_are_skewed: bool,
+    none_is_normal: bool,
 ) -> None:
     tallies, tested = Tallies.of(X), adjustment.tested(targets)
     left = None if adjustment.is_none else adjustment.residuals(in_safe_units(dense(X)))
     feature = Shape(*tallies.shape()) if left is None else Shape.of_residuals(left)
     contrasts, z = Shape.of_residuals(adjustment.contrasts(targets)), normal_equivalent(tests.table[:, columns])
     errors = table_error(z, np.array(adjustment.freedom), feature, Shape(*(each[:, None] for each in contrasts)))
-    is_lumpy = tallies.is_lumpy & tests.lumps_matter
+    is_lumpy = tallies.is_lumpy & (not tests.is_moderated)
     if left is not None:  # its entries may all lie in a few blocks, which moments do not show
-        errors += z / 2 * np.sqrt(feature.kurtosis * contrasts.kurtosis.max() / max(adjustment.freedom, 1)) * is_lumpy
+        is_rare = is_lumpy & (tallies.known - np.maximum.reduceat(tallies.size, tallies.first[:-1]) < MANY_ENTRIES)
+        errors += z / 2 * np.sqrt(feature.kurtosis * contrasts.kurtosis.max() / max(adjustment.freedom, 1)) * is_rare
     is_off = (errors if len(z) > 1 else errors.max(axis=0, keepdims=True)) > TOLERATED_ERROR
     is_off |= feature.has_outlier(len(targets))
-    is_abnormal = is_lumpy | tests.of_ranks | (all_are_skewed and np.abs(contrasts.skewness).max() > SKEWED_CROWD)
+    is_abnormal = is_lumpy | tests.of_ranks | none_is_normal
     if len(unsure := np.flatnonzero(is_off.any(axis=0) & ~is_abnormal)):
-        part = adjustment.residuals(in_safe_units(dense(take_columns(X, unsure))))
-        shape = Shape.of_residuals(part - tested @ (tested.T @ part))
+        shape = Shape.of_residuals(_residuals(take_columns(X, unsure), targets, adjustment))
         is_abnormal[unsure] = shape.jarque_bera(adjustment.freedom) > NOT_NORMAL
     share = tests.share[:, columns]
     is_doubted = ((is_off & is_abnormal) | (share > PERFECT_SHARE)) & (tests.table[:, columns] < 1)
@@ -140,8 +136,7 @@ def _mend_complete(
             if left is None and basis.shape[1] == 1:
                 tails = sums.target_tails(tallies.take(some), targets[:, k], share[k, some])
             else:
-                own = adjustment.residuals(in_safe_units(dense(take_columns(X, some))))
-                tails = sums.residual_tails(own, basis, adjustment.moving, adjustment.strata)
+                tails = sums.residual_tails(in_safe_units(dense(take_columns(X, some))), basis, adjustment)
             pvalues[k, columns[some]] = mended(pvalues[k, columns[some]], tails)
 
 
@@ -156,13 +151,44 @@ def _blocks(X: Matrix, columns: Array) -> Iterator[tuple[Array, Matrix]]:
         yield columns[part], take_columns(X, columns[part]) if held is None else held[:, part]
 
 
-def _is_skewed_crowd(X: Matrix, suspects: Array, residuals: Callable[[Matrix], Array]) -> bool:
-    """With few examples no feature can show that it is skewed, but all together can. Sparse ones are lumpy anyway."""
-    if 2 * stored(X).size < X.shape[0] * X.shape[1] or not len(suspects):
+def _residuals(block: Matrix, targets: Array, adjustment: Adjustment) -> Array:
+    """Of the complete columns, from the whole model."""
+    block = in_safe_units(dense(block))
+    left, tested = adjustment.residuals(block[:, ~np.isnan(block).any(axis=0)]), adjustment.tested(targets)
+    return left - tested @ (tested.T @ left)
+
+
+def _is_unbalanced(targets: Array, adjustment: Adjustment) -> bool:
+    return bool(np.abs(Shape.of_residuals(adjustment.contrasts(targets)).skewness).max() > SKEWED_CROWD)
+
+
+def _crowd(X: Matrix, residuals: Callable[[Matrix], Array]) -> Shape:
+    step = 1 + X.shape[1] // max(_CROWD_SAMPLE, _CROWD_CELLS // X.shape[0])
+    return Shape.of_residuals(residuals(take_columns(X, np.arange(0, X.shape[1], step))))
+
+
+def _is_abnormal_crowd(
+    tests: Tests, X: Matrix, suspects: Array, residuals: Callable[[Matrix], Array], is_unbalanced: bool
+) -> bool:
+    """With few examples no feature can show that it is not normal, but all together can. Sparse ones are lumpy anyway.
+
+    Equal classes are robust to it, and when they are small, shuffles could show no small p-value.
+    """
+    rows, is_sparse = X.shape[0], 2 * stored(X).size < X.shape[0] * X.shape[1]
+    if tests.of_ranks or tests.is_moderated or is_sparse or not len(suspects):
         return False
-    return Shape.of_residuals(
-        residuals(take_columns(X, suspects[:: 1 + len(suspects) // _CROWD_SAMPLE]))
-    ).is_skewed_crowd
+    if not is_unbalanced and rows < AMPLE_EXAMPLES:
+        return False
+    crowd = _crowd(X, residuals)
+    return crowd.is_skewed_crowd or (is_unbalanced and crowd.is_heavy_crowd(rows))
+
+
+def is_small_class_exposed(X: Matrix, targets: Array, adjustment: Adjustment) -> bool:
+    """To outliers, one of which can make its mean."""
+    if not _is_unbalanced(targets, adjustment):
+        return False
+    crowd = _crowd(X, partial(_residuals, targets=targets, adjustment=adjustment))
+    return crowd.is_skewed_crowd or crowd.is_heavy_crowd(X.shape[0])
 
 
 def _looks_normal(target: Array, adjustment: Adjustment) -> bool:

@@ -10,14 +10,16 @@ from clop.core.fields import Flag, flag
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.linear_filter import LinearFilter, Squares, fit_of, pvalues_of, residual_probing
-from clop.filters.mending import Tests
+from clop.filters.mending import Tests, is_small_class_exposed
 from clop.filters.moment_tests import best, null_field
 from clop.filters.nulls import Probing
 from clop.filters.observations import Observations
+from clop.filters.probe_counts import ProbeCounts
 from clop.numerics.arrays import HUGE, Array, ratio
+from clop.numerics.kinds import column_shapes
 from clop.numerics.linear_model import Fit
 from clop.numerics.moments import means_and_deviations
-from clop.numerics.thresholds import FEW_OBSERVATIONS, LEAST_CROWD
+from clop.numerics.thresholds import FAR_OFF, FEW_OBSERVATIONS, LEAST_CROWD, LISTED_SHUFFLES, POOLED_PROBES
 from clop.numerics.variance_prior import Prior, fit_prior
 
 _CERTAIN = 1e15  # degrees of freedom that stand for infinitely many
@@ -37,8 +39,8 @@ class moderated_t(LinearFilter, targets=ANY_TARGET, gives_pvalues=True):
     def _measure(self, d: data) -> Scores:
         return self._measure_adjusted(Observations.as_they_are(d))
 
-    def _measure_study(self, d: data) -> Scores:
-        return self._measure_adjusted(Observations.of(d)) if d.rows.study.freedom > 0 else super()._measure_study(d)
+    def _measure_seen(self, seen: Observations) -> Scores:
+        return self._measure_adjusted(seen)
 
     def _measure_adjusted(self, seen: Observations) -> Scores:
         if len(seen.d) <= max(len(seen.d.target.classes), 2):
@@ -50,14 +52,17 @@ class moderated_t(LinearFilter, targets=ANY_TARGET, gives_pvalues=True):
         effect = np.copysign(t, fit.along[0]) if len(fit.along) == 1 else None
         with np.errstate(over="ignore"):
             variance: Any = prior.deviation**2 if self.trend else float(prior.deviation[0] ** 2)
-        pvalues = seen.d.later(lambda _: pvalues_of(moderated_tests(squares, fit, seen.d), fit, seen, self.null))
+        pvalues = seen.d.later(lambda _: moderated_pvalues(squares, fit, prior, seen, self.null))
         return Scores(t, effect, pvalues=pvalues, details={"prior_variance": variance, "prior_freedom": prior.freedom})
 
     def _probing(self, seen: Observations, evidence: Array | None) -> Probing:
         """Probes are moderated with the prior of the real features."""
         fit = fit_of(seen)
-        with_prior = fit.total + _prior_squares(fit, prior_of(fit, seen.d, self.trend))
-        return residual_probing(seen, jointly=False, lengths=np.sqrt(ratio(fit.total, with_prior)))
+        return _probing_with(prior_of(fit, seen.d, self.trend), fit, seen, jointly=False)
+
+
+def _probing_with(prior: Prior, fit: Fit, seen: Observations, jointly: bool) -> Probing:
+    return residual_probing(seen, jointly, np.sqrt(ratio(fit.total, fit.total + _prior_squares(fit, prior))))
 
 
 def prior_of(fit: Fit, d: data, trend: bool) -> Prior:
@@ -81,7 +86,22 @@ def moderated_squares(fit: Fit, prior: Prior, jointly: bool) -> Squares:
     return Squares(plain.explained, (variance * np.maximum(freedom, 1))[None], plain.rank, freedom)
 
 
-def moderated_tests(squares: Squares, fit: Fit, d: data) -> Tests:
-    """Among a few examples equal values are no cause for doubt, since the prior keeps the variance from vanishing."""
-    lumps_matter = len(d) > FEW_OBSERVATIONS or int((~d.constant).sum()) < LEAST_CROWD
-    return Tests(squares.table(), Squares.of(fit, len(squares.explained) == 1).share, lumps_matter=lumps_matter)
+def moderated_pvalues(squares: Squares, fit: Fit, prior: Prior, seen: Observations, null: str) -> Array:
+    """Among a few examples, one feature's own shuffles are too few, and the prior keeps its variance from vanishing."""
+    d, jointly = seen.d, len(squares.explained) == 1
+    is_crowd_of_few = len(d) <= FEW_OBSERVATIONS and int((~d.constant).sum()) >= LEAST_CROWD
+    share = Squares.of(fit, jointly).share * (fit.freedom > 0)
+    pvalues = pvalues_of(Tests(squares.table(), share, is_moderated=is_crowd_of_few), fit, seen, null)
+    if null == "auto" and is_crowd_of_few and is_small_class_exposed(d.X, seen.targets, seen.adjustment):
+        pooled = _pooled_pvalues(_probing_with(prior, fit, seen, jointly))
+        return np.where(pooled > FAR_OFF * pvalues, pooled, pvalues)
+    return pvalues
+
+
+def _pooled_pvalues(probing: Probing) -> Array:
+    """Against the shuffles of all features together."""
+    varying = np.flatnonzero(~probing.d.constant)
+    total = min(POOLED_PROBES, LISTED_SHUFFLES * len(varying))
+    counts = ProbeCounts(probing, probing.nulls[0], column_shapes(probing.d.X, False), None, 0, None, most_kinds=1)
+    counts.spend(total, len(varying))
+    return counts.pvalues

@@ -20,6 +20,7 @@ from clop.numerics.arrays import (
     read_only,
     require_memory,
     scale_rows,
+    take_columns,
     with_values,
     without_rounding_noise,
 )
@@ -37,15 +38,31 @@ class Observations(NamedTuple):
         return cls(d, Adjustment.none(len(d)))
 
     @classmethod
-    def of(cls, d: data) -> "Observations":
-        study = d.rows.study
+    def of(cls, d: data, every_row: bool = False) -> "Observations":
+        study = d.rows.study if every_row else d.rows.study.evened
         rows = Rows(len(study.source), d.target, d.rows.positive, read_only(d.rows.labels[study.source]))
-        seen, adjustment = _means(d, study.members).with_rows(rows), study.adjustment
-        if adjustment.between is not None:
-            numbers = np.flatnonzero(~seen.constant & ~seen.columns.categorical)
-            for _, block in column_blocks(seen.X, numbers[:: 1 + len(numbers) // _WEIGHING_FEATURES], 1 << 40):
-                adjustment = adjustment.weighed_by(in_safe_units(block[:, ~np.isnan(block).any(axis=0)]))
-        return cls(seen, adjustment)
+        seen = cls(_means(d, study.members).with_rows(rows), study.adjustment)
+        if seen.adjustment.between is None:
+            return seen
+        return seen._replace(adjustment=seen.adjustment.weighed_by(seen._some_features(), seen.targets))
+
+    def _some_features(self) -> Array:
+        numbers = np.flatnonzero(~self.d.constant & ~self.d.columns.categorical)
+        X = dense(take_columns(self.d.X, numbers[:: 1 + len(numbers) // _WEIGHING_FEATURES]))
+        return in_safe_units(X[:, ~np.isnan(X).any(axis=0)])
+
+    def precision_of_parts(self) -> tuple[Array, Array, Array]:
+        return self.adjustment.precision_of_parts(self._some_features(), self.targets)
+
+    def parts(self) -> list["Observations"]:
+        """The comparisons within subjects and between them, as far as each can be tested alone."""
+        parts = []
+        for rows in (~np.asarray(self.adjustment.between), np.asarray(self.adjustment.between)):
+            adjustment = replace(self.adjustment.of_rows(rows), between=None)
+            if 0 < adjustment.tested(self.targets[rows]).shape[1] < adjustment.freedom:
+                d = self.d[rows]
+                parts.append(Observations(d.with_rows(d.rows.for_training(None, "a test")), adjustment))
+        return parts
 
     @property
     def shuffles(self) -> Shuffles:

@@ -45,7 +45,14 @@ class ProbeCounts:
     """How many of one null's probes score as high as each feature. Memory does not grow with the probes."""
 
     def __init__(
-        self, probing: Probing, null: Null, shapes: Shapes, p_num: int | None, seed: int, n_jobs: int | None
+        self,
+        probing: Probing,
+        null: Null,
+        shapes: Shapes,
+        p_num: int | None,
+        seed: int,
+        n_jobs: int | None,
+        most_kinds: int = MOST_KINDS,
     ) -> None:
         (d, scores, _), self.null, self.seed, self.n_jobs = probing, null, seed, n_jobs
         self.rows, self.cells = len(d), stored(d.X).size / d.columns.width
@@ -59,7 +66,7 @@ class ProbeCounts:
         usual = np.median(np.where(sample < HUGE / 2, sample, 0))  # for scores that are 0 but for rounding
         tie = max(TIE, 200 * float(np.finfo(null.precision).eps))
         self.thresholds = scores - tie * np.abs(scores) - 1e-13 * usual
-        most = p_num // PROBES_PER_KIND if p_num else MOST_KINDS
+        most = p_num // PROBES_PER_KIND if p_num else most_kinds
         is_category = d.columns.categorical[varying]
         self.kinds = sort_into_kinds(shapes, varying[~is_category], power is None, most, null.most_rounds < np.inf)
         self.kinds += category_kinds(d.X, varying[is_category])

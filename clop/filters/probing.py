@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from clop.core.dataset import data
-from clop.core.errors import ClopTypeError, ClopWarning
+from clop.core.errors import ClopTypeError, ClopValueError, ClopWarning
 from clop.core.fields import count, jobs_field, seed_field
 from clop.core.members import Member, member
 from clop.core.scores import Scores
+from clop.core.study import NO_FREEDOM
 from clop.filters.base import Filter, untestable
 from clop.filters.from_models import MetaSelector, as_ranker
 from clop.filters.mean_difference import s2n
@@ -65,6 +66,8 @@ class probe(MetaSelector, streams=True, gives_pvalues=True):
     def _probed(self, ranker: Filter, d: data) -> Scores:
         if not d.rows.is_plain:
             d.rows.study.require_testable(self.name)
+            if d.rows.study.freedom < 1:
+                raise ClopValueError(f"probe: {NO_FREEDOM}")
         scores, tested = ranker._scores_of(d), d.columns.width + d.provenance.rejected
         seen = Observations.as_they_are(d) if d.rows.is_plain else Observations.of(d)
         pval, unbeaten = np.ones(d.columns.width), np.zeros(d.columns.width, dtype=bool)

@@ -1,7 +1,6 @@
 """The filter to use when in doubt."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,24 +14,25 @@ from clop.core.target import ANY_TARGET, Target
 from clop.filters.base import Filter
 from clop.filters.correlation import ranks_of
 from clop.filters.linear_filter import Squares, fit_of, pvalues_of
+from clop.filters.linear_study import measure_study
 from clop.filters.mending import Tests
-from clop.filters.moderated import moderated_squares, moderated_tests, prior_of
+from clop.filters.moderated import moderated_pvalues, moderated_squares, prior_of
 from clop.filters.observations import Observations
 from clop.filters.table_distances import chi2
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, column_blocks
 from clop.numerics.kinds import column_shapes
-from clop.numerics.linear_model import Fit
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import AMPLE_ARRANGEMENTS, FEW_OBSERVATIONS, HEAVY_TAILS, LEAST_CROWD
 
 _LEAST_PVALUE = 1e-300
+_TIE_BREAK = 1e-6  # times the explained share, among p-values that are at their floor
 
 
 class _Outcome(NamedTuple):
     test: str
     pvalues: Array
-    share: Array  # of the variation that the labels explain; it orders p-values that underflow
+    share: Array  # of the variation that the labels explain; it orders equal p-values
     sign: Array | float = 1.0
 
 
@@ -55,12 +55,14 @@ class significance(Filter, targets=ANY_TARGET, gives_pvalues=True, takes_categor
         return _scores(Observations.as_they_are(d))
 
     def _measure_study(self, d: data) -> Scores:
-        if d.rows.study.freedom < 1:  # nothing can be tested, and only the rows can rank the features
-            return replace(self._measure(d), pvalues=np.ones(d.columns.width))
-        return _scores(Observations.of(d))
+        return measure_study(d, _scores, lambda pvalues, _: _surprise(pvalues))
 
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         return np.array([self._measure(d.with_rows(d.rows.shuffled(order))).evidence for order in orders])
+
+
+def _surprise(pvalues: Array) -> Array:
+    return 0.0 - np.log10(np.maximum(pvalues, _LEAST_PVALUE))
 
 
 def _scores(seen: Observations) -> Scores:
@@ -68,7 +70,7 @@ def _scores(seen: Observations) -> Scores:
     pvalues, share, sign, tests = np.ones(width), np.zeros(width), np.ones(width), np.full(width, "none", dtype="U9")
     for columns, outcome in _outcomes(seen):
         tests[columns], pvalues[columns], share[columns], sign[columns] = outcome
-    evidence = -np.log10(np.maximum(pvalues, _LEAST_PVALUE)) + share * (pvalues <= _LEAST_PVALUE) + 0.0
+    evidence = _surprise(pvalues) + _TIE_BREAK * share
     effect = None if seen.d.target.kind == "many" else np.copysign(evidence, sign)
     return Scores(evidence, effect, pvalues=pvalues, details={"tests": tests})
 
@@ -104,13 +106,10 @@ def _are_better_ranked(seen: Observations) -> Array:
     return shapes.kurtosis * shapes.known > HEAVY_TAILS
 
 
-def _outcome(name: str, tests: Tests, fit: Fit, seen: Observations) -> _Outcome:
-    return _Outcome(name, pvalues_of(tests, fit, seen, "auto"), tests.share[0], fit.along[0])
-
-
 def _linear(seen: Observations, of_ranks: bool = False) -> _Outcome:
     squares = Squares.of(fit := fit_of(seen), jointly=True)
-    return _outcome("ranks" if of_ranks else "linear", Tests(squares.table(), squares.share, of_ranks), fit, seen)
+    pvalues = pvalues_of(Tests(squares.table(), squares.share, of_ranks), fit, seen, "auto")
+    return _Outcome("ranks" if of_ranks else "linear", pvalues, squares.share[0], fit.along[0])
 
 
 def _ranked(seen: Observations) -> _Outcome:
@@ -125,7 +124,9 @@ def _moderated(seen: Observations) -> _Outcome:
     prior = prior.without_outliers(
         np.sqrt(np.maximum(fit.residual, 0) / np.maximum(fit.freedom, 1)) * fit.unit, fit.freedom
     )
-    return _outcome("moderated", moderated_tests(moderated_squares(fit, prior, jointly=True), fit, seen.d), fit, seen)
+    squares = moderated_squares(fit, prior, jointly=True)
+    pvalues = moderated_pvalues(squares, fit, prior, seen, "auto")
+    return _Outcome("moderated", pvalues, squares.share[0], fit.along[0])
 
 
 def _counted(seen: Observations) -> _Outcome:

@@ -88,20 +88,20 @@ class _Adapter(BaseEstimator):
         finite = "allow-nan" if self.model.tags.tolerates_missing else True
         return validate_data(self, *arrays, accept_sparse="csr", ensure_all_finite=finite, **more)
 
-    def _training_data(self, X: Any, y: Any) -> data:
+    def _training_data(self, X: Any, y: Any, **design: Any) -> data:
         if not self.model.tags.sees_labels:
             X, y = self._validated(X), None
         else:
             X, y = self._validated(X, y, ensure_min_samples=2, y_numeric=self._task == "regression")
             (check_classification_targets if self._task == "classification" else _require_known_kind)(y)
-        return data(X, y, getattr(self, "feature_names_in_", None), task=self._task or self.task)
+        return data(X, y, getattr(self, "feature_names_in_", None), task=self._task or self.task, **design)
 
     def _test_data(self, X: Any) -> data:
         check_is_fitted(self)
         return data(self._validated(X, reset=False))
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.trained_ = self.model.train(self._training_data(X, y))[1]
+    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
+        self.trained_ = self.model.train(self._training_data(X, y, groups=groups, covariates=covariates))[1]
         return self
 
 
@@ -131,16 +131,16 @@ class ClopSelector(SelectorMixin, _Adapter):
 
 
 class ClopTransformer(TransformerMixin, _Adapter):
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit(X, y)
+    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
+        self._fit(X, y, groups=groups, covariates=covariates)
         return self
 
-    def _fit(self, X: Any, y: Any) -> data:
-        outputs, self.trained_ = self.model.train(self._training_data(X, y))
+    def _fit(self, X: Any, y: Any, **design: Any) -> data:
+        outputs, self.trained_ = self.model.train(self._training_data(X, y, **design))
         self.outputs_ = outputs.columns
         return outputs
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, **design: Any) -> Any:
         """The training outputs, which are cross-fitted or out of bag where a step learns from the labels."""
         differing = [step for step in _steps(self.model) if step.tags.training_outputs_differ]
         drops_rows = [step.name for step in differing if not step.tags.needs_labels]
@@ -150,7 +150,7 @@ class ClopTransformer(TransformerMixin, _Adapter):
                 f"as_sklearn: fit_transform must return every row, but {cross_fits[0]} cross-fits only those that "
                 f"{drops_rows[0]} keeps; take {drops_rows[0]} out of the chain and choose the rows beforehand"
             )
-        outputs = self._fit(X, y)
+        outputs = self._fit(X, y, **design)
         return self.transform(X) if drops_rows else outputs.X.copy()
 
     def transform(self, X: Any) -> Any:
@@ -207,8 +207,8 @@ def _has_probabilities(adapter: _Adapter) -> bool:
 class ClopClassifier(ClassifierMixin, _WithDecisionFunction):
     _task = "classification"
 
-    def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        super().fit(X, y)
+    def fit(self, X: Any, y: Any, groups: Any = None, covariates: Any = None) -> Self:  # type: ignore[override]
+        super().fit(X, y, groups, covariates)
         self.classes_ = np.unique(np.asarray(y))
         return self
 

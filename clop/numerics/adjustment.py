@@ -1,6 +1,6 @@
 """What a linear model adjusts for, and so what is left of features and labels to be compared."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import Array, require_memory
-from clop.numerics.thresholds import LEAST_STRATUM
+from clop.numerics.thresholds import JUST_FOUND, LEAST_STRATUM
 
 _INDEPENDENT = 1e-7  # of a column's length, that the others must leave unexplained; as in R's lm
 _ROUNDING = 1e-12  # of a column's length; residuals shorter than this are 0
@@ -54,7 +54,7 @@ class Adjustment:
     strata: Array  # the blocks, or parts of them
     # With pairs beside single subjects, those that are compared between subjects have a noise of their own ...
     between: Array | None = None
-    between_weight: float = 1.0  # ... and count for less
+    between_weight: float = 1.0  # ... and a weight
 
     @classmethod
     def none(cls, count: int) -> "Adjustment":
@@ -86,9 +86,12 @@ class Adjustment:
     def freedom(self) -> int:
         return len(self.block) - int(self.block.max()) - 1 - self.basis.shape[1]
 
+    def within_blocks(self, X: Array) -> Array:
+        return _less_means(X, self.block)
+
     def unexplained(self, X: Array) -> Array:
         """The least-squares residuals of complete columns."""
-        left = _less_means(X, self.block)
+        left = self.within_blocks(X)
         if self.basis.size:
             left -= self.basis @ (self.basis.T @ left)
         return left
@@ -112,12 +115,24 @@ class Adjustment:
             np.linalg.norm(left[rows], axis=0) / freedom**0.5 for rows, freedom in zip(parts, freedoms, strict=True)
         ]
 
-    def weighed_by(self, X: Array) -> "Adjustment":
-        """With the weight that suits these complete features: their median ratio of the two noises, as in limma's
-        consensus. Any weight gives a valid test."""
+    def precision_of_parts(self, X: Array, targets: Array) -> tuple[Array, Array, Array]:
+        """Within subjects and between them: the contrast's length, the noise, and the degrees of freedom.
+
+        The noise is relative: the median ratio of these complete features, as in limma's consensus.
+        """
+        parts = ~np.asarray(self.between), np.asarray(self.between)
+        lengths = np.array([np.linalg.norm(self.unexplained(targets)[rows]) for rows in parts])
         within, between = self._deviations(self.unexplained(X))
         ratios = within[usable] / between[usable] if (usable := within * between > 0).any() else np.ones(1)
-        return replace(self, between_weight=float(np.clip(np.median(ratios), 0.05, 1)))
+        return lengths, np.array([np.median(ratios), 1]), np.array([self.of_rows(rows).freedom for rows in parts])
+
+    def weighed_by(self, X: Array, targets: Array) -> "Adjustment":
+        """With the weight that suits shuffles, which cannot take a part's |z| beyond the root of its freedom."""
+        lengths, noise, freedom = self.precision_of_parts(X, targets)
+        if not lengths.all():
+            return self
+        within, between = part_weights(lengths, noise, freedom, lambda t, df: t * np.sqrt(df / (df + t * t))) / lengths
+        return replace(self, between_weight=float(between / within))
 
     def contrasts(self, targets: Array) -> Array:
         """What is left of each target, at length 1; zeros where the design explains it entirely."""
@@ -146,6 +161,14 @@ class Adjustment:
         pieces = np.maximum(np.minimum(sizes // LEAST_STRATUM, np.round(np.sqrt(sizes))), 1)
         strata = codes_of(self.strata, np.floor(midrank * (pieces / sizes)[self.strata]))
         return replace(self, block=strata, strata=strata)
+
+
+def part_weights(lengths: Array, noise: Array, freedom: Array, z_of: Callable[[Array, Array], Array]) -> Array:
+    """Each part's z for an effect that is just found. A precise part with few degrees of freedom shows little."""
+    t = np.geomspace(1, 100, 40)[:, None] * (lengths / noise) / np.linalg.norm(lengths / noise)
+    z = z_of(t, freedom)
+    together = np.linalg.norm(z, axis=1)
+    return z[np.argmax(together >= min(JUST_FOUND, 0.9 * together[-1]))]
 
 
 def _leading(explained: Array) -> Array:

@@ -11,8 +11,10 @@ NOT_NORMAL_TARGET = 6.0  # the same at 5%, since there is only one target
 SKEWED_CROWD = 0.4  # the median skewness at which features are taken as skewed even where they cannot show it alone
 AMPLE_EXAMPLES = 24  # in two equal classes, with which shuffles can show p = 1e-6
 DOMINANT_SHARE = 0.5  # of a feature's squares, in one value
+HEAVY_CROWD = 0.08  # the same for their mean kurtosis, over that of normal samples and its sampling error
 LEAST_CROWD = 30  # features, for that median and for a prior on their variances
 LUMP = 0.25  # the share of equal values at which a feature is not normal
+MANY_ENTRIES = 100  # other than that value, which no few blocks can hold
 PERFECT_SHARE = 1 - 1e-12  # of the squares; then nothing is left within the classes
 WELCH_CLASS = 12  # examples; with fewer, beside a larger class, Welch's table errs over twofold at 1e-4 (simulated)
 WELCH_TAIL = 0.02  # the p-value below which that shows
@@ -28,6 +30,12 @@ UNLIKE_THE_PRIOR = 1e-5  # the tail of the variances' distribution beyond which 
 FEW_OBSERVATIONS = 40  # up to which `significance` moderates variances, and tails follow the covariates exactly
 LEAST_STRATUM = 4  # observations that are matched on their covariates; with more of them, the root of their number
 ROOMY_STRATA = 0.8  # the share of the degrees of freedom that crossing the categorical covariates must leave
+UNEVEN_REPLICATES = 0.1  # the p-value below which the numbers of replicates are taken to go with the labels
+LITTLE_EXPLAINED = 0.25  # of a feature's squares, by covariates; its zeros may then be shuffled as they are
+POOLING_ERROR = 1.1  # the most by which uneven replicates may make a pooled variance too small
+EVEN_TAILS = 4.5  # the kurtosis up to which means of few and of many rows are alike enough; a binary feature of 16%
+JUST_FOUND = 4.0  # the |z| that a discovery among thousands of features needs
+POOLED_PROBES = 2_000_000  # that check a moderated test beside a small class; a few hundredths of a second
 LISTED_SHUFFLES = 2000  # up to so many arrangements of the labels, probes use each at most once
 
 # Permutation tails. `benchmarks/tail_accuracy.py` holds them against brute force.

@@ -8,13 +8,17 @@ from clop.numerics.arrays import Array
 from clop.numerics.tails.problem import Problems, labels_of
 from clop.numerics.thresholds import MOST_LABELS
 
+_LEAST_LABELS = 4  # in each of many strata
+_NARROW = 0.2  # of the labels' deviation; a cluster this wide has a third of a percent of their variance
+
 
 def with_few_labels(problems: Problems) -> Problems:
     labels = problems.labels
-    if labels.cell.any() or np.diff(labels.first).max() <= MOST_LABELS:
+    most = int(np.clip(2 * MOST_LABELS // (len(labels.first) - 1), _LEAST_LABELS, MOST_LABELS))
+    if labels.cell.any() or labels.first[-1] <= MOST_LABELS or np.diff(labels.first).max() <= most:
         return problems
     size, score, strata = labels.size[0], labels.score[0], range(len(labels.first) - 1)
-    clusters = [(k, own) for k in strata for own in _clusters(np.arange(*labels.first[k : k + 2]), size, score)]
+    clusters = [(k, own) for k in strata for own in _clusters(np.arange(*labels.first[k : k + 2]), size, score, most)]
     sizes = np.array([size[own].sum() for _, own in clusters])
     means = np.array([size[own] @ score[own] for _, own in clusters]) / sizes[:, None]
     # The merged labels are stretched to make up the variance that they lost; outliers stay exactly where they are.
@@ -25,14 +29,15 @@ def with_few_labels(problems: Problems) -> Problems:
     return problems._replace(labels=labels_of(sizes[None], means[None], np.array([k for k, _ in clusters])))
 
 
-def _clusters(labels: Array, size: Array, score: Array) -> list[Array]:
+def _clusters(labels: Array, size: Array, score: Array, most: int) -> list[Array]:
     """The widest cluster is halved, again and again. Going by width, not by squares, leaves outliers on their own."""
 
     def entry(own: Array) -> tuple[float, int, Array]:
         return -round(np.ptp(score[own], axis=0).max() * size[own].sum() ** 0.25, 11), own[0], own
 
     waiting = [entry(labels)]
-    while len(waiting) < min(MOST_LABELS, len(labels)) and waiting[0][0] < 0:
+    negligible = _NARROW * score.std(axis=0).max() * size[labels].sum() ** 0.25
+    while len(waiting) < min(most, len(labels)) and waiting[0][0] < -negligible:
         own = heapq.heappop(waiting)[2]
         widest = score[own, np.ptp(score[own], axis=0).argmax()]
         is_low = widest < widest.min() + 0.501 * np.ptp(widest)  # not 1/2, where a value of a lattice may lie

@@ -9,6 +9,7 @@ from clop.numerics.thresholds import (
     DEEPEST_DOUBT,
     DOMINANT_SHARE,
     FAR_OFF,
+    HEAVY_CROWD,
     LEAST_CROWD,
     SKEWED_CROWD,
     THIN_COUNT,
@@ -50,6 +51,10 @@ class Shape(NamedTuple):
     @property
     def is_skewed_crowd(self) -> bool:
         return len(self.skewness) >= LEAST_CROWD and bool(abs(np.median(self.skewness)) > SKEWED_CROWD)
+
+    def is_heavy_crowd(self, count: int) -> bool:
+        normal, error = 3 * (count - 1) / (count + 1), np.sqrt(24 / (count + 25) / max(len(self.kurtosis), 1))
+        return len(self.kurtosis) >= LEAST_CROWD and bool(self.kurtosis.mean() > normal + HEAVY_CROWD + 3 * error)
 
 
 def normal_equivalent(pvalues: Array) -> Array:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from clop.numerics import hypergeometric
+from clop.numerics.adjustment import Adjustment
 from clop.numerics.arrays import TINY, Array, blocks
 from clop.numerics.tails.problem import Values, labels_of, problems_of, values_of
 from clop.numerics.tails.routes import permutation_tails
 from clop.numerics.tallies import Tallies
-from clop.numerics.thresholds import FEW_OBSERVATIONS, PERFECT_SHARE
+from clop.numerics.thresholds import FEW_OBSERVATIONS, LITTLE_EXPLAINED, PERFECT_SHARE
 
 
 def _from_the_middle(tallies: Tallies, with_squares: bool = False) -> tuple[Values, Array]:
@@ -95,14 +96,20 @@ def distinct_labels(scores: Array, strata: Array) -> tuple[Array, Array, Array]:
     return sizes[None], scores[rows][None], strata[rows]
 
 
-def residual_tails(residuals: Array, tested: Array, moving: Array, strata: Array) -> Array:
+def residual_tails(X: Array, tested: Array, adjustment: Adjustment) -> Array:
     """Of the share of the residuals' squares along the `tested` basis, when they are shuffled within strata.
 
-    A shuffle loses what then lies along the `moving` covariates (Freedman and Lane 1983), so it counts if
+    A shuffle loses what then lies along the moving covariates (Freedman and Lane 1983), so it counts if
     tested squares + share * moving squares reach the share.
     """
-    residuals = residuals / np.linalg.norm(residuals, axis=0)
+    residuals, moving, strata = adjustment.residuals(X), adjustment.moving, adjustment.strata
+    residuals /= (lengths := np.linalg.norm(residuals, axis=0))
     share, order = ((tested.T @ residuals) ** 2).sum(axis=0), np.argsort(strata, kind="stable")
+    if len(strata) > FEW_OBSERVATIONS and adjustment.between is None:
+        # A feature of much the same shape as its residuals stands for them, since its common value costs nothing.
+        before = np.linalg.norm(adjustment.within_blocks(X), axis=0)
+        is_alike = lengths**2 > (1 - LITTLE_EXPLAINED) * before**2
+        residuals = np.where(is_alike, (X - np.sort(X, axis=0)[len(X) // 2]) / before, residuals)
     # Sorted within each stratum, so that the order of the rows changes no draw.
     places = np.lexsort((np.round(residuals.T, 11), np.broadcast_to(strata, residuals.T.shape)))
     ordered = np.take_along_axis(residuals.T, places, axis=1)
