@@ -6,8 +6,9 @@ VENV ?= .venv
 dexter: $(VENV)/.base
 	$(VENV)/bin/python examples/dexter_baseline.py
 
+# anndata would hold pandas below 3, so its tests run with the floors.
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4
+	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --ignore tests/test_anndata.py
 
 # The tests again, on the oldest version of each library that setup.cfg allows. The slowest, and those of tools, stay out.
 floors: $(VENV)-floors/.installed
@@ -16,7 +17,7 @@ floors: $(VENV)-floors/.installed
 
 $(VENV)-floors/.installed: setup.cfg
 	$(PYTHON) -m venv --clear $(VENV)-floors
-	$(VENV)-floors/bin/python -m pip install -q -e ".[excel]" pytest pytest-xdist hypothesis openpyxl \
+	$(VENV)-floors/bin/python -m pip install -q -e ".[excel,matlab,anndata]" pytest pytest-xdist hypothesis openpyxl \
 		$$(grep -oE '[a-z-]+>=[0-9.]+' setup.cfg | sed 's/>=/==/')
 	touch $@
 

@@ -72,7 +72,7 @@ def one_trial(model, design, seed):
     d, classical = DESIGNS[design](np.random.default_rng(seed))
     if model is None:
         return outcome(stats.false_discovery_control(classical), USEFUL)
-    if d.columns.categorical.any() and not model.tags.takes_categories:
+    if d.columns.categorical.any() and not all(one.tags.takes_categories for one in (model, *model.members())):
         return np.full((len(LEVELS), 2), np.nan)
     return outcome(get_fdr(train(reseeded(model, seed), d)[1]), USEFUL)
 
@@ -88,10 +88,9 @@ def _heading(*cells):
 
 
 def _row(name, cells):
-    """The realised FDR at 0.1, and the power."""
-    print(
-        f"| {name} | {' | '.join(f'{_marked(m[1, 0], e[1, 0], 0.1)} ({m[1, 1]:.2f})' for m, e in cells)} |", flush=True
-    )
+    """The realised FDR at 0.1, and the power; blank where the model does not take the data."""
+    shown = ("" if np.isnan(m[1, 0]) else f"{_marked(m[1, 0], e[1, 0], 0.1)} ({m[1, 1]:.2f})" for m, e in cells)
+    print(f"| {name} | {' | '.join(shown)} |", flush=True)
 
 
 def _marked(mean, error, level):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from clop import load_challenge
+from clop import load_challenge, load_data
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -23,3 +23,17 @@ def real_data():
 @pytest.fixture(scope="session")
 def challenge(real_data):
     return cache(lambda name: load_challenge(real_data / name))
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def load(write):
+    return lambda content, *target, name="table.csv", **options: load_data(write(name, content), *target, **options)

@@ -53,7 +53,7 @@ def test_train_and_predict(clop):
     assert clop("train d.csv --target state --model svc --out m.clop")[0] == 0
     _, out, err = clop("predict m.clop d.csv --format csv")
     np.testing.assert_allclose(pd.read_csv(io.StringIO(out))["decision"], train(svc, data(X, y))[0].X[:, 0])
-    assert "ignoring 1 column" in err and "0 of 40 wrong" in clop("predict m.clop d.csv --target state")[2]
+    assert "40 x 15" in err and "0 of 40 wrong" in clop("predict m.clop d.csv --target state")[2]
 
 
 def test_own_class_through_a_saved_model(clop, tmp_path):

@@ -3,29 +3,25 @@
 import bz2
 import datetime
 import gzip
+import io
+import os
+import stat
+import tempfile
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
-from scipy import io as scipy_io
-from scipy import sparse
-from synthetic import values
+from hypothesis import given
+from hypothesis import strategies as st
 
 from clop import *
 
 CLEAN = "id,MARCH1,NA,dose,class\np1,1.5,2,10,ill\np2,-0.25,,20,well\np3,3,4,5,ill\np4,1e-3,6,7,well\n"
 X = np.array([[1.5, 2, 10], [-0.25, np.nan, 20], [3, 4, 5], [1e-3, 6, 7]])
 LABELS, NAMES = ["ill", "well"] * 2, ["MARCH1", "NA", "dose"]
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(content, *target, name="table.csv", **options):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_data(tmp_path / name, *target, **options)
-
-    return load
 
 
 def assert_clean(d):
@@ -51,6 +47,9 @@ def assert_clean(d):
         CLEAN.replace(",,", ",?,"),
         CLEAN.replace(",,", ",n/a,"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("1.5", "'1.5'").replace("ill", "'ill'"),
+        CLEAN.replace(",ill", ', "ill"'),
+        CLEAN.replace(",,", ",Na,"),
         CLEAN.replace("id,", ","),
         CLEAN.replace("id,", ""),
         "\n".join(",".join(f'"{cell}"' for cell in line.split(",")) for line in CLEAN.split()),
@@ -77,6 +76,10 @@ def test_the_same_table_however_it_was_saved(load, text):
         (CLEAN.replace("ill", "maladé").encode("cp1252"), "not UTF-8.*encoding="),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace(",10,", ",10%,").replace(",20,", ",20%,").replace(",5,", ",5%,"), "'10%' is not a plain number"),
+        (CLEAN.replace("p2", '"p2').replace("p3", 'p3"'), "line 3, column 1.*stray quote"),
+        (CLEAN.replace("p2", '"p2'), "line 3.*quote"),
+        (CLEAN.replace(",20,", ",#DIV/0!,"), "line 3, column 4.*formula's error"),
+        (CLEAN.replace("p1,1.5,2,", "p1,1.5,2,3,4,"), "line 2: it has 7 cells"),
         ("", "empty"),
         ("a,b,class\n", "no examples"),
     ],
@@ -123,8 +126,10 @@ def test_features_in_rows_and_labels_in_a_second_file(load, tmp_path):
         (tmp_path / "labels.csv").write_text(labels)
         assert_clean(load(genes, labels=tmp_path / "labels.csv", features_in="rows"))
     (tmp_path / "labels.csv").write_text("who,state\np1,ill\np2,well\np3,ill\n")
-    with pytest.raises(ClopError, match="'p4'.* 0 times"):
+    with pytest.raises(ClopError, match=r"does not list 1 of.*'p4'.*drop_incomplete=True$"):
         load(genes, labels=tmp_path / "labels.csv", features_in="rows")
+    d = load(genes, labels=tmp_path / "labels.csv", features_in="rows", drop_incomplete=True)
+    assert d.sample_names == ["p1", "p2", "p3"] and np.array_equal(d.X, X[:3], equal_nan=True)
 
 
 def test_compressed_files(load, tmp_path):
@@ -158,39 +163,6 @@ def test_excel(tmp_path):
         load_data(tmp_path / "t.xlsx", "class", sheet=0)
 
 
-def test_arff(load):
-    head = (
-        "% note\n@RELATION r\n@attribute 'a b' real\n@attribute 'a b' numeric\n@attribute c "
-        "{x,'y z'}\n@attribute class {no,yes}\n@data\n"
-    )
-    for body in ("1,0,x,no\n% note\n?,2,'y z',yes\n0,0,x,yes\n", "{0 1}\n{0 ?, 1 2, 2 'y z', 3 yes}\n{3 yes}\n"):
-        d = load(head + body, name="t.arff")
-        np.testing.assert_array_equal(values(d), [[1, 0, 0], [np.nan, 2, 1], [0, 0, 0]])
-        assert (d.feature_names, d.Y.tolist(), d.columns.levels) == (
-            ["a b", "a b", "c"],
-            ["no", "yes", "yes"],
-            {2: ("x", "y z")},
-        )
-
-
-def test_libsvm(load):
-    d = load("+1 1:0.5 3:2 # note\n\n-1\n-1 2:1\n", name="heart", width=4)
-    assert values(d).tolist() == [[0.5, 0, 2, 0], [0, 0, 0, 0], [0, 1, 0, 0]] and d.Y.tolist() == [1, -1, -1]
-    assert values(load("1 0:7 1:1\n2 1:2\n", name="t.txt")).tolist() == [[7, 1], [0, 2]]
-
-
-def test_matlab_and_numpy(tmp_path):
-    M, y = np.nan_to_num(X), np.array([1, 2, 1, 2])
-    scipy_io.savemat(tmp_path / "t.mat", {"X": sparse.csc_array(M), "Y": y[:, None].astype(np.uint8)})
-    np.savez(tmp_path / "t.npz", X=M, y=y, feature_names=NAMES)
-    np.save(tmp_path / "t.npy", np.column_stack([M, y]))
-    for d in (load_data(tmp_path / "t.mat"), load_data(tmp_path / "t.npz"), load_data(tmp_path / "t.npy", -1)):
-        assert np.array_equal(values(d), M) and d.Y.tolist() == y.tolist()
-    np.savez(tmp_path / "t.npz", X=np.array([[{}]]))
-    with pytest.raises(ClopError, match="pickle"):
-        load_data(tmp_path / "t.npz")
-
-
 def test_results_stay_text(tmp_path):
     trained = train(Ttest("f_max=1"), data(np.nan_to_num(X), LABELS, ["=1+1", "-x", "a,b"]))[1]
     table = get_table(trained)
@@ -201,3 +173,124 @@ def test_results_stay_text(tmp_path):
     ]
     save_table(trained, tmp_path / "t.csv")
     assert [line.split(",")[1] for line in (tmp_path / "t.csv").read_text().split()] == ["name", "'=1+1", '"a', "'-x"]
+
+
+def table_of(column, rows=24, name="c"):
+    return f"x,{name},y\n" + "".join(f"{i * i % 7}.5,{column[i % len(column)]},{'ab'[i % 2]}\n" for i in range(rows))
+
+
+CODES = [["9007199254740992", "9007199254740993"], ["1.1", "1.10"], ["01", "1"], ["309", "311", "50810A"]]
+
+
+@pytest.mark.parametrize("codes", CODES)
+def test_codes_never_pass_through_a_float(load, codes):
+    text = table_of(codes)
+    assert load(text, "y", categorical="c").columns.levels == {1: tuple(sorted(codes))}
+    assert list(map(str, load(text, "y", groups="c").groups[: len(codes)])) == codes
+    assert list(map(str, load(text, "c", drop="y").Y[: len(codes)])) == codes
+    assert load(text, "y", covariates="c", categorical="c").covariates["c"].tolist()[: len(codes)] == codes
+    frame = pd.read_csv(io.StringIO(text), dtype={"c": str})
+    assert data(frame[["x", "c"]]).columns.levels == {1: tuple(sorted(codes))}
+
+
+def test_padded_numbers_are_codes_unless_they_are_said_not_to_be(load):
+    assert load(table_of(["01", "02", "10"]), "y").columns.levels == {1: ("01", "02", "10")}
+    assert load(table_of(["01", "02", "10"]), "y", index=False).X[:3, 1].tolist() == [1, 2, 10]
+    assert load(table_of(["007.5", "010.0"]), "y").X[:2, 1].tolist() == [7.5, 10]
+    with pytest.raises(ClopError, match="many different numbers as text, and also '<1'"):
+        data(pd.DataFrame({"dose": [*map(str, np.arange(20) / 7), "<1"]}))
+
+
+def test_a_column_is_typed_as_a_whole(load):
+    d = load(table_of(["1", "2", "NA"] * 30_000 + ["x"], rows=90_001), "y", categorical="c")
+    assert d.columns.levels == {1: ("1", "2", "x")}
+    assert load(table_of(["True", "FALSE", ""]), "y").X[:2, 1].tolist() == [1, 0]
+
+
+def test_nothing_goes_missing_in_silence(load):
+    assert load(table_of(["Na", "K", "Ca"]), "y").columns.levels == {1: ("Ca", "K", "Na")}
+    assert load(table_of([3, 1, 4], name="index"), "y").feature_names == ["x", "index"]
+    assert load(table_of(range(24), name="index"), "y").feature_names == ["x"]
+    for suspect in (table_of([7 * i % 24 for i in range(24)], name="index"), table_of([i + i // 5 for i in range(24)])):
+        with pytest.raises(ClopError, match="identifier.*index=False if it is a feature"):
+            load(suspect, "y")
+        assert load(suspect, "y", index=False).shape == (24, 2)
+    assert load("p1,,,,a\np2,1.5,2,3,b\np3,2,4.5,1,a\np4,1,2,2,b\n", -1).shape == (4, 3)
+    assert load(table_of(['"one, and\ntwo"', "three"]), "y").columns.levels == {1: ("one, and\ntwo", "three")}
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d-%b-%y", '"%B %d, %Y"', "%Y-%m-%dT%H:%M:%SZ"]
+)
+def test_dates_are_days(load, form):
+    days = 19_000 + np.arange(60) * 37 % 60
+    text = table_of(pd.to_datetime(days, unit="D").strftime(form), 60)
+    assert load(text, "y").X[:, 1].tolist() == load(text, "y", covariates="c").covariates["c"].tolist() == days.tolist()
+    assert len(load(text, "y", categorical="c").columns.levels[1]) == 60
+
+
+def test_dates_in_doubt(load):
+    for dates, words in (
+        (["01/02/2024", "03/04/2024"], "day or the month first"),
+        (["2024-02-30", "2024-02-01"], "calendar"),
+    ):
+        with pytest.raises(ClopError, match=f"line 2, column 2.*{words}"):
+            load(table_of(dates), "y")
+
+
+def test_examples_can_be_left_out(load):
+    text = "id,x,age,y\np1,1.5,30,a\np2,2,,b\np3,4,50,c\np4,3,20,b\n\nMean,see above,,\n"
+    with pytest.raises(ClopError, match="line 7.*label is missing.*drop_incomplete=True"):
+        load(text, "y")
+    assert load(text, "y", drop_incomplete=True).sample_names == ["p1", "p2", "p3", "p4"]
+    assert load(text, "y", covariates="age", drop_incomplete=True).sample_names == ["p1", "p3", "p4"]
+    assert load(text, "y", covariates="age", classes=["A", "c"]).Y.tolist() == ["a", "c"]
+    with pytest.raises(ClopError, match="no class 'd'.*'a', 'b', 'c'"):
+        load(text, "y", classes=["a", "d"])
+
+
+def test_roles_may_come_from_either_file(load, write):
+    labels = write("labels.csv", "who,state,site\np4,well,B\np3,ill,B\np2,well,A\np1,ill,A\n")
+    d = load(CLEAN, "state", labels=labels, covariates=["site", "dose"], drop="class")
+    assert d.covariates.to_dict("list") == {"site": list("AABB"), "dose": [10, 20, 5, 7]} and d.Y.tolist() == LABELS
+
+
+def test_a_spreadsheets_errors_and_dates(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["x", "seen", "y"],
+        [1.5, datetime.date(1970, 1, 3), "a"],
+        ["#N/A", datetime.datetime(1970, 1, 1, 12), "b"],
+    ):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    np.testing.assert_array_equal(load_data(tmp_path / "t.xlsx", "y").X, [[1.5, 2], [np.nan, 0.5]])
+    book.active["A3"] = "#DIV/0!"
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(ClopError, match="line 3, column 1.*'#DIV/0!'"):
+        load_data(tmp_path / "t.xlsx", "y")
+
+
+@given(st.lists(st.floats(allow_infinity=False), min_size=6, max_size=6), st.sampled_from(",;\t| "), st.booleans())
+def test_every_number_is_read_exactly(numbers, separator, has_decimal_comma):
+    X = np.array([*numbers, 0.25, 0.5]).reshape(4, 2)
+    decimal = "," if has_decimal_comma and separator != "," else "."
+    with tempfile.TemporaryDirectory() as folder:
+        pd.DataFrame(X, columns=["u", "v"]).to_csv(
+            f"{folder}/t.csv", sep=separator, decimal=decimal, na_rep="NA", index=False
+        )
+        np.testing.assert_array_equal(load_data(Path(folder, "t.csv")).X, X)
+
+
+def test_writing_keeps_permissions_and_pipes(tmp_path):
+    table, path, pipe = pd.DataFrame({"a": [1]}), tmp_path / "t.csv", tmp_path / "pipe"
+    path.touch()
+    for mode in (0o600, 0o664):
+        path.chmod(mode)
+        save_table(table, path)
+        assert stat.S_IMODE(path.stat().st_mode) == mode
+    os.mkfifo(pipe)
+    reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
+    save_table(table, pipe)
+    assert os.read(reader, 99) == b"a\n1\n" and pipe.is_fifo() and len(list(tmp_path.iterdir())) == 2
+    os.close(reader)

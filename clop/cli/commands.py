@@ -23,8 +23,20 @@ from clop.core.protocol import decisions_of
 from clop.evaluation.losses import default_loss
 from clop.filters.from_models import as_ranker
 
-_READING = ("labels", "features_in", "index", "drop", "groups", "covariates", "categorical", "positive", "task")
-_SPELLING = ("header", "sep", "decimal", "encoding", "sheet")
+_READING = (
+    "labels",
+    "classes",
+    "drop_incomplete",
+    "features_in",
+    "index",
+    "drop",
+    "groups",
+    "covariates",
+    "categorical",
+    "positive",
+    "task",
+)
+_SPELLING = ("header", "sep", "decimal", "encoding", "sheet", "layer", "first_index")
 _SIZES = (10, 30, 100, 300, 1000)
 _MEANINGS = {"ber": "balanced error rate", "quadratic_loss": "mean squared error"}
 
@@ -49,6 +61,8 @@ def _load(arguments: Namespace, **more: Any) -> clop.data:
     options = {name: getattr(arguments, name) for name in (*_READING, *_SPELLING)}
     d = clop.load_data(arguments.data, arguments.target, **options, **more)
     note(printable(f"{arguments.data}: {repr(d)[7:-1]}"))
+    if d.Y is None and d.rows.annotations is not None and arguments.command != "predict":
+        note(printable(f"its annotations: {', '.join(d.rows.annotations.dtype.names or ())}"))
     return d
 
 
@@ -120,12 +134,7 @@ def train(arguments: Namespace) -> None:
 
 def predict(arguments: Namespace) -> None:
     trained = clop.load_model(arguments.model)
-    d, expected = _load(arguments, width=trained.inputs.width), trained.inputs.names
-    if expected is not None and d.feature_names and set(expected) < set(d.feature_names):
-        wanted = np.isin(d.columns.labels(), expected.tolist())
-        example = d.columns.labels()[wanted.argmin()]
-        note(f"ignoring {(~wanted).sum()} column(s) that the model was not trained on, such as {example!r}")
-        d = d[:, wanted]
+    d = _load(arguments, model=trained)
     outputs = decisions_of(trained, d)
     table = pd.DataFrame({"sample": d.sample_names or range(len(d)), "predicted": outputs.labels()})
     if outputs.decides.kind == "two":

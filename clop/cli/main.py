@@ -1,6 +1,7 @@
 """The command line's grammar. It imports nothing heavy until a command runs."""
 
 import argparse
+import io
 import os
 import re
 import shlex
@@ -42,13 +43,13 @@ def _seconds(text: str) -> float:
 
 
 def _data_options(parser: argparse.ArgumentParser) -> None:
-    formats = "a CSV, TSV, Excel, ARFF, LIBSVM, .mat or .npz file, or a challenge's folder or zip"
+    formats = "CSV, Excel, Parquet, ARFF, Orange, GEO, GCT, AnnData, 10x, LIBSVM, Matlab, NumPy or challenge data"
     parser.add_argument("data", help=formats)
     columns = "A COLUMN is a name, or a position from 0 (-1 is the last; name:7 is the name 7)."
     add = parser.add_argument_group("reading the data", columns).add_argument
     add("--target", type=_column, metavar="COLUMN", help="the labels")
     add("--labels", metavar="FILE", help="a second file of labels, joined by sample name")
-    add("--features-in", choices=("columns", "rows"), default="columns", help="rows, if each row is a gene")
+    add("--features-in", choices=("columns", "rows"), help="rows, if each row is a gene")
     add("--index", type=_column, metavar="COLUMN", help="the names of the rows")
     add("--no-index", dest="index", action="store_const", const=False, help="no column is an identifier")
     add("--drop", type=_column, action="append", default=[], metavar="COLUMN", help="leave it out; may be repeated")
@@ -56,6 +57,8 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     adjust = "adjust p-values for it, such as age; a batch number also needs --categorical; may be repeated"
     add("--covariate", dest="covariates", type=_column, action="append", default=[], metavar="COLUMN", help=adjust)
     add("--categorical", type=_column, action="append", default=[], metavar="COLUMN", help="its numbers are categories")
+    add("--classes", nargs="+", default=[], metavar="LABEL", help="keep only the examples of these classes")
+    add("--drop-incomplete", action="store_true", help="leave out examples without a label, a group or a covariate")
     add("--positive", metavar="LABEL", help="the positive class")
     add("--task", choices=("classification", "regression"), help="what numeric labels are")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
@@ -63,6 +66,8 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or ,")
     add("--encoding", help="if the text is not UTF-8, such as cp1252")
     add("--sheet", help="of a workbook that has several")
+    add("--layer", help="of an AnnData file, in place of X: raw, or a layer's name")
+    add("--first-index", type=int, choices=(0, 1), help="of a LIBSVM file's features")
 
 
 def _command(commands: Any, name: str, summary: str, prints_table: bool = True) -> argparse.ArgumentParser:
@@ -140,6 +145,7 @@ def as_flag(option: Option) -> str:
     name, value = option
     if name == "Y":
         return "--target or --labels"
+    name = "covariate" if name == "covariates" else name.replace("_", "-")
     if isinstance(value, bool):
         return f"--{name}" if value else f"--no-{name}"
     values = value if isinstance(value, list) else [] if value is ... else [value]
@@ -152,6 +158,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if arguments.command is None:
         parser.print_help()
         return 2
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console gets what it can show, and a file of CSV everything
+        is_data = getattr(arguments, "format", "table") != "table" and not sys.stdout.isatty()
+        sys.stdout.reconfigure(encoding="utf-8" if is_data else None, errors="backslashreplace")
     try:
         from clop.cli.commands import run
 
@@ -161,6 +170,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except ClopError as error:
         print(f"clop: {error.message(as_flag)}", file=sys.stderr)
+        return 1
+    except MemoryError:
+        print("clop: this needs more memory than is free; give fewer rows or features", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

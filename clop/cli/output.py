@@ -30,7 +30,7 @@ def check_outputs(arguments: Namespace, writes_table: bool) -> None:
         inputs += [file for file in nearby if file.suffix.lower() in _CHALLENGE_FILES]
     outputs = [as_path(given[name]) for name in ("out", "plot") if given.get(name)]
     for path in outputs:
-        if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+        if path.is_file() and any(other.exists() and path.samefile(other) for other in inputs):
             raise ClopValueError(f"{path} is an input of this command; write the result somewhere else")
         if not path.resolve().parent.is_dir():
             raise ClopValueError(f"cannot write {path}: its folder does not exist")

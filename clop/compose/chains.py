@@ -16,6 +16,7 @@ from clop.core.model import Model
 from clop.core.settings import Path, literal
 from clop.core.sharing import positions_by, test_all, train_all
 from clop.core.tags import Tags
+from clop.numerics.arrays import Array
 
 
 def _read_grid(given: Any) -> tuple[tuple[str, tuple[Any, ...]], ...]:
@@ -158,6 +159,11 @@ class chain(Branching):
         if not self._is_plain:
             return super()._stages()
         return [stage for step in self.learned.members for stage in step._stages()]
+
+    def _needs(self, outputs: Array | None) -> Array:
+        for step in reversed(self.learned.members) if self._is_plain else ():
+            outputs = step._needs(outputs)
+        return outputs if outputs is not None and self._is_plain else super()._needs(None)
 
     def _fit_apply(self, d: data) -> tuple[data, Self]:  # type: ignore[override]  # Results, if it holds a list
         if not self._is_plain:

@@ -37,6 +37,9 @@ class Committee(Learner, abstract=True, targets=ANY_TARGET, takes_missing=True, 
     def _votes(self, d: data) -> list[Array]:
         return [outputs.X for outputs in test_all(self.learned.members, d)]
 
+    def _needs(self, outputs: Array | None) -> Array:
+        return np.any([one._needed_inputs for one in self.members()], axis=0)
+
     def _own_weights(self) -> Array:
         """The root mean square of the members' weights."""
         return np.sqrt(np.mean([input_weights(one) ** 2 for one in self.learned.members], axis=0))

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from clop.core.annotated import is_annotated
 from clop.core.columns import Columns
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopTypeError, ClopValueError, Option
+from clop.core.matching import Needed
 from clop.core.matrix_input import is_frame
 from clop.core.tags import Tags
 from clop.core.target import TARGET_WORDS, TASKS
@@ -52,17 +54,26 @@ def _require_usable_target(d: data, tags: Tags, who: str) -> None:
     raise ClopValueError(f"{who} needs {words}, but the data has {TARGET_WORDS[kind]}. ", *hint)
 
 
-def as_examples(given: Any, expected: Columns, who: str) -> data:
-    """New examples for a trained model: data, a bare frame or matrix, or a single row of one."""
+def as_examples(given: Any, expected: Columns, who: str, needed: Needed) -> data:
+    """New examples in a trained model's columns, from data, a bare frame or matrix, or a single row of one."""
+    return _as_data(given, expected, who, needed).like(expected, who, needed)
+
+
+def _as_data(given: Any, expected: Columns, who: str, needed: Needed) -> data:
     if isinstance(given, data):
         return given
     if hasattr(given, "to_frame") and not is_frame(given):  # a pandas Series
         given = given.to_frame() if expected.width == 1 else given.to_frame().T.infer_objects()
     if is_frame(given):
-        wanted = set(expected.labels() if expected.keys is None else expected.keys)
-        known = [name for name in given.columns if str(name) in wanted]
-        has_others = len(given.columns) > len(known) == expected.width  # such as the labels
-        return data(given[known] if has_others else given)
+        names = np.array(expected.labels() if expected.keys is None else expected.keys, dtype=object)
+        present = {str(name).casefold() for name in given.columns}
+        wanted = {name.casefold() for name in names}
+        wanted = wanted if wanted <= present else {name.casefold() for name in names[needed()]}
+        known = [name for name in dict.fromkeys(given.columns) if str(name).casefold() in wanted]
+        has_others = known and wanted <= present and len(known) < len(given.columns)  # such as the labels
+        return data(given[known] if has_others else given, categorical=False)
+    if is_annotated(given):
+        return data(given)
     if not (sparse.issparse(given) or isinstance(given, np.ndarray | list | tuple)):
         return require_data(given, who)
     if isinstance(given, list | tuple) and any(isinstance(item, data) for item in given):

@@ -1,14 +1,13 @@
-"""What a data set knows about its features, and how test data is lined up with training data."""
+"""What a data set knows about its features."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopIndexError, ClopValueError, brief, suggestion
-from clop.numerics.arrays import Array, Matrix, dense, take_columns
+from clop.core.errors import ClopIndexError, ClopValueError, suggestion
+from clop.numerics.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +18,7 @@ class Columns:
     levels: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     origin: Array | None = None  # each column's number before any filter, where one has acted
     numbers: Array | None = None  # the labels 0, 1, 2, ... of a frame that had no others; they count only in matching
+    first_index: int | None = None  # the index of the first, in the LIBSVM file that they came from
     dtypes: Array | None = (
         None  # of the frame that they came from, for an estimator that is to get that frame; not saved
     )
@@ -69,48 +69,3 @@ class Columns:
             else:
                 raise ClopIndexError(f"{who}: feature {item} is not among the {self.width} given, counted from 0")
         return np.array(found, dtype=np.intp)
-
-
-def conform(X: Matrix, given: Columns, expected: Columns, who: str) -> Matrix:
-    """X with the expected order of columns and the expected codes for its categories."""
-    found, wanted = given.keys, expected.keys
-    are_names = given.names is not None and expected.names is not None
-    are_labelled = found is not None and wanted is not None and (are_names or set(found) == set(wanted))
-    if are_labelled and not np.array_equal(found, wanted):
-        order = _order_by_name(found.tolist(), wanted.tolist(), who)
-        X, given = take_columns(X, order), given.take(order)
-    if given.width != expected.width:
-        raise ClopValueError(f"{who}: expected {expected.width} columns, but this data has {given.width}")
-    recode = [j for j in {*given.levels, *expected.levels} if given.levels.get(j) != expected.levels.get(j)]
-    if recode:
-        X = dense(X).copy()
-    for j in recode:
-        ours, theirs, known = expected.levels.get(j), given.levels.get(j), ~np.isnan(X[:, j])
-        if not known.any():
-            continue
-        if ours is None or theirs is None:
-            kinds = ("numbers", "text") if ours is None else ("text", "numbers")
-            name = expected.labels(np.array([j]))[0]
-            raise ClopValueError(f"{who}: expected {kinds[0]} in column {name!r}, but this data has {kinds[1]} there")
-        # A category that training never saw is as good as unknown.
-        code = {level: float(i) for i, level in enumerate(ours)}
-        X[known, j] = np.array([code.get(level, np.nan) for level in theirs])[X[known, j].astype(np.intp)]
-    return X
-
-
-def _order_by_name(given: list[str], expected: list[str], who: str) -> Array:
-    position = {name: j for j, name in enumerate(given)}
-    absent = [name for name in expected if name not in position]
-    wanted = set(expected)
-    extra = [name for name in given if name not in wanted]
-    if absent:
-        raise ClopValueError(f"{who}: this data lacks the columns {brief(absent)}.{suggestion(absent[0], extra)}")
-    if extra:
-        raise ClopValueError(f"{who}: this data has the unexpected columns {brief(extra)}; drop them")
-    repeated = [name for names in (given, expected) for name, times in Counter(names).items() if times > 1]
-    if repeated:
-        raise ClopValueError(
-            f"{who}: the columns differ in order or number, and cannot be matched by name because "
-            f"{repeated[0]!r} occurs more than once; give them in the same order"
-        )
-    return np.array([position[name] for name in expected], dtype=np.intp)

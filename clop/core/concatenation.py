@@ -38,6 +38,8 @@ def _joint_rows(parts: list[Rows]) -> Rows:
     for name in PER_ROW:
         arrays, what = [getattr(part, name) for part in parts], "labels" if name == "Y" else name
         absent = [array is None for array in arrays]
+        if name == "annotations" and (any(absent) or len({array.dtype for array in arrays}) > 1):
+            continue
         if any(absent) and not all(absent) and name != "sample_names":
             raise ClopValueError(f"concat: part {absent.index(True)} has no {what}, but another part has")
         if not any(absent):

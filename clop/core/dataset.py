@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from clop.core.columns import Columns, conform
+from clop.core.annotated import is_annotated, looked_up, matrix_of
+from clop.core.columns import Columns
 from clop.core.display import data_html
 from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief
 from clop.core.learned import Later
+from clop.core.matching import Needed, conform
 from clop.core.matrix_input import is_mapped, read_matrix
-from clop.core.row_input import index_of, read_rows, require_same_index
+from clop.core.row_input import as_records, index_of, read_rows, require_same_index
 from clop.core.rows import Rows
 from clop.core.target import Target
 from clop.core.values import Values
@@ -36,7 +38,8 @@ class data:
 
     X is an array, a list of rows, any SciPy sparse matrix or a data frame (whose names are kept, and whose text
     columns become categories). NaN marks a missing value. X is copied, unless it is memory-mapped. Whatever comes
-    with a pandas index must be in the same order.
+    with a pandas index must be in the same order. If X is an AnnData, Y, groups and covariates may name its
+    annotations.
 
     Y holds any labels. The positive class is the last in sorted order unless `positive` names it. `task`
     ('classification' or 'regression') says what numeric labels are. Without it, a model that ends in a classifier or a
@@ -69,6 +72,13 @@ class data:
         positive: Any = None,
         task: str | None = None,
     ) -> None:
+        annotations = None
+        if is_annotated(X):
+            covariates = [covariates] if isinstance(covariates, str) else covariates
+            Y, groups, covariates = (looked_up(X, given) for given in (Y, groups, covariates))
+            annotations, (X, features) = X.obs, matrix_of(X)
+            feature_names = features.index if feature_names is None else feature_names
+            sample_names = annotations.index.to_series() if sample_names is None else sample_names
         per_row = {"Y": Y, "sample_names": sample_names, "groups": groups, "covariates": covariates}
         each_covariate = (
             {f"the covariate {k!r}": v for k, v in covariates.items()} if isinstance(covariates, Mapping) else {}
@@ -82,6 +92,8 @@ class data:
             per_row["sample_names"] = list(map(str, X.index))
         matrix, columns = read_matrix(X, feature_names, categorical)
         rows = read_rows(matrix.shape[0], per_row, task, positive)
+        if annotations is not None:
+            rows = replace(rows, annotations=as_records({str(name): own for name, own in annotations.items()}))
         self.__dict__.update(values=Values(matrix), rows=rows, columns=columns)
         _ = self.has_missing  # refuses infinite values now rather than at training
 
@@ -121,6 +133,13 @@ class data:
         import pandas as pd
 
         return None if self.rows.covariates is None else pd.DataFrame(self.rows.covariates, self.sample_names)
+
+    @property
+    def annotations(self) -> "DataFrame | None":
+        """What its file, or its AnnData, says about each example."""
+        import pandas as pd
+
+        return None if self.rows.annotations is None else pd.DataFrame(self.rows.annotations, self.sample_names)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -173,11 +192,11 @@ class data:
         X = self.X
         return Later(lambda: make(X)) if not is_mapped(X) else make(X)
 
-    def like(self, expected: Columns, who: str) -> "data":
+    def like(self, expected: Columns, who: str, needed: Needed | None = None) -> "data":
         """This data with its columns matched to those that a model was trained on."""
         if self.columns is expected:
             return self
-        X = conform(self.X, self.columns, expected, who)
+        X = conform(self.X, self.columns, expected, who, needed)
         return self.derive(X, expected, complete=X is self.X and not self.has_missing)
 
     def __getitem__(self, key: Any) -> "data":

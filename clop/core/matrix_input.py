@@ -11,6 +11,7 @@ from clop.core.errors import ClopTypeError, ClopValueError, Option, brief
 from clop.numerics.arrays import Array, Matrix
 
 Levels = dict[int, tuple[str, ...] | None]
+_FEW_CODES = 10
 
 
 def is_frame(X: Any) -> bool:
@@ -24,7 +25,7 @@ def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, C
     if is_frame(X):
         if feature_names is None and not numbered:
             feature_names = X.columns
-        X, levels = _from_frame(X)
+        X, levels = from_frame(X)
     elif sparse.issparse(X):
         X = _from_sparse(X)
     else:
@@ -39,9 +40,26 @@ def read_matrix(X: Any, feature_names: Any, categorical: Any) -> tuple[Matrix, C
     columns = Columns(
         X.shape[1], names, levels, numbers=np.arange(X.shape[1]) if numbered and names is None else None, dtypes=dtypes
     )
-    for j in _declared(categorical, columns):
-        levels.setdefault(int(j), None)
+    declared = _declared(categorical, columns).tolist()
+    if dtypes is not None and categorical is not False:
+        for j in (j for j in levels.keys() - declared if dtypes[j] != "category"):
+            _require_no_measurements(levels[j] or (), X.shape[0], columns.labels(np.array([j]))[0])
+    for j in declared:
+        levels.setdefault(j, None)
     return X, columns
+
+
+def _require_no_measurements(words: tuple[str, ...], rows: int, name: str) -> None:
+    """Numbers that hardly repeat are no categories, though a stray word has made them text."""
+    import pandas as pd
+
+    is_number = pd.to_numeric(pd.Series(words, dtype=object), errors="coerce").notna().to_numpy()
+    if 2 * is_number.sum() > max(len(words), rows, _FEW_CODES):
+        others = "" if is_number.all() else f", and also {brief(words[is_number.argmin()])}"
+        raise ClopValueError(
+            f"data: column {name!r} holds many different numbers as text{others}; convert it with pandas.to_numeric, "
+            "or make it a pandas category"
+        )
 
 
 def _declared(categorical: Any, columns: Columns) -> Array:
@@ -89,8 +107,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
         return (X.view() if is_mapped(X) else X.astype(np.float64, order="C")), {}
     import pandas as pd
 
-    frame = pd.DataFrame(np.array(given, dtype=object)).infer_objects()
-    X, levels = _from_frame(frame)
+    X, levels = from_frame(pd.DataFrame(np.array(given, dtype=object)).infer_objects(), has_types=False)
     if levels and not text_is_declared:
         j = min(levels)
         raise ClopValueError(
@@ -107,7 +124,8 @@ def is_mapped(array: Any) -> bool:
     return isinstance(array, mmap.mmap)
 
 
-def _from_frame(frame: Any) -> tuple[Matrix, Levels]:
+def from_frame(frame: Any, has_types: bool = True) -> tuple[Matrix, Levels]:
+    """If it `has_types`, a column of text holds categories, even if they are written as digits."""
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
@@ -129,12 +147,13 @@ def _from_frame(frame: Any) -> tuple[Matrix, Levels]:
         values = column[known].astype(object)
         numbers = pd.to_numeric(values, errors="coerce")
         declared = isinstance(column.dtype, pd.CategoricalDtype)
+        is_text = has_types and pd.api.types.infer_dtype(values) == "string"
         X[:, j] = np.nan
-        if numbers.notna().all():
+        if numbers.notna().all() and not is_text and not (declared and (numbers.astype(float).abs() >= 2**53).any()):
             X[known, j] = numbers.to_numpy(dtype=np.float64)
             if declared:
                 levels[j] = None
-        elif not declared and numbers.notna().mean() > 0.5:
+        elif not (declared or is_text) and numbers.notna().mean() > 0.5:
             raise ClopValueError(
                 f"data: column {name!r} is mostly numbers but also holds {brief(values[numbers.isna()].iloc[0])}; "
                 "mend that cell, or make the column a pandas category"

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
 
 from clop.core import admission, registry
 from clop.core.columns import Columns
@@ -91,7 +93,7 @@ class Model(Settings, abstract=True):
     def test(self, d: Any) -> data:
         """The outputs of this trained object on new data."""
         with self._reporting():
-            examples = admission.as_examples(d, self.inputs, self.name).like(self.inputs, self.name)
+            examples = self._examples(d)
             return self.apply(admission.readable(examples, self.tags, self.name))
 
     @_on_class_too
@@ -159,6 +161,19 @@ class Model(Settings, abstract=True):
     def _stages(self) -> Sequence["Model"]:
         """The plain trained objects that data passes through, in order."""
         return [self]
+
+    def _examples(self, d: Any) -> data:
+        return admission.as_examples(d, self.inputs, self.name, lambda: self._needed_inputs)
+
+    @cached_property
+    def _needed_inputs(self) -> Array:
+        """The mask of the columns on which its outputs depend."""
+        return self._needs(None)
+
+    def _needs(self, outputs: Array | None) -> Array:
+        """The same for these outputs, or for all."""
+        is_one_to_one = self.tags.acts_by_column and outputs is not None
+        return np.asarray(outputs) if is_one_to_one else np.ones(self.inputs.width, dtype=bool)
 
     def _weights(self) -> Array:
         """One score or weight per input feature."""

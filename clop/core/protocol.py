@@ -5,7 +5,6 @@ from typing import Any, Protocol, TypeVar, overload
 
 import numpy as np
 
-from clop.core.admission import as_examples
 from clop.core.capabilities import HasOwnProbabilities, HasProbabilities
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
@@ -60,7 +59,7 @@ def predict_proba(trained: Model, d: Any) -> Array:
     if outputs.decides.kind == "real":
         raise ClopValueError(f"predict_proba: {trained.name} is not a classifier")
     if isinstance(final, HasOwnProbabilities):
-        examples = as_examples(d, trained.inputs, trained.name).like(trained.inputs, trained.name)
+        examples = trained._examples(d)
         for stage in trained._stages()[:-1]:
             examples = stage.test(examples)
         return final._probabilities_of(examples.like(final.inputs, final.name))

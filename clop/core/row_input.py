@@ -60,6 +60,15 @@ def _read_covariates(given: Any, count: int) -> Array | None:
     return read_only(records) if columns else None
 
 
+def as_records(columns: Mapping[str, Any]) -> Array | None:
+    arrays = {name: np.asarray(own) for name, own in columns.items() if name and np.ndim(own) == 1}
+    if not arrays:
+        return None
+    return read_only(
+        np.asarray(np.rec.fromarrays(list(arrays.values()), [(n, own.dtype) for n, own in arrays.items()]))
+    )
+
+
 def _as_plain(column: Any, is_category: bool) -> Any:
     """Intervals and other objects that are categories, as text; dates as days."""
     values = np.asarray(column, dtype=object) if is_category or np.asarray(column).dtype.kind in "OM" else None
@@ -100,7 +109,7 @@ def _named_columns(given: Any) -> list[tuple[str, Any]]:
 
 def index_of(given: Any) -> Any:
     """The index of a pandas object, or None."""
-    return given.index if hasattr(given, "reindex") else None
+    return getattr(given, "index", None) if hasattr(given, "reindex") else None
 
 
 def require_same_index(indexes: Mapping[str, Any]) -> None:

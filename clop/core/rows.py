@@ -25,6 +25,7 @@ class Rows:
     sample_names: Array | None = field(default=None, metadata=_PER_ROW)
     groups: Array | None = field(default=None, metadata=_PER_ROW)
     covariates: Array | None = field(default=None, metadata=_PER_ROW)  # records of numbers and of text
+    annotations: Array | None = field(default=None, metadata=_PER_ROW)  # records that nothing uses unless it is named
 
     def take(self, index: Array) -> "Rows":
         """A subset keeps its parent's target, so that its labels keep their codes."""

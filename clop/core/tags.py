@@ -32,6 +32,7 @@ class Tags(NamedTuple):
     predicts: bool = False  # its outputs are decisions, not features
     cross_validates: bool = False  # its outputs are folds, so nothing can follow it
     keeps_columns: bool = True  # each output column is still one input feature
+    acts_by_column: bool = False  # and depends on no other
     fills_missing: bool = False
     training_outputs_differ: bool = False  # from what `test` gives on the training data
     follows_row_order: bool = False  # by its definition, as the perceptron does

@@ -189,3 +189,6 @@ class gridsel(Composite, Folded, predicts=True):
 
     def _stages(self) -> Sequence[Model]:
         return self.learned.best._stages()
+
+    def _needs(self, outputs: Array | None) -> Array:
+        return self.learned.best._needs(outputs)

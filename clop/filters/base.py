@@ -227,6 +227,11 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
             kept = kept[best_first(self._sort_key[kept])]
         return read_only(kept)
 
+    def _needs(self, outputs: Array | None) -> Array:
+        needed = np.zeros(self.inputs.width, dtype=bool)
+        needed[self._kept if outputs is None else self._kept[outputs]] = True
+        return needed
+
     def _selection(self) -> Array:
         return self._kept
 

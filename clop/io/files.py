@@ -1,19 +1,25 @@
 """Writing a file whole or not at all, and the limits on what a file may declare."""
 
+import errno
 import os
+import shutil
+import stat
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from clop.core.errors import ClopTypeError, ClopValueError, Option, brief
+from clop.numerics.arrays import NumericalError
 
 MAX_WIDTH = 50_000_000  # features, declared or implied by an index
 MAX_UNPACKED_BYTES = 16 << 30
 MAX_PACKING_RATIO = 200  # for what unpacks to more than _ALWAYS_UNPACKED
 _ALWAYS_UNPACKED = 256 << 20
+_FIRST_BYTES = 1 << 14
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zip": "zipfile"}
 
 
@@ -25,13 +31,27 @@ def as_path(path: Any) -> Path:
 
 @contextmanager
 def atomically(path: Any) -> Iterator[Path]:
-    """Yields a temporary path beside the real one, which it replaces only if the block ends well."""
-    target = as_path(path).resolve()
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    """Yields a temporary path beside the real one, which it replaces only if the block ends well.
+
+    A file keeps its permissions. A pipe or a device is written to, once all is ready, and never replaced.
+    """
+    given = as_path(path)
+    is_stream = given.exists() and not given.is_file() and not given.is_dir()
+    target = given if is_stream else given.resolve()
+    draft = (Path(tempfile.gettempdir()) if is_stream else target.parent) / f".{uuid.uuid4().hex}{target.suffix}"
     try:
+        if target.is_file() and not os.access(target, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)  # private, until it has the old permissions
         yield draft
         with draft.open("rb+") as written:
+            if is_stream:
+                with target.open("wb") as stream:
+                    shutil.copyfileobj(written, stream)
+                return
             os.fsync(written.fileno())
+        if target.is_file():
+            _give_permissions(target.stat(), draft)
         draft.replace(target)
     except OSError as error:
         cause = "its folder does not exist" if not target.parent.is_dir() else error.strerror or error
@@ -39,6 +59,14 @@ def atomically(path: Any) -> Iterator[Path]:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def _give_permissions(old: os.stat_result, draft: Path) -> None:
+    for owner in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(PermissionError):  # only root may give a file away
+            os.chown(draft, *owner)
+    is_same_group = draft.stat().st_gid == old.st_gid
+    draft.chmod(stat.S_IMODE(old.st_mode) & ~(0 if is_same_group else stat.S_IRWXG))
 
 
 @contextmanager
@@ -50,7 +78,12 @@ def reading(path: Any, encoding: str = "UTF-8") -> Iterator[None]:
         mend = "save it as UTF-8 or name its encoding, as in ", Option("encoding", "cp1252")
         raise ClopValueError(f"{path} is not {encoding} text; ", *mend) from None
     except (OSError, EOFError) as error:
-        raise ClopValueError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+        where = getattr(error, "filename", None) or path
+        raise ClopValueError(f"cannot read {where}: {getattr(error, 'strerror', None) or error}") from None
+    except NumericalError as error:
+        raise ClopValueError(str(error)) from None
+    except MemoryError:
+        raise ClopValueError(f"{path} does not fit in the free memory; give fewer rows or columns") from None
 
 
 def check_width(width: float, where: Any) -> None:
@@ -72,6 +105,20 @@ def check_unpacked_size(archive: Any, where: Any) -> None:
 def format_suffix(path: Path) -> str:
     """The ending that names the format, past any compression."""
     return (Path(path.stem) if path.suffix.lower() in _COMPRESSED else path).suffix.lower()
+
+
+def first_bytes(path: Path) -> bytes:
+    """Unpacked, if the file is compressed. A pipe has none to spare."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        start = file.read(_FIRST_BYTES)
+    suffix = path.suffix.lower()
+    is_octave = suffix == ".mat" and start.startswith(b"\x1f\x8b")  # which compresses without saying so
+    if (module := "gzip" if is_octave else _COMPRESSED.get(suffix)) not in (None, "zipfile"):
+        with suppress(Exception), import_module(module or "").open(path) as packed:  # `read_text` will complain
+            return packed.read(_FIRST_BYTES)
+    return b"" if module else start
 
 
 def zip_members(path: Path) -> list[str]:

@@ -75,7 +75,14 @@ class _Writer:
             X = sparse.csr_array(value)
             return {"sparse": self.encode([X.data, X.indices, X.indptr, X.shape])}
         if isinstance(value, Columns):
-            fields = [value.width, value.names, list(value.levels.items()), value.origin, value.numbers]
+            fields = [
+                value.width,
+                value.names,
+                list(value.levels.items()),
+                value.origin,
+                value.numbers,
+                value.first_index,
+            ]
             return {"columns": self.encode(fields)}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
             return {"mapping": self._each(value)}
@@ -152,7 +159,7 @@ class _Reader:
             case "columns":
                 width, names, levels, *rest = self.decode(content)
                 check_width(width, "it")
-                return Columns(width, names, dict(levels), *rest)
+                return Columns(width, names, dict(levels), *rest[:3])
             case "mapping":
                 return self._each(content)
             case "object":

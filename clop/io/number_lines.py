@@ -47,8 +47,8 @@ def dense_rows(lines: list[str], width: int, path: Path) -> Array:
     return X
 
 
-def sparse_rows(lines: list[str], width: int | None, path: Path, paired: bool) -> Matrix:
-    """Without a width, it is the largest index, and indices count from 0 if 0 occurs."""
+def sparse_rows(lines: list[str], width: int | None, path: Path, paired: bool, first: int = 1) -> Matrix:
+    """The indices count from `first`. Without a width, the largest is the last."""
     counts = [len(line.split()) for line in lines]
     if paired:
         for number, (line, count) in enumerate(zip(lines, counts, strict=True), 1):
@@ -64,14 +64,13 @@ def sparse_rows(lines: list[str], width: int | None, path: Path, paired: bool) -
         raise ClopValueError(f"{path}: an index:value pair is incomplete; is it truncated?")
     indices, values = (numbers[::2], numbers[1::2]) if paired else (numbers, np.ones(len(numbers)))
     if width is None:
-        indices = indices + (indices == 0).any()
-        check_width(largest := np.nan_to_num(indices).max(initial=1), path)
-        width = int(largest)
-    wrong = ~((indices >= 1) & (indices <= width) & (indices == np.floor(indices)))
+        check_width(largest := np.nan_to_num(indices).max(initial=first), path)
+        width = int(largest) + 1 - first
+    wrong = ~((indices >= first) & (indices < width + first) & (indices == np.floor(indices)))
     if wrong.any():
-        number = int(np.searchsorted(starts, np.argmax(wrong), side="right"))
-        raise ClopValueError(f"{path}, line {number}: the index {indices[wrong][0]} is not in 1..{width}")
-    X = sparse.csr_array((values, indices.astype(np.int32) - 1, starts), shape=(len(lines), width))
+        number, last = int(np.searchsorted(starts, np.argmax(wrong), side="right")), width + first - 1
+        raise ClopValueError(f"{path}, line {number}: the index {indices[wrong][0]} is not in {first}..{last}")
+    X = sparse.csr_array((values, indices.astype(np.int32) - first, starts), shape=(len(lines), width))
     if not X.has_canonical_format:
         X.sum_duplicates()
         if (repeated := np.diff(X.indptr) != counts).any():

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from clop.core.capabilities import UsesFewFeatures
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import number
@@ -76,6 +77,10 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
 
     def members(self) -> Any:
         return self.learned.per_class if self.is_trained and "per_class" in self.learned else super().members()
+
+    def _needs(self, outputs: Array | None) -> Array:
+        used, every = self._features_used() if isinstance(self, UsesFewFeatures) else None, np.arange(self.inputs.width)
+        return every >= 0 if used is None else np.isin(every, used)
 
     def _weights(self) -> Array:
         """For one model per class, the root of the summed squares of their weights."""

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from clop.core.columns import Columns
 from clop.core.dataset import data
@@ -22,6 +24,12 @@ class Transform(Model, abstract=True, needs_labels=False):
 
     def apply(self, d: data) -> data:
         return self._numeric(d, self.transform(d.X))
+
+    def _needs_when_spread(self, outputs: Array | None, spread: Array, widths: Any) -> Array:
+        """For one that replaces those columns, where they stand, by so many each."""
+        every = np.ones(self.inputs.width, dtype=np.intp)
+        every[spread] = widths
+        return every > 0 if outputs is None else np.logical_or.reduceat(outputs, np.cumsum(every) - every)
 
     def _numeric(self, d: data, X: Matrix, gram: Callable[[], Array] | None = None) -> data:
         """The outputs for a transformed matrix, whose columns are no longer categories."""

@@ -10,13 +10,13 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, Numbers, balance_field, choice, count, seed_field, several
 from clop.core.tags import Tags
-from clop.numerics.arrays import column_blocks, stored, with_values
+from clop.numerics.arrays import Array, column_blocks, stored, with_values
 from clop.numerics.indicators import categories_of, with_indicators
 from clop.numerics.moments import column_moments
 from clop.preprocessing.base import Transform
 
 
-class impute(Transform, fills_missing=True, takes_missing=True, takes_categories=True):
+class impute(Transform, acts_by_column=True, fills_missing=True, takes_missing=True, takes_categories=True):
     """Replaces missing values by the training mean or median; a category by the most frequent one.
 
     A feature with no known training value is filled with 0. The values used are `fill`.
@@ -66,8 +66,13 @@ class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_column
         flat = np.array([name for own in names for name in own], dtype=object)
         return d.derive(X, Columns(len(flat), flat))
 
+    def _needs(self, outputs: Array | None) -> Array:
+        return self._needs_when_spread(outputs, self.inputs.categorical, list(map(len, self.learned.categories)))
 
-class subsample(Transform, takes_missing=True, takes_categories=True, training_outputs_differ=True):
+
+class subsample(
+    Transform, acts_by_column=True, takes_missing=True, takes_categories=True, training_outputs_differ=True
+):
     """Passes on only some of the training examples, and all test examples. The rows that it took are `idx`."""
 
     _numbers_go_to = "rows"

@@ -15,21 +15,21 @@ def signed_log(values: Array) -> Array:
     return np.copysign(np.log1p(np.abs(values)), values)
 
 
-class take_sqrt(Transform, takes_missing=True):
+class take_sqrt(Transform, acts_by_column=True, takes_missing=True):
     """The square root of each value; a negative value keeps its sign."""
 
     def transform(self, X: Matrix) -> Matrix:
         return with_values(X, np.copysign(np.sqrt(np.abs(stored(X))), stored(X)))
 
 
-class take_log(Transform, takes_missing=True):
+class take_log(Transform, acts_by_column=True, takes_missing=True):
     """log(1 + x) of each value; a negative value gives -log(1 - x)."""
 
     def transform(self, X: Matrix) -> Matrix:
         return with_values(X, signed_log(stored(X)))
 
 
-class binarize(Transform, takes_missing=True):
+class binarize(Transform, acts_by_column=True, takes_missing=True):
     """1 where a value is above the threshold, else 0."""
 
     threshold: float = number(0, "the largest value that becomes 0", 0)
@@ -42,7 +42,7 @@ class binarize(Transform, takes_missing=True):
         return X
 
 
-class tfidf(Transform):
+class tfidf(Transform, acts_by_column=True):
     """Weights each word's counts by 1 + log((1 + m) / (1 + examples that have it)); follow it with normalize."""
 
     def fit(self, d: data) -> dict[str, Any]:

@@ -51,7 +51,7 @@ class normalize(Transform):
         return self._numeric(d, scale_rows(X, factors), given and (lambda: given() * factors * factors[:, None]))
 
 
-class standardize(Transform, takes_missing=True):
+class standardize(Transform, acts_by_column=True, takes_missing=True):
     """Gives each feature mean 0 and deviation 1 on the training data.
 
     The deviation divides by the count, and is taken as 1 for a constant feature. Once trained it has `mu` and `sigma`.
@@ -71,7 +71,7 @@ class standardize(Transform, takes_missing=True):
         return X
 
 
-class shift_n_scale(Transform, takes_missing=True):
+class shift_n_scale(Transform, acts_by_column=True, takes_missing=True):
     """(X - offset) / factor, with one offset and one factor for the whole matrix.
 
     By default the training data ends in [0, 1]; the values used are `chosen_offset` and `chosen_factor`. `take_log`

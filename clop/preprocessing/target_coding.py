@@ -72,6 +72,9 @@ class code_categorical(
             values[:, i] = learned.codes[i][positions]
         return self._outputs(d, values)
 
+    def _needs(self, outputs: Array | None) -> Array:
+        return self._needs_when_spread(outputs, self.learned.coded, len(self.learned.mean))
+
     def _features_to_code(self, d: data) -> Array:
         every = np.arange(d.columns.width)
         chosen = np.isin(every, d.columns.find(self.cate_idx, self.name)) if self.cate_idx else d.columns.categorical

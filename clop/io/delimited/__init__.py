@@ -1,0 +1,1 @@
+"""Tables that declare nothing: delimited text and spreadsheets."""

@@ -1,0 +1,76 @@
+"""The quick way to read cells that are plain numbers. It gives what `Words.numbers` would, or leaves them to that."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from clop.io.delimited.cells import Cells, holds
+from clop.io.spelling import MISSING_NUMBER, shows_decimal_comma
+from clop.numerics.arrays import Array, blocks, require_memory
+from clop.numerics.threads import spread
+
+_BLOCK_CELLS = 1 << 16
+_COMMAS_LOOKED_AT = 10_000
+_HAS_A_WORD = r"^[^a-zA-Z]*[a-df-mo-zA-DF-MO-Z]"  # any letter that begins neither an exponent nor NA
+
+
+def with_decimal_mark(cells: Cells, columns: list[int], given: str | None) -> Cells:
+    """One cell that can only be a decimal comma settles it for all these columns."""
+    if given or not columns or not holds(cells.flat, b","):
+        return replace(cells, decimal=given)
+    block = cells.block(columns)
+    with_commas = block.filter(pc.match_substring(block, ","))
+    numeric = with_commas.filter(pc.match_substring_regex(with_commas, r"^[^a-df-zA-DF-Z]*$")).unique()
+    is_comma = any(shows_decimal_comma(word.strip()) for word in numeric[:_COMMAS_LOOKED_AT].to_pylist())
+    return replace(cells, decimal="," if is_comma else None)
+
+
+def plain_numbers(cells: Cells, columns: list[int]) -> tuple[Array, Array]:
+    """[column, row], and which columns those numbers are right for. Codes such as 007 are not plain."""
+    require_memory(2 * len(cells) * len(columns), f"{cells.path}", "Give fewer rows or columns.")
+    X, is_plain = np.empty((len(columns), len(cells))), np.zeros(len(columns), dtype=bool)
+    is_wordy = pc.match_substring_regex(cells.take([-1]).block(columns), _HAS_A_WORD).to_numpy(zero_copy_only=False)
+    hopeful, chosen = np.flatnonzero(~is_wordy), np.array(columns, dtype=np.int64)
+
+    def read(some: Array) -> None:
+        block = cells.block(chosen[some])
+        if (numbers := _cast(block, cells.decimal)) is not None:
+            X[some] = numbers.reshape(len(some), -1)
+            is_plain[some] = ~_hold_codes(block, numbers.reshape(len(some), -1))
+        elif len(some) > 1:
+            read(some[: len(some) // 2])
+            read(some[len(some) // 2 :])
+
+    spread(read, [hopeful[part] for part in blocks(len(hopeful), len(cells), _BLOCK_CELLS)], 30 * X.size)
+    return X, is_plain
+
+
+def _cast(block: pa.Array, decimal: str | None) -> Array | None:
+    if decimal == ",":
+        if pc.any(pc.match_substring(block, ".")).as_py():
+            return None
+        block = pc.replace_substring(block, ",", ".")
+    try:
+        block[:64].cast(pa.float64())  # each failure is slow, so a column of them should fail early
+        return block.cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        block = pc.ascii_trim_whitespace(block)
+        block = pc.if_else(pc.is_in(block, pa.array(MISSING_NUMBER, block.type)), None, block)
+    try:
+        return block.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _hold_codes(block: pa.Array, numbers: Array) -> Array:
+    """Whole columns with a leading zero or too many digits, and those that are all missing, as Na may not be."""
+    if not (numbers[:, 0] % 1 > 0).all():
+        are_whole = ~(numbers > np.floor(numbers)).any(axis=1)
+        if are_whole.any():
+            text = pc.ascii_trim_whitespace(block)
+            is_padded = np.array(pc.starts_with(text, "0")) & (pc.binary_length(text).to_numpy() > 1)
+            is_code = (is_padded | (np.abs(numbers.ravel()) >= 1e15)) & np.array(pc.ascii_is_decimal(text))
+            return are_whole & (is_code.reshape(numbers.shape).any(axis=1) | np.isnan(numbers).all(axis=1))
+    return np.zeros(len(numbers), dtype=bool)

@@ -1,0 +1,168 @@
+"""From cells to examples, which stand in the rows or in the columns."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from clop.core.errors import ClopValueError, Option, with_options
+from clop.core.matrix_input import Levels
+from clop.io.contents import Contents, find, find_one
+from clop.io.delimited.cells import Cells
+from clop.io.delimited.layout import with_names
+from clop.io.delimited.numbers import plain_numbers, with_decimal_mark
+from clop.io.identifiers import is_called_like_an_identifier
+from clop.io.request import Key, Request
+from clop.io.spelling import is_date, is_number, plain
+from clop.io.words import Annotation, Words, complete_rows
+from clop.numerics.arrays import Array
+
+
+def read_table(cells: Cells, request: Request) -> Contents:
+    in_rows = request.features_in != "rows"
+    keys = (request.index, *request.drop, *request.roles * in_rows)
+    expected = [key for key in keys if isinstance(key, str)]
+    if in_rows and (needed := _needed_names(request)) and needed <= {*map(plain, cells.row(0))}:
+        expected += needed
+    cells = with_names(cells, request.header, expected)
+    _require_no_dates_among(cells.names or [], cells, lambda j: f"{cells.path}, column {j + 1}")
+    return _examples_in_rows(cells, request) if in_rows else _examples_in_columns(cells, request)
+
+
+def _examples_in_rows(cells: Cells, request: Request) -> Contents:
+    roles = {key: cells.one(key) for key in (*request.roles, request.index_key) if key is not None}
+    taken, declared = {*roles.values(), *cells.find(request.drop)}, cells.find(request.categorical)
+    if request.target is not None:  # first, since a row of notes or totals has no label
+        labels = [("label", cells.column(roles[request.target]))]
+        cells = cells.take(complete_rows(labels, len(cells), request.drop_incomplete))
+    columns = [j for j in cells.filled_columns() if j not in taken]
+    as_numbers: Collection[int] = ()
+    if request.model is not None:
+        columns, as_words, as_numbers = _as_the_model_has_them(cells, columns, request)
+        declared |= as_words
+    cells = with_decimal_mark(cells, [j for j in columns if j not in declared], request.decimal)
+    X, levels = typed(cells, columns, declared, as_numbers, reads_codes=request.index is not False)
+    annotations: dict[Key, Annotation] = {key: cells.column(j) for key, j in roles.items()}
+    return Contents(
+        cells.path,
+        X,
+        cells.names and [cells.names[j] for j in columns],
+        levels=levels,
+        annotations={key: own.as_category() if roles[key] in declared else own for key, own in annotations.items()},
+        texts=[place for place in levels if columns[place] not in declared or request.model is not None],
+        declares_roles=False,
+        is_arranged=True,
+        cell=lambda row, place: cells.place(row, columns[place]),
+        keys=list(map(cells.key, columns)),
+    )
+
+
+def typed(
+    cells: Cells, columns: list[int], as_words: Collection[int], as_numbers: Collection[int], reads_codes: bool = True
+) -> tuple[Array, Levels]:
+    """[row, column], and the categories. The other columns are numbers if their cells are."""
+    (X, is_plain), levels = plain_numbers(cells, columns), Levels()
+    for place in np.flatnonzero(~is_plain | np.isin(columns, list(as_words))).tolist():
+        words, j = cells.column(columns[place]), columns[place]
+        stays_text = j in as_words or (j not in as_numbers and reads_codes and _may_be_names(words, place))
+        if (numbers := None if stays_text else words.numbers(surely=j in as_numbers)) is None:
+            X[place], levels[place] = words.categories()
+        else:
+            X[place] = numbers
+    return X.T, levels
+
+
+def _may_be_names(words: Words, place: int) -> bool:
+    is_calendar = place == 0 and len(words.known) == len(words.codes) > 2 and all(map(is_date, words.known))
+    is_telling = isinstance(words.name, str) and is_called_like_an_identifier(words.name)
+    return words.are_codes or is_calendar or (is_telling and not all(map(is_number, words.known)))
+
+
+def _needed_names(request: Request) -> set[str]:
+    model = request.model
+    return set() if model is None else {*map(plain, model.inputs.labels(np.flatnonzero(model._needed_inputs)))}
+
+
+def _as_the_model_has_them(cells: Cells, columns: list[int], request: Request) -> tuple[list[int], set[int], set[int]]:
+    """The columns to read, and which of them are words and which numbers. Others may only name the examples."""
+    expected, needed = request.model.inputs, _needed_names(request)  # type: ignore[union-attr]
+    worded = [j for j, levels in expected.levels.items() if levels is not None]
+    if cells.names and (expected.names is not None or needed <= {*map(plain, cells.names)}):
+        names, every = {j: plain(cells.names[j]) for j in columns}, {*map(plain, expected.labels())}
+        features, text = (
+            [j for j in columns if names[j] in needed],
+            {*map(plain, expected.labels(np.array(worded, int)))},
+        )
+        others = [j for j in columns if names[j] not in every]
+        others = [j for j in others if j == columns[0] or is_called_like_an_identifier(names[j])]
+        words = {j for j in features if names[j] in text}
+        if not features:  # so that the model can say what it lacks
+            others = columns
+    elif len(columns) - expected.width in (0, 1):
+        features, others = columns[-expected.width :], columns[: -expected.width]
+        words = {features[j] for j in worded}
+    else:
+        return columns, set(), set()
+    return sorted([*features, *others]), words | {*others}, {*features} - words
+
+
+def _examples_in_columns(cells: Cells, request: Request) -> Contents:
+    """Each row is a feature, named in the `index` column. The roles name rows."""
+    dropped = cells.find(request.drop)
+    columns = [j for j in cells.filled_columns() if j not in dropped]
+    index = None if request.index_key is None else cells.one(request.index_key)
+    if request.index is None and columns and (cells.names or not all(map(is_number, cells.column(columns[0]).known))):
+        index = columns[0]
+    columns, names = [j for j in columns if j != index], None if index is None else cells.column(index).written
+    if names is not None:
+        _require_no_dates_among(names.tolist(), cells, lambda row: cells.place(row, index or 0))
+    roles = {key: find_one(key, names, len(cells), cells.path, "row") for key in request.roles}
+    declared = {row for key in request.categorical for row in find(key, names, len(cells), cells.path, "row")}
+    annotations = {
+        key: replace(cells.across(row, columns, key), is_category=row in declared) for key, row in roles.items()
+    }
+    if request.target is not None:
+        complete = complete_rows([("label", annotations[request.target])], len(columns), request.drop_incomplete)
+        columns, annotations = [columns[i] for i in complete], {k: own.take(complete) for k, own in annotations.items()}
+    rows = np.delete(np.arange(len(cells)), list(roles.values()))
+    numeric = np.array([row not in declared for row in rows.tolist()], dtype=bool)
+    X, levels = np.empty((len(columns), len(rows))), Levels()
+    if numeric.any():
+        X[:, numeric] = samples_of(cells.take(rows[numeric]), columns, request.decimal, index)
+    for place in np.flatnonzero(~numeric).tolist():
+        X[:, place], levels[place] = cells.across(rows[place], columns, place).categories()
+    return Contents(
+        cells.path,
+        X,
+        None if names is None else names[rows],
+        cells.names and [cells.names[j] for j in columns],
+        levels,
+        dict(annotations),
+        is_arranged=True,
+        descriptions={},
+        cell=lambda example, place: cells.place(rows[place], columns[example]),
+    )
+
+
+def samples_of(cells: Cells, columns: list[int], decimal: str | None = None, index: int | None = None) -> Array:
+    """[example, feature], from a column of numbers for each example."""
+    cells = with_decimal_mark(cells, columns, decimal)
+    (X, is_plain), wordy = plain_numbers(cells, columns), []
+    for place in np.flatnonzero(~is_plain).tolist():
+        if (numbers := cells.column(columns[place]).numbers()) is None:
+            wordy.append(cells.key(columns[place]))
+        else:
+            X[place] = numbers
+    if wordy:
+        options = Option("drop", list(dict.fromkeys(wordy))[:8]), Option("index")
+        advice = with_options("say {}, or {} for the one with the features' names", *options)
+        now = "" if index is None else f" (now {cells.key(index)!r})"
+        raise ClopValueError(f"{cells.path}: some columns hold words, so they are not examples; ", *advice, now)
+    return X
+
+
+def _require_no_dates_among(names: Sequence[str], cells: Cells, place: Callable[[int], str]) -> None:
+    dates = [i for i, name in enumerate(names) if is_date(name)] if cells.is_sheet else []
+    if 0 < 2 * len(dates) < len(names):
+        mishap = f"the spreadsheet has turned a name (such as MARCH1) into the date {names[dates[0]]}"
+        raise ClopValueError(f"{place(dates[0])}: {mishap}; mend it")

@@ -1,0 +1,47 @@
+"""What the user asked of `load_data`."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from clop.core.model import Model
+from clop.io.files import read_text
+
+Key = str | int  # a column's name, or its position
+
+
+@dataclass(frozen=True)
+class Request:
+    """`load_data` describes the options. Roles that a file of labels fills are left out."""
+
+    path: Path
+    target: Key | None = None
+    groups: Key | None = None
+    covariates: tuple[Key, ...] = ()
+    index: Key | bool | None = None
+    drop: tuple[Key, ...] = ()
+    categorical: tuple[Key, ...] = ()
+    drop_incomplete: bool = False
+    model: Model | None = None
+    features_in: str | None = None
+    header: bool | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    layer: str | None = None
+    width: int | None = None
+    first_index: int | None = None
+
+    @cached_property
+    def text(self) -> str:
+        return read_text(self.path, self.encoding)
+
+    @property
+    def roles(self) -> list[Key]:
+        """The columns that every example needs a value of."""
+        return [key for key in (self.target, self.groups, *self.covariates) if key is not None]
+
+    @property
+    def index_key(self) -> Key | None:
+        return None if isinstance(self.index, bool) else self.index
