@@ -36,7 +36,7 @@ def main():
             (frame.to_excel if ending == "xlsx" else frame.to_csv)(path, index=False)
             read = (lambda: pd.read_excel(path, engine="calamine")) if ending == "xlsx" else (lambda: pd.read_csv(path))
             agree = lambda ours, theirs: same_sum(ours, theirs.iloc[:, :-1].to_numpy())
-            race(ending, f"{rows:,} x {width:,}", "pandas", lambda: load_data(path, "state"), read, agree, NEARLY)
+            race(ending, f"{rows:,} x {width:,}", "pandas", lambda: load_data(path, "state"), read, agree, 1)
         for name in ("ALLAML.mat", "PCMAC.mat"):
             race(
                 "mat",

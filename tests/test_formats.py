@@ -263,3 +263,17 @@ def test_the_published_studies_equal_an_independent_reading(real_data):
     species = read("HMP2_taxonomy.tsv", sep="\t")
     same(d, species[species.index.isin(known.index)])
     assert d.covariates["age"].to_dict() == known["age"].to_dict()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: "Trial 7\n\n" + text.replace("\nmeta", "\n\t\t\t\t\n \nmeta"),
+        lambda text: text.replace("\t", ";").replace("state", '"state"'),
+        lambda text: text.replace("\n", "\t\n"),
+    ],
+)
+def test_an_orange_table_however_it_was_saved(load, change):
+    assert_study(load(change(FILES["t.tab"]), name="t.txt"))
+    assert load("u\tv\nc\td\n\n1\t2\n2\t3\n", name="t.tab").columns.levels == {1: ("2", "3")}
+    assert load("u,v\nc,d\nc,c\nd,c\n", header=True).shape == (3, 2)

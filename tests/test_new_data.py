@@ -16,6 +16,7 @@ from clop.cli.main import main
 
 X, y = planted(60, 12, shift=2)
 FRAME = pd.DataFrame(X).add_prefix("g").assign(ward=pd.Categorical(np.resize(list("abc"), 60)))
+TRAINING = ["train", "all.csv", "--target", "state", "--categorical", "code", "--out", "m.clop"]
 PANELS = [
     chain([one_hot, impute, standardize, s2n("f_max=3"), normalize, svc]),
     chain([code_categorical, take_log, lasso("shrinkage=20")]),
@@ -65,9 +66,7 @@ def predicted(tmp_path, monkeypatch, capsys):
 def test_any_rows_of_the_training_file_can_be_predicted(predicted, codes):
     frame = FRAME.iloc[:, :2].assign(code=np.resize(codes, 60), state=np.array(["1", "2b"])[y])
     frame.to_csv("all.csv", index=False)
-    assert (
-        main("train all.csv --target state --categorical code --out m.clop --model chain([one_hot,svc])".split()) == 0
-    )
+    assert main([*TRAINING, "--model", "chain([one_hot, svc])"]) == 0
     every = predicted("all.csv")
     for rows in ([0], [1], [0, 1], [0, 1, 2], list(range(0, 60, len(codes)))):
         frame.iloc[rows].to_csv("some.csv", index=False)

@@ -85,7 +85,8 @@ def as_days(moments: Any) -> Array:
     """Since 1970."""
     import pandas as pd
 
-    return np.asarray((pd.to_datetime(moments, utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
+    epoch = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds would not reach beyond 2262
+    return np.asarray((pd.to_datetime(moments, utc=True) - epoch) / np.timedelta64(1, "D"), float)
 
 
 def _named_columns(given: Any) -> list[tuple[str, Any]]:

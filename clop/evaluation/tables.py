@@ -10,9 +10,12 @@ from clop.core.errors import ClopValueError
 from clop.core.model import Model
 from clop.core.outputs import Results
 from clop.evaluation.losses import Folds, default_loss, fold_values, get_mean
+from clop.numerics.arrays import require_memory
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_CELLS_PER_FEATURE = 30  # with its name, and the copies that sorting makes
 
 
 def get_table(trained: Model) -> "DataFrame":
@@ -25,6 +28,11 @@ def get_table(trained: Model) -> "DataFrame":
     selector, seen = last_selector(trained)
     if selector is None:
         raise ClopValueError(f"get_table: {trained.name} holds no filter; a learner's weights are get_w(trained)")
+    with trained._reporting():
+        way_out = "get_fidx gives the kept ones alone."
+        require_memory(
+            _CELLS_PER_FEATURE * trained.inputs.width, f"a table of {trained.inputs.width:,} features", way_out
+        )
     width, ranked = trained.inputs.width, seen[selector.ranking]
     rank = np.full(width, np.nan)
     rank[ranked] = np.arange(1, len(ranked) + 1)

@@ -1,13 +1,14 @@
 """Columns that name or count the examples. As features they would let a learner look the labels up."""
 
 import re
+from typing import cast
 
 import numpy as np
 
 from clop.core.errors import ClopValueError, Option, with_options
 from clop.io.contents import Contents
-from clop.io.spelling import plain
-from clop.io.words import FEW_LEVELS
+from clop.io.spelling import bare, plain
+from clop.io.words import FEW_LEVELS, Words
 from clop.numerics.arrays import Array, dense
 
 _IDENTIFIER = re.compile(
@@ -30,7 +31,10 @@ def find_index(contents: Contents, features: Array, is_named: bool, is_strict: b
     counters = _counters(contents.X) if is_strict else set()
     suspects = sorted({*contents.texts, *(telling | counters) - contents.levels.keys()})
     for j in np.intersect1d(suspects, features).astype(int).tolist():
-        values, is_text = dense(contents.X[:, [j]])[:, 0], j in contents.texts
+        is_text = j in contents.texts
+        if is_text and len(contents.levels[j] or ()) < rows:
+            continue
+        values = dense(contents.X[:, [j]])[:, 0]
         if not is_text and (values != np.round(values)).any():
             continue
         are_distinct = len(np.unique(values)) == rows and not np.isnan(values).any()
@@ -66,4 +70,5 @@ def require_sound_categories(contents: Contents, features: Array) -> None:
             options = Option("drop", [key]), Option("groups", key), Option("categorical", [key])
             advice = with_options("say {}, {} or {}", *options)
             raise ClopValueError(f"{contents.place(0, j)}: it holds {count} different words or codes; ", *advice)
-        contents.column(j).require_distinct_spellings()  # type: ignore[union-attr]
+        if len({*map(bare, contents.levels[j] or ())}) < count:
+            cast(Words, contents.column(j)).require_distinct_spellings()

@@ -22,7 +22,7 @@ _DECIMAL_COMMA = re.compile(
     r"[+\-\u2212]?(0?,\d+|\d{4,},\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][+-]?\d+|\d{1,3}(\.\d{3})+,\d+)"
 )
 _ENGLISH_THOUSANDS = re.compile(r"[+-]?\d{1,3}((,\d{3})+\.\d+|(,\d{3}){2,})")
-_CODE = re.compile(r"0\d+|-?\d{16,}")  # a float would lose its zeros, or its last digits
+CODE = r"0\d+|\d{16,}"  # a float would lose its zeros, or its last digits
 
 _TIME = r"([ T]+\d\d?:\d\d(:\d\d(\.\d+)?)? ?([AP]M|Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -44,12 +44,17 @@ def plain(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
 
 
+def bare(word: str) -> str:
+    """Without case or any spaces."""
+    return plain(word).replace(" ", "")
+
+
 def is_number(word: str) -> bool:
     return _NUMBER.fullmatch(word) is not None and not (word.count(".") == 2 and is_date(word))
 
 
 def is_code(word: str) -> bool:
-    return _CODE.fullmatch(word) is not None
+    return re.fullmatch(CODE, word) is not None
 
 
 def is_date(word: str) -> bool:

@@ -120,7 +120,7 @@ class Words:
     def require_distinct_spellings(self) -> None:
         seen: dict[str, str] = {}
         for word in () if self.is_category or self.is_text else self.known:
-            if (twin := seen.setdefault(spelling.plain(word).replace(" ", ""), word)) != word:
+            if (twin := seen.setdefault(spelling.bare(word), word)) != word:
                 rare, usual = sorted((word, twin), key=self.written.tolist().count)
                 raise self.fault(
                     rare, f"and {usual!r} differ only by case or spaces; spell them alike, or clearly apart"

@@ -21,6 +21,7 @@ from clop.io.spelling import tidy
 from clop.io.words import Words
 from clop.numerics.arrays import Array
 
+_MANY_WORDS, _UNTIDY = 200, r"[^!-&(-~]"  # `tidy` changes no word of ASCII without blanks or single quotes
 _BLOCK_BYTES = 1 << 20
 _BLOCK_ROWS = 200  # at least, since each block costs an array per column
 
@@ -61,8 +62,11 @@ class Cells:
 
     def column(self, j: int) -> Words:
         encoded = self.block([j]).dictionary_encode()
-        words = Words.of(self.key(j), map(tidy, encoded.dictionary.to_pylist()), lambda row: self.place(row, j))
-        return replace(words, codes=words.codes[encoded.indices.to_numpy()], decimal=self.decimal)
+        codes, distinct = encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+        if len(distinct) < _MANY_WORDS or pc.any(pc.match_substring_regex(encoded.dictionary, _UNTIDY)).as_py():
+            tidied = Words.of(j, map(tidy, distinct), str)
+            codes, distinct = tidied.codes[codes], tidied.distinct
+        return Words(self.key(j), codes, distinct, lambda row: self.place(row, j), self.decimal)
 
     def across(self, row: int, columns: list[int], name: Key) -> Words:
         return Words.of(name, self.row(row, columns), lambda i: self.place(row, columns[i]))
@@ -112,6 +116,7 @@ def split(path: Path, text: str, separator: str, width: int, first_line: int = 1
                 yield first_line - 1 + line, row
 
     block_size = min(max(_BLOCK_BYTES, 8 * _BLOCK_ROWS * width), 1 << 30)
+    kind = pa.string() if len(raw) < 1 << 30 else pa.large_string()
     parsing = {"delimiter": separator, "newlines_in_values": is_quoted}
     parsing["invalid_row_handler"] = lambda row: "error" if row.text.strip(f"{separator} \t\n") else "skip"
     try:
@@ -119,7 +124,7 @@ def split(path: Path, text: str, separator: str, width: int, first_line: int = 1
             pa.py_buffer(raw),
             pyarrow.csv.ReadOptions(column_names=names, block_size=block_size),
             pyarrow.csv.ParseOptions(**parsing),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, kind), check_utf8=False),
         )
     except pa.ArrowInvalid:
         for line, row in lines(fits=False):
@@ -157,10 +162,11 @@ def holds(cells: pa.Array, character: bytes) -> bool:
 
 
 def _require_no_swallowed_rows(cells: Cells, separator: str) -> None:
-    """A cell may have several lines, but not a row's worth of separators too."""
+    """A cell may have several lines, but not a row's worth of separators for each."""
     for place in np.flatnonzero(pc.match_substring(cells.flat, "\n")).tolist():
         cell = cells.flat[place].as_py().strip("\n")
-        if "\n" in cell and cell.count(separator) >= cells.width - 1:
+        breaks = sum(map(bool, cell.split("\n")[1:]))
+        if breaks and cell.count(separator) == breaks * (cells.width - 1):
             j, row = divmod(place, len(cells))
             raise ClopValueError(
                 f"{cells.place(row, j)}: a stray quote makes the next rows part of this cell; remove it"

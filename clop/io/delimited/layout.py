@@ -18,18 +18,26 @@ _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less like
 _LOOKED_AT = 100  # columns at each end; a wide table shows its nature there
 
 
-def cells_of_text(path: Path, text: str, separator: str | None) -> Cells:
-    if separator is not None and (len(separator) != 1 or separator in '"\r\n' or not separator.isascii()):
-        raise ClopValueError("load_data: ", Option("sep", separator), " must be one plain character")
+def sniffed(text: str, separator: str | None = None) -> tuple[str, int, Head]:
+    """The separator, the table's width, and its first rows."""
     start = _first_lines(text)
     heads = {one: _head(start, one) for one in separator or [one for one in _SEPARATORS if one in start]}
     fitting = [one for one in heads if _agreement(heads[one], one)]
     separator = separator or max(fitting, key=lambda one: _agreement(heads[one], one), default=",")
     if not (head := heads.get(separator) or _head(start, separator)):
+        return separator, 0, head
+    width = _usual_width(head)[0]
+    return separator, width, head[title_count(head, width) :]
+
+
+def cells_of_text(path: Path, text: str, separator: str | None) -> Cells:
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n' or not separator.isascii()):
+        raise ClopValueError("load_data: ", Option("sep", separator), " must be one plain character")
+    separator, width, head = sniffed(text, separator)
+    if not head:
         raise ClopValueError(f"{path} is empty")
-    width = Counter(len(row) for _, row in reversed(head)).most_common(1)[0][0]
-    (line, first), *below = head[title_count(head, width) :]
-    text = _without_padding(text.split("\n", line - 1)[-1], separator)
+    (line, first), *below = head
+    text = from_line(text, line, separator)
     if len(first) == width - 1 and below:
         # Either the rows end with a separator, or the header leaves out the column of row names, as R writes it.
         is_trailing = not any(row[-1] for _, row in below)
@@ -37,6 +45,15 @@ def cells_of_text(path: Path, text: str, separator: str | None) -> Cells:
     elif len(first) > width and not any(first[width:]):
         text = re.sub(rf"( *{re.escape(separator)}){{{len(first) - width}}} *\n", "\n", text, count=1)
     return split(path, text, separator, width, line)
+
+
+def from_line(text: str, line: int, separator: str) -> str:
+    return _without_padding(text if line == 1 else "".join(text.split("\n", line - 1)[line - 1 :]), separator)
+
+
+def _usual_width(head: Head) -> tuple[int, int]:
+    """And how many rows have it. Of equally usual ones, that of the later row."""
+    return Counter(len(row) for _, row in reversed(head)).most_common(1)[0] if head else (0, 0)
 
 
 def _first_lines(text: str) -> str:
@@ -62,8 +79,8 @@ def _head(start: str, separator: str) -> Head:
 
 def _agreement(head: Head, separator: str) -> float:
     """How many rows have the usual number of cells, if it is over one. Blanks are a last resort, but for numbers."""
-    width, times = Counter(len(row) for _, row in reversed(head)).most_common(1)[0] if head else (0, 0)
-    are_numbers = bool(head) and all(is_number(cell) and cell[-1] != "," for cell in head[-1][1])
+    width, times = _usual_width(head)
+    are_numbers = separator == " " and bool(head) and all(is_number(cell) and cell[-1] != "," for cell in head[-1][1])
     return (width > 1) * times * (0.01 if separator == " " and not are_numbers else 1)
 
 

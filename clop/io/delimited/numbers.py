@@ -7,12 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clop.io.delimited.cells import Cells, holds
-from clop.io.spelling import MISSING_NUMBER, shows_decimal_comma
+from clop.io.spelling import CODE, MISSING_NUMBER, shows_decimal_comma
 from clop.numerics.arrays import Array, blocks, require_memory
 from clop.numerics.threads import spread
 
 _BLOCK_CELLS = 1 << 16
-_COMMAS_LOOKED_AT = 10_000
+_COMMAS_LOOKED_AT = 200  # in each block
+_LEAST_OF_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 16)])
 _HAS_A_WORD = r"^[^a-zA-Z]*[a-df-mo-zA-DF-MO-Z]"  # any letter that begins neither an exponent nor NA
 
 
@@ -20,11 +21,12 @@ def with_decimal_mark(cells: Cells, columns: list[int], given: str | None) -> Ce
     """One cell that can only be a decimal comma settles it for all these columns."""
     if given or not columns or not holds(cells.flat, b","):
         return replace(cells, decimal=given)
-    block = cells.block(columns)
-    with_commas = block.filter(pc.match_substring(block, ","))
-    numeric = with_commas.filter(pc.match_substring_regex(with_commas, r"^[^a-df-zA-DF-Z]*$")).unique()
-    is_comma = any(shows_decimal_comma(word.strip()) for word in numeric[:_COMMAS_LOOKED_AT].to_pylist())
-    return replace(cells, decimal="," if is_comma else None)
+    for rows in blocks(len(cells), len(columns), _BLOCK_CELLS):
+        block = cells.take(rows).block(columns)
+        with_commas = block.filter(pc.match_substring(block, ",")).unique()
+        if any(shows_decimal_comma(word.strip()) for word in with_commas[:_COMMAS_LOOKED_AT].to_pylist()):
+            return replace(cells, decimal=",")
+    return cells
 
 
 def plain_numbers(cells: Cells, columns: list[int]) -> tuple[Array, Array]:
@@ -66,11 +68,15 @@ def _cast(block: pa.Array, decimal: str | None) -> Array | None:
 
 def _hold_codes(block: pa.Array, numbers: Array) -> Array:
     """Whole columns with a leading zero or too many digits, and those that are all missing, as Na may not be."""
-    if not (numbers[:, 0] % 1 > 0).all():
+    if not (numbers[:, 0] > np.floor(numbers[:, 0])).all():
         are_whole = ~(numbers > np.floor(numbers)).any(axis=1)
         if are_whole.any():
-            text = pc.ascii_trim_whitespace(block)
-            is_padded = np.array(pc.starts_with(text, "0")) & (pc.binary_length(text).to_numpy() > 1)
-            is_code = (is_padded | (np.abs(numbers.ravel()) >= 1e15)) & np.array(pc.ascii_is_decimal(text))
-            return are_whole & (is_code.reshape(numbers.shape).any(axis=1) | np.isnan(numbers).all(axis=1))
+            # Only a number that is written with more characters than its value needs can have a leading zero.
+            flat, lengths = numbers.ravel(), pc.binary_length(block).to_numpy()
+            suspects = np.flatnonzero(
+                (flat >= 0) & ((flat < _LEAST_OF_LENGTH.take(lengths, mode="clip")) | (flat >= 1e15))
+            )
+            is_code = pc.match_substring_regex(block.take(suspects), rf"^\s*({CODE})\s*$")
+            has_code = np.isin(np.arange(len(numbers)), suspects[np.array(is_code)] // numbers.shape[1])
+            return are_whole & (has_code | np.isnan(numbers).all(axis=1))
     return np.zeros(len(numbers), dtype=bool)

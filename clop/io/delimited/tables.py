@@ -12,9 +12,9 @@ from clop.io.delimited.cells import Cells
 from clop.io.delimited.layout import with_names
 from clop.io.delimited.numbers import plain_numbers, with_decimal_mark
 from clop.io.identifiers import is_called_like_an_identifier
-from clop.io.request import Key, Request
+from clop.io.request import Request
 from clop.io.spelling import is_date, is_number, plain
-from clop.io.words import Annotation, Words, complete_rows
+from clop.io.words import FEW_LEVELS, Annotation, Numbers, Words, complete_rows
 from clop.numerics.arrays import Array
 
 
@@ -33,7 +33,7 @@ def _examples_in_rows(cells: Cells, request: Request) -> Contents:
     roles = {key: cells.one(key) for key in (*request.roles, request.index_key) if key is not None}
     taken, declared = {*roles.values(), *cells.find(request.drop)}, cells.find(request.categorical)
     if request.target is not None:  # first, since a row of notes or totals has no label
-        labels = [("label", cells.column(roles[request.target]))]
+        labels = [("label", _amounts_or_words(cells, roles[request.target]))]
         cells = cells.take(complete_rows(labels, len(cells), request.drop_incomplete))
     columns = [j for j in cells.filled_columns() if j not in taken]
     as_numbers: Collection[int] = ()
@@ -42,7 +42,8 @@ def _examples_in_rows(cells: Cells, request: Request) -> Contents:
         declared |= as_words
     cells = with_decimal_mark(cells, [j for j in columns if j not in declared], request.decimal)
     X, levels = typed(cells, columns, declared, as_numbers, reads_codes=request.index is not False)
-    annotations: dict[Key, Annotation] = {key: cells.column(j) for key, j in roles.items()}
+    codes = {*declared, *(roles[key] for key in (request.groups, request.index_key) if key is not None)}
+    annotations = {key: cells.column(j) if j in codes else _amounts_or_words(cells, j) for key, j in roles.items()}
     return Contents(
         cells.path,
         X,
@@ -57,14 +58,29 @@ def _examples_in_rows(cells: Cells, request: Request) -> Contents:
     )
 
 
+def _amounts_or_words(cells: Cells, j: int) -> Annotation:
+    """Fractions that hardly repeat are surely no codes, and are read the quick way."""
+    (values,), (is_plain,) = plain_numbers(cells, [j])
+    if (
+        is_plain
+        and (values > np.floor(values)).any()
+        and not np.isinf(values).any()
+        and 2 * len(np.unique(values)) > len(values) > 2 * FEW_LEVELS
+    ):
+        return Numbers(cells.key(j), values, lambda row: cells.place(row, j))
+    return cells.column(j)
+
+
 def typed(
     cells: Cells, columns: list[int], as_words: Collection[int], as_numbers: Collection[int], reads_codes: bool = True
 ) -> tuple[Array, Levels]:
     """[row, column], and the categories. The other columns are numbers if their cells are."""
     (X, is_plain), levels = plain_numbers(cells, columns), Levels()
+    has_names = any(map(is_called_like_an_identifier, cells.names or ())) if not is_plain[:1].all() else False
+    first = None if has_names else 0  # the column whose dates may name the examples
     for place in np.flatnonzero(~is_plain | np.isin(columns, list(as_words))).tolist():
         words, j = cells.column(columns[place]), columns[place]
-        stays_text = j in as_words or (j not in as_numbers and reads_codes and _may_be_names(words, place))
+        stays_text = j in as_words or (j not in as_numbers and reads_codes and _may_be_names(words, place == first))
         if (numbers := None if stays_text else words.numbers(surely=j in as_numbers)) is None:
             X[place], levels[place] = words.categories()
         else:
@@ -72,8 +88,8 @@ def typed(
     return X.T, levels
 
 
-def _may_be_names(words: Words, place: int) -> bool:
-    is_calendar = place == 0 and len(words.known) == len(words.codes) > 2 and all(map(is_date, words.known))
+def _may_be_names(words: Words, is_first: bool) -> bool:
+    is_calendar = is_first and len(words.known) == len(words.codes) > 2 and all(map(is_date, words.known))
     is_telling = isinstance(words.name, str) and is_called_like_an_identifier(words.name)
     return words.are_codes or is_calendar or (is_telling and not all(map(is_number, words.known)))
 

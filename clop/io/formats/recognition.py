@@ -78,7 +78,7 @@ _ANNDATA = Format("an AnnData file", frames.read_h5ad, ("layer",))
 _ARRAYS = Format("a file of arrays", arrays.read, (), None)
 _ARFF = Format("an ARFF file", arff.read, ("encoding",))
 _LIBSVM = Format("a LIBSVM file", libsvm.read, ("encoding", "width", "first_index"), has_one_target=True)
-_ORANGE = Format("an Orange table", orange.read, ("encoding",))
+_ORANGE = Format("an Orange table", orange.read, ("encoding", "sep"))
 _GCT = Format("a GCT file", gct.read, ("encoding",), "rows")
 _SERIES = Format("a GEO series matrix", geo.read_series_matrix, ("encoding",), "rows")
 _SOFT = Format("a GEO SOFT file", geo.read_soft, ("encoding",), "rows")
@@ -113,7 +113,7 @@ def format_of(request: Request) -> Format:
         refuse_if_known(path, start)
     if found:
         return found
-    return _LIBSVM if libsvm.looks_like(request.text) else _ORANGE if orange.looks_like(request.text) else _TEXT
+    return _LIBSVM if libsvm.looks_like(request.text) else _ORANGE if orange.looks_like(request) else _TEXT
 
 
 def annotation_columns(request: Request, expected_names: list[str]) -> tuple[list[str] | None, list[Annotation]]:
