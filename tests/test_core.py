@@ -162,8 +162,8 @@ def test_names_and_scores_through_a_chain():
     np.testing.assert_allclose(get_pval(trained)[first], get_pval(fitted(Ttest, X, y))[first])
     np.testing.assert_allclose(get_fdr(trained)[:3], get_fdr(fitted(Ttest, X, y))[:3])  # still out of 12
     assert np.array_equal(test(trained, data(frame.iloc[:, ::-1])).X, test(trained, data(X)).X)
-    with pytest.raises(ClopError, match=r"lacks the columns \['g3'\].*'G3'"):
-        test(trained, data(frame.rename(columns={"g3": "G3"})))
+    with pytest.raises(ClopError, match=r"lacks the columns \['g2'\].*'g2 '"):
+        test(trained, data(frame.rename(columns={"g2": "g2 "})))
     with pytest.raises(ClopError, match="not original columns"):
         get_fidx(fitted(chain([pc_extract, s2n]), X, y))
 
