@@ -277,3 +277,24 @@ def test_an_orange_table_however_it_was_saved(load, change):
     assert_study(load(change(FILES["t.tab"]), name="t.txt"))
     assert load("u\tv\nc\td\n\n1\t2\n2\t3\n", name="t.tab").columns.levels == {1: ("2", "3")}
     assert load("u,v\nc,d\nc,c\nd,c\n", header=True).shape == (3, 2)
+
+
+def test_a_plain_table_is_not_taken_for_oranges(load):
+    assert len(load("tissue,kind,class\nleft lung,discrete,no change\n" + "liver,diffuse,worse\n" * 3)) == 4
+    assert load("WBC,D#dimer,mD#b\n1.5,2.5,1\n2,3,0\n").feature_names == ["WBC", "D#dimer", "mD#b"]
+    assert len(load("u\tv\nc\td\na\tb\na\td\nc\tb\n", name="t.tab", header=True)) == 4
+    assert load("a\ty\n\t\n\tclass\n1.5\tp\n2.5\tq\n", name="t.tab").Y.tolist() == ["p", "q"]
+    with pytest.raises(ClopError, match="'mdi' is not one of the declared"):
+        load("a\ty\nc\tlow mid\n\tclass\n1\tlow\n2\tmdi\n", name="t.tab")
+
+
+def test_odd_but_valid_files(load, write, tmp_path):
+    assert load(GCT, name="t.gct", labels=write("t.cls", "4 2 1\n# MUT WT\nwt wt mut mut")).Y[0] == "WT"
+    assert load(GCT.replace("\tA\t", '\t"5 prime\t', 1), name="t.gct").shape == (4, 3)
+    assert_study(load(FILES["family.soft"].replace("!sample_table", "!Sample_table"), "state", name="t.soft"))
+    assert load(arff("{'',a}", "1,''\n2,a\n"), name="t.arff").Y.tolist() == ["", "a"]
+    assert load(arff("date yyyy", "1,1631\n2.5,1970\n"), "x", name="t.arff").X[:, 0].tolist() == [-123_817, 0]
+    pd.DataFrame({"x": [1.5, 2.5], "y": ["0", "1"]}).to_parquet(tmp_path / "t.parquet")
+    assert load_data(tmp_path / "t.parquet", "y").Y.tolist() == ["0", "1"]
+    pd.DataFrame({"x": [1.5, 2.5], "y": ["a", "b"]}).to_parquet(tmp_path / "parts.parquet", partition_cols=["y"])
+    assert load_data(tmp_path / "parts.parquet", "y").Y.tolist() == ["a", "b"]

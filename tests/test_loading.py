@@ -294,3 +294,22 @@ def test_writing_keeps_permissions_and_pipes(tmp_path):
     save_table(table, pipe)
     assert os.read(reader, 99) == b"a\n1\n" and pipe.is_fifo() and len(list(tmp_path.iterdir())) == 2
     os.close(reader)
+
+
+def test_labels_are_joined_by_the_right_column(load, write):
+    table = "id,x,y\n1,0.5,a\n2,2.5,b\n3,1.5,c\n4,0.25,d\n"
+    d = load(table, "y", labels=write("l.csv", '"","id","y"\n"1",4,"d"\n"2",3,"c"\n"3",2,"b"\n"4",1,"a"\n'))
+    assert d.Y.tolist() == list("abcd") and d.feature_names == ["x"]
+    assert load("0.5\n2.5\n1.5\n", labels=write("l.txt", "not sick\nvery sick\nnot sick\n")).Y[1] == "very sick"
+    assert load("0.5\n2.5\n1.5\n", "y", labels=write("l.csv", "y,age\na,30\nb,52\na,41\n")).Y.tolist() == list("aba")
+
+
+def test_no_name_row_or_year_shifts(load):
+    as_r_writes_it = "a\tb\n" + "".join(f"r{i}\t{i * i % 7}.5\t{'1' * (i > 50)}\n" for i in range(60))
+    assert load(as_r_writes_it).feature_names == ["a", "b"]
+    assert len(load(",,,,a\n1.5,2,3,4,b\n2,4.5,1,0,a\n1,2,2,7,b\n", -1)) == 4
+    assert load(table_of(["1970-02", "1970-01"]), "y").X[:2, 1].tolist() == [31, 0]
+    assert load("t,y\n" + "".join(f"{20 * i},{i % 2}\n" for i in range(12)), "y").shape == (12, 1)
+    for dates in (["25/03/45", "25/03/85"], ["24-03-10", "24-03-11"]):
+        with pytest.raises(ClopError, match="years are not clear"):
+            load(table_of(dates), "y")

@@ -95,3 +95,27 @@ def test_a_console_that_lacks_a_letter(tmp_path):
             spelt
             in subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True).stdout
         )
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_libsvm_files_that_count_otherwise_must_say_so(predicted, base):
+    dump_svmlight_file(X, y, "train.svm", zero_based=not base)
+    dump_svmlight_file(X, y, "new.svm", zero_based=bool(base))
+    save_model(trained := train(svc, load_data("train.svm"))[1], "m.clop")
+    with pytest.raises(ClopError, match=f"say first_index={1 - base}"):
+        test(trained, load_data("new.svm"))
+    np.testing.assert_allclose(predicted("new.svm", "--first-index", str(1 - base)), predicted("train.svm"))
+
+
+@pytest.mark.parametrize(("known", "new"), [("1,2,3", "1.0,2.0,3.0"), ("TRUE,FALSE", "True,False"), ("NA,EU", "NA,EU")])
+def test_a_models_categories_are_found_in_another_spelling(load, known, new):
+    rows = "".join(f"{word},{i}\n" for i, word in enumerate(known.split(","))) * 2
+    d = load(f"@relation r\n@attribute k {{{known}}}\n@attribute y {{0,1,2}}\n@data\n{rows}", name="t.arff")
+    trained = train(chain([one_hot, svc]), d)[1]
+    assert predict(trained, load("k\n" + new.replace(",", "\n"), model=trained)).tolist() == d.Y[: len(d) // 2].tolist()
+
+
+def test_a_model_remembers_the_decimal_mark_and_the_order_of_a_date(load):
+    rows = ["x;seen;y", "4,192;06/01/2020;a", "0,5;25/03/2020;b", "3,25;07/01/2020;a", "1,5;26/03/2020;b"]
+    trained = train(chain([standardize, svc]), whole := load("\n".join(rows), "y"))[1]
+    assert np.array_equal(load("\n".join(rows[:2]), model=trained).X, whole.X[:1])

@@ -135,6 +135,10 @@ def train(arguments: Namespace) -> None:
 def predict(arguments: Namespace) -> None:
     trained = clop.load_model(arguments.model)
     d = _load(arguments, model=trained)
+    if d.columns.width > trained.inputs.width and d.columns.names is None:
+        note(f"the model was trained on {trained.inputs.width:,} features; any further ones are ignored")
+    elif (used := int(trained._needed_inputs.sum())) < trained.inputs.width:
+        note(f"the model uses {used:,} of its {trained.inputs.width:,} columns")
     outputs = decisions_of(trained, d)
     table = pd.DataFrame({"sample": d.sample_names or range(len(d)), "predicted": outputs.labels()})
     if outputs.decides.kind == "two":

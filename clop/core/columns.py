@@ -18,7 +18,8 @@ class Columns:
     levels: dict[int, tuple[str, ...] | None] = field(default_factory=dict)
     origin: Array | None = None  # each column's number before any filter, where one has acted
     numbers: Array | None = None  # the labels 0, 1, 2, ... of a frame that had no others; they count only in matching
-    first_index: int | None = None  # the index of the first, in the LIBSVM file that they came from
+    # How their file was written, for reading the next: first_index (LIBSVM), first_index_is_given, decimal, day_first.
+    spelling: dict[str, Any] | None = None
     dtypes: Array | None = (
         None  # of the frame that they came from, for an estimator that is to get that frame; not saved
     )

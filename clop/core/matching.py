@@ -1,5 +1,6 @@
 """How new data is lined up with the columns of the training data."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,9 +10,10 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.columns import Columns
-from clop.core.errors import ClopValueError, Option, brief, suggestion
+from clop.core.errors import ClopValueError, ClopWarning, Option, brief, suggestion
 from clop.numerics.arrays import Array, Matrix, dense, require_memory, take_columns
 
+_MANY_ROWS = 10  # that cannot all be of new categories by chance
 Needed = Callable[[], Array]  # the mask of the columns that a model uses; it is worked out only if it matters
 
 
@@ -40,9 +42,9 @@ def conform(X: Matrix, given: Columns, expected: Columns, who: str, needed: Need
 
 def _order(given: Columns, expected: Columns, who: str, needed: Needed | None) -> Array | None:
     """Where each expected column stands, or -1 for one that may be 0; None if they are matched by position."""
-    if needed and given.first_index is not None and expected.first_index is not None:  # by LIBSVM's indices
-        order = np.arange(expected.width) + expected.first_index - given.first_index
-        is_same = (given.first_index, given.width) == (expected.first_index, expected.width)
+    if needed and all("first_index" in (own.spelling or ()) for own in (given, expected)):
+        order = np.arange(expected.width) - _index_shift(given, expected, who)
+        is_same = given.width == expected.width and not order[0]
         return None if is_same else np.where(order < given.width, order, -1)
     found, wanted = given.keys, expected.keys
     if needed and given.names is not None and expected.names is None and given.width != expected.width:
@@ -52,6 +54,20 @@ def _order(given: Columns, expected: Columns, who: str, needed: Needed | None) -
         return None
     are_names = given.names is not None and expected.names is not None
     return _order_by_name(found.tolist(), wanted.tolist(), who, needed) if are_names or {*found} == {*wanted} else None
+
+
+def _index_shift(given: Columns, expected: Columns, who: str) -> int:
+    """1 if a LIBSVM file was taken to count from 1 only because it has no index 0."""
+    ours, theirs = expected.spelling or {}, given.spelling or {}
+    if ours["first_index"] == theirs["first_index"] or theirs["first_index_is_given"]:
+        return 0
+    if theirs["first_index"] == 1 and given.width < expected.width:
+        return 1
+    raise ClopValueError(
+        f"{who}: the indices of the training file count from {ours['first_index']}, and these seem to count from "
+        f"{theirs['first_index']}; if they do, say ",
+        Option("first_index", theirs["first_index"]),
+    )
 
 
 def _order_by_name(given: list[str], expected: list[str], who: str, needed: Needed | None) -> Array:
@@ -90,6 +106,11 @@ def _taken(X: Matrix, order: Array) -> Matrix:
     return whole
 
 
+def _loosely(word: str) -> str:
+    """TRUE is True, and 3 is the 3.0 that pandas writes beside a gap."""
+    return word.casefold().removesuffix(".0")
+
+
 def _number_of(word: str) -> float:
     with suppress(ValueError):
         return float({"true": 1, "false": 0}.get(word.lower(), word))
@@ -103,7 +124,13 @@ def _recoded(
     ours, name = expected.levels.get(j), expected.labels(np.array([j]))[0]
     if ours is not None and theirs is not None:
         code = {level: float(i) for i, level in enumerate(ours)}
-        return np.array([code.get(level, np.nan) for level in theirs])[values.astype(np.intp)]
+        if is_lenient and len(loose := {_loosely(level): i for level, i in code.items()}) == len(code):
+            code = {level: code.get(level, loose.get(_loosely(level), np.nan)) for level in theirs}
+        recoded = np.array([code.get(level, np.nan) for level in theirs])[values.astype(np.intp)]
+        if is_lenient and len(values) >= _MANY_ROWS and np.isnan(recoded).all():
+            known = f"it has {brief(theirs)}, and the model knows {brief(ours)}"
+            warnings.warn(f"{who}: no category of {name!r} was seen in training: {known}", ClopWarning, stacklevel=2)
+        return recoded
     numbers = np.array([_number_of(word) for word in ours or theirs or ()])
     if is_lenient and ours is None:
         numbers = numbers[values.astype(np.intp)]
@@ -115,5 +142,5 @@ def _recoded(
             code_of = {number: float(i) for i, number in enumerate(numbers.tolist())}
             return np.array([code_of.get(value, np.nan) for value in values.tolist()])
     kinds = ("numbers", "text") if ours is None else ("text", "numbers")
-    mend = ("; read a file with load_data(..., ", Option("model"), "trained)") * is_lenient
+    mend = ["; a file is read as the model needs it by load_data(path, model=trained)"] * is_lenient
     raise ClopValueError(f"{who}: expected {kinds[0]} in column {name!r}, but this data has {kinds[1]} there", *mend)

@@ -29,7 +29,7 @@ def get_table(trained: Model) -> "DataFrame":
     if selector is None:
         raise ClopValueError(f"get_table: {trained.name} holds no filter; a learner's weights are get_w(trained)")
     with trained._reporting():
-        way_out = "get_fidx gives the kept ones alone."
+        way_out = "Drop the empty columns first, or in Python use get_fidx."
         require_memory(
             _CELLS_PER_FEATURE * trained.inputs.width, f"a table of {trained.inputs.width:,} features", way_out
         )

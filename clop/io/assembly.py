@@ -40,7 +40,8 @@ def assembled(
             raise ClopValueError(f"{place}: the value is infinite; write NA if it is missing") from None
         raise ClopValueError(f"{contents.path}: ", *error.args) from None
     annotations = as_records({name: _as_given(own) for name, own in examples.annotations.items()})
-    columns = replace(d.columns, levels=levels, first_index=contents.first_index if is_feature.all() else None)
+    spelling = {name: own for name, own in contents.spelling.items() if is_feature.all() or "index" not in name}
+    columns = replace(d.columns, levels=levels, spelling=spelling or None)
     return d.replaced(data, rows=replace(d.rows, annotations=annotations), columns=columns)
 
 

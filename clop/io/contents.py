@@ -32,7 +32,8 @@ class Contents:
     is_arranged: bool = False  # the reader has applied `drop` and `categorical`
     # With features in rows, the columns that describe them. `index` then chooses their names.
     descriptions: dict[str, Any] | None = None
-    first_index: int | None = None
+    spelling: dict[str, Any] = field(default_factory=dict)  # as `Columns` keeps it
+    declares_text: bool = False  # so that digits in a column of words stay text
     cell: Callable[[int, int], str] | None = None  # where a value of X stands in the file
     keys: Sequence[Key] = ()  # how an option would name each column of X, if not by its name or place there
 
@@ -50,9 +51,13 @@ class Contents:
         if levels is None:
             return Numbers(self.key(j), values, lambda row: self.place(row, j), j in self.levels)
         codes = np.nan_to_num(values, nan=len(levels)).astype(np.intp)
-        words = Words(
-            self.key(j), codes, [*levels, ""], lambda row: self.place(row, j), None, ("",), j not in self.texts
-        )
+        gap = "(missing)" if "" in levels else ""
+        declared: dict[str, Any] = {
+            "missing": (gap,),
+            "is_category": j not in self.texts,
+            "is_text": self.declares_text,
+        }
+        words = Words(self.key(j), codes, [*levels, gap], lambda row: self.place(row, j), **declared)
         return words.take(np.arange(len(codes)))
 
 

@@ -17,6 +17,7 @@ _IDENTIFIER = re.compile(
 )
 _ALSO_A_MEASURE = ("index", "idx")
 _LONG_COUNT = 10  # rows from which 1, 2, 3, ... is surely not a measurement
+_MEAN_STEP = 2, 4  # of a counter with gaps; and of one that is the first column
 _IS_A_FEATURE = Option("index", False)
 
 
@@ -41,7 +42,7 @@ def find_index(contents: Contents, features: Array, is_named: bool, is_strict: b
         is_vague = j in telling and not is_text and plain(names[j]) in _ALSO_A_MEASURE
         if is_vague and not are_distinct:
             continue
-        is_surely_one = j in telling and not (is_vague and (values[0] > 1 or (np.diff(values) < 0).any()))
+        is_surely_one = j in telling and not (is_vague and (np.diff(values) != 1).any())
         if are_distinct and (is_surely_one or (is_text and j == features[0] and rows > 2)) and not is_named:
             index, is_named = j, True
         elif is_strict and (not is_text or (are_distinct and (rows > 4 or j in telling))):
@@ -53,19 +54,24 @@ def find_index(contents: Contents, features: Array, is_named: bool, is_strict: b
 
 
 def _counters(X: Array) -> set[int]:
-    """Columns that only rise or only fall: the first, or one that skips at most half of the numbers."""
+    """Columns that only rise or only fall, in small steps."""
     if X.shape[0] < _LONG_COUNT:
         return set()
     steps = np.diff(dense(X[:_LONG_COUNT]), axis=0)
     suspects = np.flatnonzero((steps >= 1).all(axis=0) | (steps <= -1).all(axis=0))
     steps = np.diff(dense(X[:, suspects]), axis=0) * np.sign(steps[0, suspects])
-    return {*suspects[(steps >= 1).all(axis=0) & ((suspects == 0) | (steps.mean(axis=0) <= 2))].tolist()}
+    return {*suspects[(steps >= 1).all(axis=0) & (steps.mean(axis=0) <= np.where(suspects, *_MEAN_STEP))].tolist()}
+
+
+def is_free_text(contents: Contents, j: int) -> bool:
+    return len(contents.levels.get(j) or ()) > max(FEW_LEVELS, contents.X.shape[0] / 4)
 
 
 def require_sound_categories(contents: Contents, features: Array) -> None:
     """For words that nothing declares to be categories."""
     for j in np.intersect1d(list(contents.texts), features).astype(int).tolist():
-        if (count := len(contents.levels[j] or ())) > max(FEW_LEVELS, contents.X.shape[0] / 4):
+        count = len(contents.levels[j] or ())
+        if is_free_text(contents, j):
             key = contents.key(j)
             options = Option("drop", [key]), Option("groups", key), Option("categorical", [key])
             advice = with_options("say {}, {} or {}", *options)

@@ -12,8 +12,9 @@ from clop.io.contents import Contents, find_one, named
 from clop.io.examples import Examples
 from clop.io.files import format_suffix
 from clop.io.formats.recognition import annotation_columns
+from clop.io.identifiers import is_called_like_an_identifier
 from clop.io.request import Key, Request
-from clop.io.spelling import plain
+from clop.io.spelling import is_number, plain
 from clop.io.words import Annotation
 from clop.numerics.arrays import Array
 
@@ -59,7 +60,8 @@ class LabelFile:
     def joined(self, examples: Examples, contents: Contents) -> Examples:
         """Those that it lists, with what it says of them."""
         request, source, by = self.request, contents.path, None
-        if not self._ids or format_suffix(self.path) == ".cls":
+        has_no_names = examples.names is None and not any(map(self._looks_like_names, self._ids))
+        if not self._ids or has_no_names or format_suffix(self.path) == ".cls":
             order = self._in_order(examples.rows, contents.X.shape[0], source)
         elif examples.names is None:
             mend = "say which column has them, with ", Option("index")
@@ -81,6 +83,11 @@ class LabelFile:
             annotations=examples.annotations | {name: column.take(rows) for name, column in listed},
         )
 
+    def _looks_like_names(self, j: int) -> bool:
+        words = self.columns[j].written.tolist()
+        is_telling = is_called_like_an_identifier(self.names[j] if self.names else words[0])
+        return len({*words}) == len(words) and (is_telling or _counts_the_rows(words) or not is_number(words[-1]))
+
     def _only_other(self, by: int | None) -> Annotation:
         others = [j for j in self._free if j != by]
         if len(others) != 1:
@@ -101,8 +108,13 @@ class LabelFile:
         """The column of names, and each sample's row, or -1."""
         spell = plain if len({*map(plain, samples)}) == len({*samples}) else str
         wanted = list(map(spell, samples))
-        by = max(self._ids, key=lambda j: len({*map(spell, self.columns[j].written)} & {*wanted}))
-        listed = list(map(spell, self.columns[by].written))
+        spelt = {j: list(map(spell, self.columns[j].written)) for j in self._ids}
+        shared = {j: len({*own} & {*wanted}) for j, own in spelt.items()}
+        best = [j for j in spelt if shared[j] == max(shared.values())]
+        best = [j for j in best if not _counts_the_rows(spelt[j])] or best  # as R's and pandas' first column does
+        if shared[best[0]] and any(spelt[j][1:] != spelt[best[0]][1:] for j in best):
+            raise ClopValueError(f"{self.path}: its columns {best} all name the samples of {source}; keep one of them")
+        by, listed = best[0], spelt[best[0]]
         times, row_of = Counter(listed), {name: row for row, name in enumerate(listed)}
         unlisted = [sample for sample, name in zip(samples, wanted, strict=True) if not times[name]]
         for sample in (sample for sample, name in zip(samples, wanted, strict=True) if times[name] > 1):
@@ -116,3 +128,7 @@ class LabelFile:
                 Option("drop_incomplete", True),
             )
         return by, np.array([row_of.get(name, -1) for name in wanted])
+
+
+def _counts_the_rows(words: list[str]) -> bool:
+    return any([str(first + i) for i in range(len(own))] == own for own in (words, words[1:]) for first in (0, 1))

@@ -95,6 +95,7 @@ def _loaded(asked: Request, labels: Any, classes: list[Any], positive: Any, task
     # An example without a label is in none of the chosen classes.
     contents = kind.read(replace(request, drop_incomplete=True) if classes else request)
     roles = Roles(contents, request)
+    roles.leave_out([key for key in label_file.roles if isinstance(key, str)] if label_file else [])
     examples = roles.examples(has_own_labels=label_file is None)
     if label_file:
         examples = label_file.joined(examples, contents)

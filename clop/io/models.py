@@ -81,7 +81,7 @@ class _Writer:
                 list(value.levels.items()),
                 value.origin,
                 value.numbers,
-                value.first_index,
+                value.spelling,
             ]
             return {"columns": self.encode(fields)}
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from clop.core.model import Model
 from clop.io.files import read_text
@@ -41,6 +42,11 @@ class Request:
     def roles(self) -> list[Key]:
         """The columns that every example needs a value of."""
         return [key for key in (self.target, self.groups, *self.covariates) if key is not None]
+
+    @property
+    def spelling(self) -> dict[str, Any]:
+        """How the model's training file was written."""
+        return {} if self.model is None else self.model.inputs.spelling or {}
 
     @property
     def index_key(self) -> Key | None:

@@ -5,7 +5,7 @@ import numpy as np
 from clop.core.errors import ClopValueError, brief, suggestion
 from clop.io.contents import Contents, find, find_one, named
 from clop.io.examples import Examples
-from clop.io.identifiers import find_index, require_sound_categories
+from clop.io.identifiers import find_index, is_free_text, require_sound_categories
 from clop.io.request import Key, Request
 from clop.io.spelling import plain
 from clop.io.words import Annotation
@@ -20,6 +20,11 @@ class Roles:
         self.is_feature[list(contents.aside)] = False
         self.annotations = {contents.key(j): contents.column(j) for j in contents.aside} | contents.annotations
 
+    def leave_out(self, names: list[str]) -> None:
+        """Columns that a file of labels has too. As features they would give the labels away."""
+        for name in filter(self._is_a_column, names):
+            self.is_feature[named(name, self.contents.feature_names)] = False
+
     def examples(self, has_own_labels: bool) -> Examples:
         contents, request = self.contents, self.request
         target = contents.target if request.target is None and has_own_labels else request.target
@@ -27,13 +32,13 @@ class Roles:
         roles = [None if key is None else self._annotation(key) for key in (target, groups)]
         covariates = tuple(map(self._annotation, request.covariates))
         kept = np.arange(contents.X.shape[0]) if contents.is_arranged else self._dropping_and_declaring()
+        rows, names = np.arange(contents.X.shape[0]), self._sample_names()
         # A plain table has no annotations but those that the user named.
         listed = {
             str(key): own
             for key, own in self.annotations.items()
             if key != contents.target and not contents.is_arranged
         }
-        rows, names = np.arange(contents.X.shape[0]), self._sample_names()
         return Examples(
             rows, None if names is None else np.asarray(names), roles[0], roles[1], covariates, listed
         ).take(kept)
@@ -87,6 +92,9 @@ class Roles:
             j = find_index(contents, self._unknown_to_the_model(), names is not None, is_strict)
             if j is not None:
                 names, self.is_feature[j] = contents.column(j).written, False
+        for j in contents.texts if contents.declares_roles and request.model is None else ():
+            if self.is_feature[j] and is_free_text(contents, j):
+                self.annotations[contents.key(j)], self.is_feature[j] = contents.column(j), False
         if is_strict:
             require_sound_categories(contents, np.flatnonzero(self.is_feature))
         return names

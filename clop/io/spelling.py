@@ -28,8 +28,13 @@ _TIME = r"([ T]+\d\d?:\d\d(:\d\d(\.\d+)?)? ?([AP]M|Z|UTC|[+-]\d\d(:?\d\d)?)?)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _EITHER_WAY = re.compile(rf"(\d\d?)(?:[/-]|\.(?=\d\d?\.\d{{4}}|\d\d\.))(\d\d?)[/.-](?:\d{{4}}|\d\d){_TIME}", re.I)
 _ONE_WAY = re.compile(
-    rf"(\d{{4}}[/.-]\d\d?[/.-]\d\d?|(\d\d?\.?[ /-]?{_MONTH}|{_MONTH} \d\d?),?[ /-]?(\d{{4}}|(?<=\D)\d\d)){_TIME}", re.I
+    rf"(\d{{4}}[/.-]\d\d?[/.-]\d\d?|(1[89]|20)\d\d[/-](0[1-9]|1[0-2])|{_MONTH}[ -]\d{{4}}|"
+    rf"(\d\d?\.?[ /-]?{_MONTH}|{_MONTH} \d\d?),?[ /-]?(\d{{4}}|(?<=\D)\d\d)){_TIME}",
+    re.I,
 )
+_SHORT_YEAR = re.compile(rf"(?!\d{{4}})[^:]*[^\d:](\d\d){_TIME}", re.I)
+_LATEST_SHORT_YEAR = 40  # that is surely of this century
+_YEAR_AT_EITHER_END = re.compile(r"\d\d-\d\d-\d\d\b")
 
 
 def tidy(cell: str) -> str:
@@ -82,17 +87,26 @@ def number_of(word: str, decimal: str | None) -> float:
     return float(word.replace(thousands, "").replace(point, "."))
 
 
-def days_of(dates: Sequence[str]) -> Array:
+def shown_day_order(dates: Sequence[str]) -> bool | None:
+    """Whether the day comes before the month, if these show it."""
+    parts = [(int(m[1]), int(m[2]), "." in m[0][:3]) for m in map(_EITHER_WAY.fullmatch, dates) if m]
+    day_first = any(first > 12 or is_dotted for first, _, is_dotted in parts)
+    return None if day_first == any(second > 12 for _, second, _ in parts) else day_first
+
+
+def days_of(dates: Sequence[str], day_first: bool | None = None) -> Array:
     """Days since 1970, of words that are all `is_date`; NaN for one that is not in the calendar."""
     import pandas as pd
 
-    found = list(map(_EITHER_WAY.fullmatch, dates))
-    parts = [(int(match[1]), int(match[2]), "." in match[0][:3]) for match in found if match]
-    day_first = any(first > 12 or is_dotted for first, _, is_dotted in parts)
-    if day_first == any(second > 12 for _, second, _ in parts) and any(first != second for first, second, _ in parts):
+    found, shown = list(map(_EITHER_WAY.fullmatch, dates)), shown_day_order(dates)
+    day_first = day_first if shown is None else shown
+    if day_first is None and any(match and int(match[1]) != int(match[2]) for match in found):
         raise ValueError("may have the day or the month first; write the dates as 2024-12-31")
+    short_years = [int(match[1]) for match in map(_SHORT_YEAR.fullmatch, dates) if match]
+    if max(short_years, default=0) > _LATEST_SHORT_YEAR or any(map(_YEAR_AT_EITHER_END.match, dates)):
+        raise ValueError("is among dates whose years are not clear from two digits; write them as 2024-12-31")
     days, words = np.empty(len(dates)), np.array(dates, dtype=object)
     is_open = np.array([match is not None for match in found])
-    for some, first in ((~is_open, False), (is_open, day_first)):
+    for some, first in ((~is_open, False), (is_open, bool(day_first))):
         days[some] = as_days(pd.to_datetime(words[some], format="mixed", dayfirst=first, utc=True, errors="coerce"))
     return days

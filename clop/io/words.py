@@ -27,6 +27,7 @@ class Words:
     distinct: list[str]
     place: Callable[[int], str]  # of a row, for messages
     decimal: str | None = None
+    day_first: bool | None = None  # where the dates do not show it
     missing: Collection[str] = MISSING
     is_category: bool = False  # by declaration, so that its words are taken exactly as they are
     is_text: bool = False  # by declaration, so that digits stay text too
@@ -100,12 +101,12 @@ class Words:
             try:
                 yield spelling.number_of(word, decimal)
             except ValueError as error:
-                raise self.fault(word, *error.args) from None
+                raise self.fault(word, *error.args, "; for codes, say ", Option("categorical", [self.name])) from None
 
     def _as_days(self, words: list[str]) -> Array:
         mend = ", or say ", Option("categorical", [self.name]), " or ", Option("drop", [self.name])
         try:
-            days = spelling.days_of(words)
+            days = spelling.days_of(words, self.day_first)
         except ValueError as error:
             raise self.fault(words[0], *error.args, *mend) from None
         if np.isnan(days).any():

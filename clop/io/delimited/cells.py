@@ -35,6 +35,7 @@ class Cells:
     line_of: Callable[[int], int]  # of any row; it may be slow
     names: list[str] | None = None
     decimal: str | None = None
+    day_first: bool | None = None
     is_sheet: bool = False
 
     def __len__(self) -> int:
@@ -66,7 +67,7 @@ class Cells:
         if len(distinct) < _MANY_WORDS or pc.any(pc.match_substring_regex(encoded.dictionary, _UNTIDY)).as_py():
             tidied = Words.of(j, map(tidy, distinct), str)
             codes, distinct = tidied.codes[codes], tidied.distinct
-        return Words(self.key(j), codes, distinct, lambda row: self.place(row, j), self.decimal)
+        return Words(self.key(j), codes, distinct, lambda row: self.place(row, j), self.decimal, self.day_first)
 
     def across(self, row: int, columns: list[int], name: Key) -> Words:
         return Words.of(name, self.row(row, columns), lambda i: self.place(row, columns[i]))
@@ -104,10 +105,10 @@ class Cells:
         return [j for j in range(self.width) if j not in blank]
 
 
-def split(path: Path, text: str, separator: str, width: int, first_line: int = 1) -> Cells:
+def split(path: Path, text: str, separator: str, width: int, first_line: int = 1, has_quoting: bool = True) -> Cells:
     """Every row that is not blank must have that many cells."""
     check_width(width, path)
-    names, raw, is_quoted = list(map(str, range(width))), text.encode(), '"' in text
+    names, raw, is_quoted = list(map(str, range(width))), text.encode(), has_quoting and '"' in text
 
     def lines(fits: bool) -> Iterator[tuple[int, list[str]]]:
         """Only for messages, since Arrow does not count lines."""
@@ -117,7 +118,7 @@ def split(path: Path, text: str, separator: str, width: int, first_line: int = 1
 
     block_size = min(max(_BLOCK_BYTES, 8 * _BLOCK_ROWS * width), 1 << 30)
     kind = pa.string() if len(raw) < 1 << 30 else pa.large_string()
-    parsing = {"delimiter": separator, "newlines_in_values": is_quoted}
+    parsing = {"delimiter": separator, "newlines_in_values": is_quoted, "quote_char": is_quoted and '"'}
     parsing["invalid_row_handler"] = lambda row: "error" if row.text.strip(f"{separator} \t\n") else "skip"
     try:
         table = pyarrow.csv.read_csv(

@@ -40,7 +40,7 @@ def cells_of_text(path: Path, text: str, separator: str | None) -> Cells:
     text = from_line(text, line, separator)
     if len(first) == width - 1 and below:
         # Either the rows end with a separator, or the header leaves out the column of row names, as R writes it.
-        is_trailing = not any(row[-1] for _, row in below)
+        is_trailing = not re.search(rf"[^{re.escape(separator)} \n] *$", text.partition("\n")[2], re.M)
         text = text.replace("\n", f"{separator}\n", 1) if is_trailing else f'""{separator}{text}'
     elif len(first) > width and not any(first[width:]):
         text = re.sub(rf"( *{re.escape(separator)}){{{len(first) - width}}} *\n", "\n", text, count=1)
@@ -96,7 +96,7 @@ def title_count(head: Head, width: int) -> int:
     header_follows = 2 * sum(new_words) > len(new_words)
     for i, row in enumerate(rows[:full]):
         cells = [cell for cell in row if cell]
-        is_lone_remark = len(cells) == 1 and not is_number(cells[0]) and (width > 2 or row[0].count(" ") > 0)
+        is_lone_remark = cells == row[:1] and not is_number(cells[0]) and (width > 2 or row[0].count(" ") > 0)
         is_header = i == full - 1 and len(row) == width - 1 and len(cells) > 2
         is_title = is_lone_remark or (header_follows and not is_header)
         if not (is_title or row[0].startswith(("#", "%", "!"))):

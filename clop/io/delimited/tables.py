@@ -1,19 +1,20 @@
 """From cells to examples, which stand in the rows or in the columns."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from clop.core.errors import ClopValueError, Option, with_options
 from clop.core.matrix_input import Levels
+from clop.core.model import Model
 from clop.io.contents import Contents, find, find_one
-from clop.io.delimited.cells import Cells
+from clop.io.delimited.cells import Cells, holds
 from clop.io.delimited.layout import with_names
 from clop.io.delimited.numbers import plain_numbers, with_decimal_mark
 from clop.io.identifiers import is_called_like_an_identifier
 from clop.io.request import Request
-from clop.io.spelling import is_date, is_number, plain
+from clop.io.spelling import MISSING, is_date, is_number, plain, shown_day_order
 from clop.io.words import FEW_LEVELS, Annotation, Numbers, Words, complete_rows
 from clop.numerics.arrays import Array
 
@@ -22,7 +23,7 @@ def read_table(cells: Cells, request: Request) -> Contents:
     in_rows = request.features_in != "rows"
     keys = (request.index, *request.drop, *request.roles * in_rows)
     expected = [key for key in keys if isinstance(key, str)]
-    if in_rows and (needed := _needed_names(request)) and needed <= {*map(plain, cells.row(0))}:
+    if in_rows and (needed := _needed_names(request.model)) and needed <= {*map(plain, cells.row(0))}:
         expected += needed
     cells = with_names(cells, request.header, expected)
     _require_no_dates_among(cells.names or [], cells, lambda j: f"{cells.path}, column {j + 1}")
@@ -36,12 +37,16 @@ def _examples_in_rows(cells: Cells, request: Request) -> Contents:
         labels = [("label", _amounts_or_words(cells, roles[request.target]))]
         cells = cells.take(complete_rows(labels, len(cells), request.drop_incomplete))
     columns = [j for j in cells.filled_columns() if j not in taken]
+    as_words: dict[int, Collection[str]] = dict.fromkeys(declared, ())
     as_numbers: Collection[int] = ()
     if request.model is not None:
-        columns, as_words, as_numbers = _as_the_model_has_them(cells, columns, request)
-        declared |= as_words
-    cells = with_decimal_mark(cells, [j for j in columns if j not in declared], request.decimal)
-    X, levels = typed(cells, columns, declared, as_numbers, reads_codes=request.index is not False)
+        columns, known_words, as_numbers = _as_the_model_has_them(cells, columns, request.model)
+        as_words = {j: () for j in declared if j not in as_numbers} | known_words
+    cells = with_decimal_mark(cells, [j for j in columns if j not in as_words], request.decimal)
+    if not cells.decimal and request.spelling.get("decimal") == "," and not holds(cells.block(columns), b"."):
+        cells = replace(cells, decimal=",")
+    cells = replace(cells, day_first=request.spelling.get("day_first"))
+    X, levels, day_first = typed(cells, columns, as_words, as_numbers, reads_codes=request.index is not False)
     codes = {*declared, *(roles[key] for key in (request.groups, request.index_key) if key is not None)}
     annotations = {key: cells.column(j) if j in codes else _amounts_or_words(cells, j) for key, j in roles.items()}
     return Contents(
@@ -51,6 +56,7 @@ def _examples_in_rows(cells: Cells, request: Request) -> Contents:
         levels=levels,
         annotations={key: own.as_category() if roles[key] in declared else own for key, own in annotations.items()},
         texts=[place for place in levels if columns[place] not in declared or request.model is not None],
+        spelling={name: own for name, own in (("decimal", cells.decimal), ("day_first", day_first)) if own is not None},
         declares_roles=False,
         is_arranged=True,
         cell=lambda row, place: cells.place(row, columns[place]),
@@ -72,20 +78,27 @@ def _amounts_or_words(cells: Cells, j: int) -> Annotation:
 
 
 def typed(
-    cells: Cells, columns: list[int], as_words: Collection[int], as_numbers: Collection[int], reads_codes: bool = True
-) -> tuple[Array, Levels]:
-    """[row, column], and the categories. The other columns are numbers if their cells are."""
-    (X, is_plain), levels = plain_numbers(cells, columns), Levels()
-    has_names = any(map(is_called_like_an_identifier, cells.names or ())) if not is_plain[:1].all() else False
-    first = None if has_names else 0  # the column whose dates may name the examples
+    cells: Cells,
+    columns: list[int],
+    as_words: Mapping[int, Collection[str]],
+    as_numbers: Collection[int],
+    reads_codes: bool,
+) -> tuple[Array, Levels, bool | None]:
+    """[row, column], the categories, and whether dates have the day first.
+
+    `as_words` gives the known categories of some columns, which are then not missing values.
+    """
+    (X, is_plain), levels, day_first = plain_numbers(cells, columns), Levels(), None
+    has_names = not is_plain[:1].all() and any(map(is_called_like_an_identifier, cells.names or ()))
     for place in np.flatnonzero(~is_plain | np.isin(columns, list(as_words))).tolist():
         words, j = cells.column(columns[place]), columns[place]
-        stays_text = j in as_words or (j not in as_numbers and reads_codes and _may_be_names(words, place == first))
-        if (numbers := None if stays_text else words.numbers(surely=j in as_numbers)) is None:
-            X[place], levels[place] = words.categories()
+        may_name = reads_codes and j not in as_numbers and _may_be_names(words, place == 0 and not has_names)
+        if (numbers := None if j in as_words or may_name else words.numbers(surely=j in as_numbers)) is None:
+            X[place], levels[place] = replace(words, missing=MISSING.difference(as_words.get(j, ()))).categories()
         else:
             X[place] = numbers
-    return X.T, levels
+            day_first = shown_day_order(words.known) if words.known[:1] and is_date(words.known[0]) else day_first
+    return X.T, levels, day_first
 
 
 def _may_be_names(words: Words, is_first: bool) -> bool:
@@ -94,32 +107,30 @@ def _may_be_names(words: Words, is_first: bool) -> bool:
     return words.are_codes or is_calendar or (is_telling and not all(map(is_number, words.known)))
 
 
-def _needed_names(request: Request) -> set[str]:
-    model = request.model
+def _needed_names(model: Model | None) -> set[str]:
     return set() if model is None else {*map(plain, model.inputs.labels(np.flatnonzero(model._needed_inputs)))}
 
 
-def _as_the_model_has_them(cells: Cells, columns: list[int], request: Request) -> tuple[list[int], set[int], set[int]]:
-    """The columns to read, and which of them are words and which numbers. Others may only name the examples."""
-    expected, needed = request.model.inputs, _needed_names(request)  # type: ignore[union-attr]
-    worded = [j for j, levels in expected.levels.items() if levels is not None]
+def _as_the_model_has_them(
+    cells: Cells, columns: list[int], model: Model
+) -> tuple[list[int], dict[int, Collection[str]], set[int]]:
+    """The columns to read, the categories of those that are words, and those that are numbers."""
+    expected, needed = model.inputs, _needed_names(model)
     if cells.names and (expected.names is not None or needed <= {*map(plain, cells.names)}):
-        names, every = {j: plain(cells.names[j]) for j in columns}, {*map(plain, expected.labels())}
-        features, text = (
-            [j for j in columns if names[j] in needed],
-            {*map(plain, expected.labels(np.array(worded, int)))},
+        position = {plain(name): place for place, name in enumerate(expected.labels())}
+        names = {j: plain(cells.names[j]) for j in columns}
+        features = {j: position[name] for j, name in names.items() if name in needed}
+        unknown = [j for j, name in names.items() if name not in position]
+        # Another column may only name the examples; but with no features, the model should say what it lacks.
+        others = (
+            [j for j in unknown if j == columns[0] or is_called_like_an_identifier(names[j])] if features else columns
         )
-        others = [j for j in columns if names[j] not in every]
-        others = [j for j in others if j == columns[0] or is_called_like_an_identifier(names[j])]
-        words = {j for j in features if names[j] in text}
-        if not features:  # so that the model can say what it lacks
-            others = columns
     elif len(columns) - expected.width in (0, 1):
-        features, others = columns[-expected.width :], columns[: -expected.width]
-        words = {features[j] for j in worded}
+        features, others = {j: place for place, j in enumerate(columns[-expected.width :])}, columns[: -expected.width]
     else:
-        return columns, set(), set()
-    return sorted([*features, *others]), words | {*others}, {*features} - words
+        return columns, {}, set()
+    words = {j: levels for j, place in features.items() if (levels := expected.levels.get(place)) is not None}
+    return sorted([*features, *others]), {**words, **dict.fromkeys(others, ())}, features.keys() - words.keys()
 
 
 def _examples_in_columns(cells: Cells, request: Request) -> Contents:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.errors import ClopValueError, ClopWarning, brief
-from clop.core.row_input import as_days
 from clop.io.contents import Contents, example_place
 from clop.io.request import Request
 from clop.io.words import Numbers
@@ -179,14 +179,16 @@ def _sparse(path: Path, rows: list[Line], attributes: list[_Attribute]) -> spars
 
 
 def _days(path: Path, attribute: _Attribute) -> Array:
-    import pandas as pd
-
-    words = list(attribute.codes)
-    try:
+    def moment(word: str) -> datetime:
         if attribute.date_format is None:
-            return as_days(pd.to_datetime(words, format="ISO8601", utc=True))
+            return datetime.fromisoformat(word)
         pattern = re.sub(r"'([^']*)'|([A-Za-z])\2*", lambda m: m[1] or _DATE_FIELDS[m[0]], attribute.date_format)
-        return as_days(pd.to_datetime(words, format=pattern, utc=True))
+        return datetime.strptime(word, pattern)
+
+    try:
+        return np.array(
+            [own.replace(tzinfo=own.tzinfo or UTC).timestamp() / 86_400 for own in map(moment, attribute.codes)]
+        )
     except (KeyError, ValueError, re.error):
-        form = attribute.date_format or "ISO 8601"
-        raise ClopValueError(f"{path}, {attribute.name!r}: cannot read {brief(words)} as dates in {form!r}") from None
+        dates, form = brief(list(attribute.codes)), attribute.date_format or "ISO 8601"
+        raise ClopValueError(f"{path}, {attribute.name!r}: cannot read {dates} as dates in {form!r}") from None

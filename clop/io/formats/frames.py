@@ -23,9 +23,10 @@ _EXACT = 2**53  # larger whole numbers are codes, which a float would change
 def read_parquet(request: Request) -> Contents:
     path = request.path
     try:
-        with pyarrow.parquet.ParquetFile(path) as file:
-            require_memory(4 * file.metadata.num_rows * file.metadata.num_columns, f"{path}", "Give fewer rows.")
-            table = file.read()
+        parts = pyarrow.parquet.ParquetDataset(path)  # a file, or a folder of them
+        size = sum(own.metadata.num_rows * own.metadata.num_columns for own in parts.fragments)
+        require_memory(4 * size, f"{path}", "Give fewer rows.")
+        table = parts.read()
         frame = table.to_pandas(date_as_object=False, integer_object_nulls=True)
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise ClopValueError(f"cannot read {path} as a Parquet file: {error}") from None
@@ -42,9 +43,9 @@ def read_parquet(request: Request) -> Contents:
                 )
             frame.isetitem(j, np.nan if is_nested else _plain(frame.iloc[:, j]))
     X, levels = from_frame(frame)
-    contents = Contents(path, X, list(map(str, frame.columns)), levels=levels, declares_roles=False)
+    contents = Contents(path, X, list(map(str, frame.columns)), levels=levels, declares_roles=False, declares_text=True)
     contents.texts = [j for j in levels if frame.dtypes.iloc[j] != "category"]
-    if frame.index.name is not None or frame.index.dtype.kind not in "iu":
+    if frame.index.name is not None or not np.array_equal(frame.index, np.arange(len(frame))):
         contents.sample_names = list(map(str, frame.index))
         name = str(frame.index.name or "index")
         contents.annotations[name] = Words.of(name, contents.sample_names, example_place(path, name))

@@ -17,7 +17,8 @@ def read(request: Request) -> Contents:
         raise ClopValueError(f"{path} does not begin as a GCT file does, with #1.2 or #1.3 and then its sizes")
     features, samples, *more = map(int, sizes.split())
     described, annotated = more if len(more) == 2 else (1, 0)
-    cells = split(path, table, "\t", table.partition("\n")[0].count("\t") + 1, 3).with_header()
+    is_quoted = re.search(r'(^|\t)"[^\t\n]*"(\t|$)', table, re.M) if '"' in table else None  # as by a spreadsheet
+    cells = split(path, table, "\t", table.partition("\n")[0].count("\t") + 1, 3, bool(is_quoted)).with_header()
     columns = [j for j in cells.filled_columns() if j > described]
     if (len(cells) - annotated, len(columns)) != (features, samples) or not features:
         raise ClopValueError(
@@ -53,5 +54,10 @@ def read_classes(request: Request) -> tuple[list[str], list[Annotation]]:
         raise ClopValueError(f"{path} declares {count} samples in {classes} classes, but holds {held}")
     # A label is a class's name, or its number from 0 or 1; any other word stands for the names in turn.
     numbers = [str(number) for number in range(classes + 1)]
+    if not {*used} <= {*names} and len(folded := {name.casefold(): name for name in names}) == classes:
+        labels = [folded.get(label.casefold(), label) for label in labels]
+        used = list(dict.fromkeys(labels))
     meaning = next(own for own in (names, numbers[:-1], numbers[1:], used) if {*used} <= {*own})
+    if meaning is used and any(label in names and names.index(label) != used.index(label) for label in used):
+        raise ClopValueError(f"{path}: its labels {brief(used)} are only in part the names {brief(names)}")
     return ["class"], [Words.of("class", (names[meaning.index(label)] for label in labels), place, is_category=True)]

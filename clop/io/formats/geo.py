@@ -21,10 +21,10 @@ Fields = list[tuple[str, str]]  # of one sample, in the order of the file
 
 def _table(path: Path, text: str, kind: str, start: int = 0, end: int | None = None) -> Cells:
     opening = re.compile(rf'^"?!{kind}_table_begin.*\n', re.M | re.I).search(text, start, end or len(text))
-    closing = -1 if opening is None else text.find(f"!{kind}_table_end", opening.end(), end)
-    if opening is None or closing < 0:
+    closing = opening and re.compile(f"!(?i:{kind}_table_end)").search(text, opening.end(), end or len(text))
+    if opening is None or closing is None:
         raise ClopValueError(f"{path} lacks the line !{kind}_table_{'end; is it truncated?' if opening else 'begin'}")
-    body = text[opening.end() : closing].rstrip('"')
+    body = text[opening.end() : closing.start()].rstrip('"')
     if body.strip().count("\n") < 1:
         raise ClopValueError(f"{path} describes samples but holds no values; GEO has those as supplementary files")
     width, line = body.partition("\n")[0].count("\t") + 1, 1 if start else text.count("\n", 0, opening.end()) + 1
@@ -98,7 +98,7 @@ def read_soft(request: Request) -> Contents:
 def _family(path: Path, text: str, samples: list[tuple[str, int, int]]) -> Contents:
     """Each sample has a table of its own."""
     names = [name for name, _, _ in samples]
-    fields = [_fields(text[start:end].partition("!sample_table_begin")[0], "sample") for _, start, end in samples]
+    fields = [_fields(re.split("(?i)!sample_table_begin", text[start:end])[0], "sample") for _, start, end in samples]
     if len(platforms := _distinct(dict(own).get("platform_id", "").strip() for own in fields)) > 1:
         raise ClopValueError(f"{path} holds several platforms, {brief(platforms)}; use the series matrix of one")
     place_of: dict[str, int] = {}
@@ -106,6 +106,8 @@ def _family(path: Path, text: str, samples: list[tuple[str, int, int]]) -> Conte
     for _, start, end in samples:
         cells = _table(path, text, "sample", start, end)
         probes = cells.column(cells.one("ID_REF")).written.tolist()
+        if len({*probes}) < len(probes):
+            raise ClopValueError(f"{path}: a sample lists an ID_REF twice, so its values cannot be lined up")
         places = np.array([place_of.setdefault(probe, len(place_of)) for probe in probes])
         found.append((places, samples_of(cells, [cells.one("VALUE")])[0]))
     require_memory(len(samples) * len(place_of), f"{path}", "Use its series matrix.")

@@ -34,11 +34,13 @@ def read(request: Request) -> Contents:
             ) from None
     first = _first_index(request, bool((X.indices == 0).any()), X.shape[1] - 1)
     X = X[rows][:, first:]
-    width = request.width or (X.shape[1] if request.model is None else request.model.inputs.width)
+    width = request.width or X.shape[1]
     check_width(width, path)
-    if X.shape[1] > width and request.width:
+    if X.shape[1] > width:
         raise ClopValueError(f"{path} has {X.shape[1]:,} features, more than ", Option("width", width))
-    X.resize((len(rows), max(width, 1)))  # a model has no use for the features beyond its own
+    if request.model is not None and "first_index" not in request.spelling:  # else it lines them up itself
+        width = request.model.inputs.width
+    X.resize((len(rows), max(width, 1)))
 
     def place(row: int) -> str:
         return f"{path}, line {rows[row] + 1}"
@@ -46,20 +48,16 @@ def read(request: Request) -> Contents:
     annotations: dict[str | int, Annotation] = {"label": Numbers("label", np.array(labels), place)}
     if len(queries) == len(rows):
         annotations["qid"] = Words.of("qid", queries, place)
-    return Contents(path, X, annotations=annotations, target="label", first_index=first)
+    spelling = {"first_index": first, "first_index_is_given": request.first_index is not None}
+    return Contents(path, X, annotations=annotations, target="label", spelling=spelling)
 
 
 def _first_index(request: Request, has_zero: bool, largest: int) -> int:
     """The format counts from 1, but scikit-learn writes from 0."""
-    expected = None if request.model is None else request.model.inputs
-    first = expected.first_index if request.first_index is None and expected else request.first_index
-    if first == 1 and has_zero:
-        told = "the model's training file counted from 1" if request.first_index is None else "it should count from 1"
-        raise ClopValueError(
-            f"{request.path} has the index 0, though {told}; if both count from 0, train with ",
-            Option("first_index", 0),
-        )
-    if first is None and expected and not has_zero and largest < expected.width:
+    if request.first_index == 1 and has_zero:
+        raise ClopValueError(f"{request.path} has the index 0, so it does not fit ", Option("first_index", 1))
+    is_open = request.first_index is None and not has_zero and "first_index" not in request.spelling
+    if is_open and request.model is not None and largest < request.model.inputs.width:
         advice = with_options("say {} or {}", Option("first_index", 1), Option("first_index", 0))
         raise ClopValueError(f"neither {request.path} nor the model shows where its indices count from; ", *advice)
-    return int(not has_zero) if first is None else first
+    return int(not has_zero) if request.first_index is None else request.first_index

@@ -1,11 +1,13 @@
 """Orange's tables: below the names a row of types and a row of flags, or else both as prefixes such as cD#."""
 
 import re
+import warnings
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
+from clop.core.errors import ClopWarning
 from clop.io.contents import Contents
 from clop.io.delimited.cells import split
 from clop.io.delimited.layout import from_line, sniffed
@@ -17,9 +19,8 @@ _NUMERIC, _TEXT = ("c", "continuous", "numeric", "t", "time"), ("s", "string", "
 _TYPE = re.compile(rf"|d|discrete|categorical|{'|'.join(_NUMERIC + _TEXT)}|\S.* .*\S", re.I)
 _FLAGS = re.compile(r"((class|c|meta|m|ignore|i|weight|w|\S+=(\\ |\S)*)( +|$))*", re.I)
 _PREFIX = re.compile(r"(?=[^#])([cmiw]?)([CDTS]?)#(.+)")
-# What a header would hold; without it, the text is not worth a closer look.
-_HINT = re.compile(r"[CDTS]#|(?<!\w)(c|d|class|continuous|discrete|numeric|categorical)(?!\w)")
-_LOOKED_AT = 1 << 16
+_CLASS_FLAG = re.compile(r"c(?:[CD]#|lass\b)")
+_LOOKED_AT = 1 << 20
 _GAPS = ("", "?", "~", ".", "nan", "NA")
 
 
@@ -32,24 +33,28 @@ class _Header(NamedTuple):
 
 
 def _header(request: Request) -> _Header | None:
-    if not _HINT.search(request.text[: _LOOKED_AT if request.path.suffix.lower() != ".tab" else None]):
+    """Outside a .tab file, only a flagged class shows that a table is Orange's."""
+    is_tab = format_suffix(request.path) == ".tab"
+    if request.header is not None or not (is_tab or _CLASS_FLAG.search(request.text, 0, _LOOKED_AT)):
         return None
     separator, width, head = sniffed(request.text, request.sep)
     if not head or width < 2 or len(head[0][1]) != width:
         return None
-    (line, names), *below = [(line, [*row, *[""] * width][:width]) for line, row in head[:3]]
-    if below and all(map(_TYPE.fullmatch, types := below[0][1])):
-        # A table of letters may begin with c and d too.
-        is_sure = format_suffix(request.path) == ".tab" or any(len(own) > 4 and " " not in own for own in types)
-        line, flags = below[-1]
-        if len(below) == 2 and all(map(_FLAGS.fullmatch, flags)) and (is_sure or "" in flags or "class" in flags):
+    (first, names), *below = [(line, [*row, *[""] * width][:width]) for line, row in head[:3]]
+    blank, lines = [""] * width, [line - first for line, _ in below]
+    layouts = [(below[0][1], below[1][1], below[1][0])] if len(below) == 2 else []
+    if is_tab and lines[:1] == [2]:  # a blank row of types
+        layouts.append((blank, below[0][1], below[0][0]))
+    if is_tab and lines[:2] == [1, 3]:  # a blank row of flags
+        layouts.append((below[0][1], blank, below[0][0]))
+    for types, flags, line in layouts:
+        are_flags = all(map(_FLAGS.fullmatch, flags)) and ("" in flags or "class" in flags or "meta" in flags)
+        if are_flags and all(map(_TYPE.fullmatch, types)) and (is_tab or "class" in flags):
             return _Header(names, types, flags, separator, line)
-        if is_sure and any(own and " " not in own for own in types):  # its row of flags is blank
-            return _Header(names, types, [""] * width, separator, below[0][0])
     parts = [match.groups() if (match := _PREFIX.fullmatch(name)) else ("", "", name) for name in names]
     flags, types, names = map(list, zip(*parts, strict=True))
-    has_prefixes = any(kind and (flag or not name[0].isdigit()) for flag, kind, name in parts)
-    return _Header(names, types, flags, separator, head[0][0]) if has_prefixes else None
+    has_prefixes = any(kind and (is_tab or flag == "c") for flag, kind, _ in parts)
+    return _Header(names, types, flags, separator, first) if has_prefixes else None
 
 
 def looks_like(request: Request) -> bool:
@@ -70,6 +75,12 @@ def read(request: Request) -> Contents:
             X[j] = numbers
         else:
             X[j], contents.levels[j] = words.categories()
+            listed = (
+                {value.replace("\\ ", " ") for value in re.split(r"(?<!\\) +", kind)} if " " in kind else {*words.known}
+            )
+            for word in (word for word in words.known if word not in listed):
+                raise words.fault(word, f"is not one of the declared values, {kind}")
+            contents.texts = [*contents.texts, *[j] * (not kind)]
     roles = [{flag[0].lower() for flag in own.split() if "=" not in flag} for own in flags]
     contents.aside = aside = [j for j, own in enumerate(roles) if own or types[j].lower() in _TEXT]
     names_of_samples = (
@@ -77,6 +88,8 @@ def read(request: Request) -> Contents:
     )
     contents.sample_names = next((cells.column(j).written for j in names_of_samples), None)
     aside += sorted({*range(cells.width)} - {*cells.filled_columns()})
+    if any("w" in own for own in roles):
+        warnings.warn(f"{request.path} weighs its examples; here they all count alike", ClopWarning, stacklevel=3)
     if len(classes := np.flatnonzero(["c" in own for own in roles])) == 1:
         contents.target = contents.key(classes[0])
     return contents

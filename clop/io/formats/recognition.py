@@ -103,6 +103,8 @@ def format_of(request: Request) -> Format:
     path.stat()
     if matrix_market.files_of_10x(path):
         return _TENX
+    if path.is_dir() and (path.suffix.lower() == ".parquet" or any(path.glob("*.parquet"))):
+        return _PARQUET
     refuse_if_known(path, b"")
     if _is_challenge(path):
         return _CHALLENGE
@@ -123,6 +125,9 @@ def annotation_columns(request: Request, expected_names: list[str]) -> tuple[lis
     kind = format_of(request)
     if kind.read is _TEXT.read:
         cells = _cells(request)
+        has_names = any(len(cells.column(j).distinct) == len(cells) for j in range(cells.width))
+        if kind is _TEXT and not (has_names or expected_names) and not re.search(r"[,;|\t]", request.text):
+            cells = cells_of_text(request.path, request.text, ",")  # its blanks stand within the labels
         cells = with_names(cells, None, expected_names) if expected_names else cells
         return cells.names, [cells.column(j) for j in range(cells.width)]
     if kind in (_PARQUET, _ORANGE, _ARFF):
