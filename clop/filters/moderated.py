@@ -19,7 +19,7 @@ from clop.numerics.arrays import HUGE, Array, ratio
 from clop.numerics.kinds import column_shapes
 from clop.numerics.linear_model import Fit
 from clop.numerics.moments import means_and_deviations
-from clop.numerics.thresholds import FAR_OFF, FEW_OBSERVATIONS, LEAST_CROWD, LISTED_SHUFFLES, POOLED_PROBES
+from clop.numerics.thresholds import FEW_OBSERVATIONS, LEAST_CROWD, LISTED_SHUFFLES, POOLED_PROBES
 from clop.numerics.variance_prior import Prior, fit_prior
 
 _CERTAIN = 1e15  # degrees of freedom that stand for infinitely many
@@ -94,7 +94,7 @@ def moderated_pvalues(squares: Squares, fit: Fit, prior: Prior, seen: Observatio
     pvalues = pvalues_of(Tests(squares.table(), share, is_moderated=is_crowd_of_few), fit, seen, null)
     if null == "auto" and is_crowd_of_few and is_small_class_exposed(d.X, seen.targets, seen.adjustment):
         pooled = _pooled_pvalues(_probing_with(prior, fit, seen, jointly))
-        return np.where(pooled > FAR_OFF * pvalues, pooled, pvalues)
+        return np.maximum(pooled, pvalues)
     return pvalues
 
 

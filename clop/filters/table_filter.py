@@ -127,7 +127,8 @@ class IndependenceFilter(BinnedFilter, abstract=True, gives_pvalues=True):
                 columns, n, statistic = map(np.concatenate, zip(*pieces, strict=True))
                 if len(columns):
                     tails = table_tails(n, statistic, self._divergence, self.class_weights(n.sum(axis=1)))
-                    found[columns] = mended(found[columns], tails)
+                    # The others' tables err on the small side in every cell alike, which adds up over many features.
+                    found[columns] = mended(found[columns], tails) if self._divergence == SQUARE else tails
             return found
 
         return replace(super()._measure(d), pvalues=d.later(pvalues))
