@@ -18,7 +18,11 @@ from clop.evaluation.comparison import compare, permutation_test
 from clop.evaluation.cross_validation import cv, gridsel
 from clop.evaluation.losses import auc, ber, error_bar, get_mean, loss
 from clop.evaluation.stability import stability
-from clop.evaluation.tables import get_scores, get_table
+from clop.evaluation.tables import get_scores
+from clop.evaluation.feature_tables import get_table, markers
+from clop.evaluation.intervals import get_interval
+from clop.plots.features import plot_features, plot_heatmap, plot_samples, plot_volcano
+from clop.preprocessing.compositions import clr, log_cpm
 from clop.filters.base import Filter
 from clop.filters.binary_tables import bns, f_measure, odds_ratio
 from clop.filters.correlation import Pearson, Spearman, aucfs
@@ -85,19 +89,19 @@ __all__ = [
     "ClopError", "ClopWarning", "Filter", "Ftest", "Learner", "Model", "Pearson", "Spearman", "TP", "Transform",
     "Ttest", "Zfilter", "annealing", "as_sklearn", "auc", "aucfs", "backward", "bagging", "balanced_accuracy",
     "bayesian_accuracy", "bayesian_measure", "ber", "bias", "binarize", "bns", "calibrated", "cfs", "chain", "check",
-    "chi2", "cmim", "code_categorical", "compare", "concat", "convolve", "cv", "data", "default", "embedded",
+    "chi2", "clr", "cmim", "code_categorical", "compare", "concat", "convolve", "cv", "data", "default", "embedded",
     "ensemble", "error_bar", "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher", "floating", "forward",
-    "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx", "get_mean", "get_names",
-    "get_pval", "get_scores", "get_table", "get_w", "gridsel", "group", "group_correlation", "gs", "impute",
-    "j_measure", "jeffreys_matusita", "jmi", "kernel_perceptron", "klogistic", "knn", "kolmogorov", "kridge",
-    "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso", "load_challenge", "load_data", "load_model",
-    "logistic", "logitboost", "loss", "lssvm", "margin_perceptron", "mdl", "moderated_t", "mrmr", "multisurf", "mutinf",
-    "mutual_information", "naive", "neural", "normalize", "odds_ratio", "one_class_svm", "one_hot", "one_vs_one",
-    "one_vs_rest", "option", "param", "parse", "pc_extract", "perceptron", "permutation_test", "plot_curve",
-    "plot_decision", "plot_fdr", "plot_grid", "plot_roc", "plot_stability", "predict", "predict_proba", "probe",
-    "rank_aggregate", "relief", "relieff", "rf", "rfe", "rffs", "rmconst", "s2n", "save_challenge_results",
-    "save_model", "save_table", "shift_n_scale",
-    "significance", "ssv", "stability", "stability_selection", "standardize", "subsample",
-    "svc", "svcrfe", "svm_clustering", "svm_density", "svr", "symmetrical_uncertainty", "take_log", "take_sqrt", "test",
+    "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx", "get_interval",
+    "get_mean", "get_names", "get_pval", "get_scores", "get_table", "get_w", "gridsel", "group", "group_correlation",
+    "gs", "impute", "j_measure", "jeffreys_matusita", "jmi", "kernel_perceptron", "klogistic", "knn", "kolmogorov",
+    "kridge", "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso", "load_challenge", "load_data",
+    "load_model", "log_cpm", "logistic", "logitboost", "loss", "lssvm", "margin_perceptron", "markers", "mdl",
+    "moderated_t", "mrmr", "multisurf", "mutinf", "mutual_information", "naive", "neural", "normalize", "odds_ratio",
+    "one_class_svm", "one_hot", "one_vs_one", "one_vs_rest", "option", "param", "parse", "pc_extract", "perceptron",
+    "permutation_test", "plot_curve", "plot_decision", "plot_fdr", "plot_features", "plot_grid", "plot_heatmap",
+    "plot_roc", "plot_samples", "plot_stability", "plot_volcano", "predict", "predict_proba", "probe", "rank_aggregate",
+    "relief", "relieff", "rf", "rfe", "rffs", "rmconst", "s2n", "save_challenge_results", "save_model", "save_table",
+    "shift_n_scale", "significance", "ssv", "stability", "stability_selection", "standardize", "subsample", "svc",
+    "svcrfe", "svm_clustering", "svm_density", "svr", "symmetrical_uncertainty", "take_log", "take_sqrt", "test",
     "tfidf", "train", "tree", "value_difference", "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
 ]  # fmt: skip

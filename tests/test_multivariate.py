@@ -11,7 +11,7 @@ from sklearn.metrics import mutual_info_score, normalized_mutual_info_score
 from synthetic import fitted, levels, planted, regression, scores, thinned
 
 from clop import *
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.numerics import neighbours
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.capabilities import Selects, UsesFewFeatures
+from clop.core.capabilities import DropsColumns, Selects, UsesFewFeatures
 from clop.core.errors import ClopValueError
 from clop.core.members import as_model
 from clop.core.model import Model
@@ -21,10 +21,12 @@ def last_selector(trained: Any) -> tuple[Any, Array]:
             if mixer is not None:
                 raise ClopValueError(
                     f"{stage.name} selects among the outputs of {mixer.name}, which are not original columns; "
-                    "ask that member itself, as in trained[1]"
+                    "ask that member itself, as in trained[1], or after one_hot use get_table"
                 )
             selector, seen, columns = stage, columns, columns[stage._selection()]
-        elif not stage.tags.keeps_columns or stage.tags.predicts:
+        elif isinstance(stage, DropsColumns) and selector is None:
+            seen = columns = columns[stage._passed()]
+        elif not stage.tags.keeps_columns or stage.tags.predicts or isinstance(stage, DropsColumns):
             mixer = stage
     return selector, seen
 
@@ -82,7 +84,8 @@ def get_w(trained: Model) -> Array:
         raise ClopValueError(
             f"the inputs of {stages[-1].name} are not original columns; ask a member, as in get_w(trained[-1])"
         )
-    return (learner or stages[-1])._weights().copy()
+    weights, seen = (learner or stages[-1])._weights(), last_selector(trained)[1]
+    return weights.copy() if len(seen) == trained.inputs.width else input_weights(trained)
 
 
 def get_pval(trained: Model) -> Array:

@@ -22,6 +22,16 @@ class Selects(Capability):
         """The input columns that it outputs, in order."""
 
 
+class DropsColumns(Capability):
+    def _passed(self) -> Array:
+        """The input columns that a transform outputs, though it ranks none."""
+
+
+class SpellsOut(Capability):
+    def _sources(self) -> Array:
+        """The input column that each output column is a part of."""
+
+
 class UsesFewFeatures(Capability):
     def _features_used(self) -> Array | None:
         """The features that a learner gives a weight, most important first; None if that is all."""

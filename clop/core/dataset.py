@@ -30,6 +30,7 @@ class Provenance(NamedTuple):
     """What the labels have already done to these features."""
 
     rejected: int = 0  # features dropped by looking at them; those still count towards the FDR
+    is_resample: bool = False  # one of many, whose models must not each hold on to it for their effects
     made_from_labels: str | None = None  # the object that used them to make features, which then cannot be tested
 
 
@@ -221,7 +222,7 @@ class data:
 
     def resampled(self, rows: Array) -> "data":
         """These rows, some more than once. The copies of a row become a group, so that no split can part them."""
-        part = self[rows]
+        part = self[rows].with_provenance(is_resample=True)
         is_plain = self.groups is not None or len(np.unique(rows)) == len(rows)
         return part if is_plain else part.with_rows(replace(part.rows, groups=rows))
 

@@ -60,7 +60,7 @@ def default_loss(outputs: Any) -> str:
     return names.pop()
 
 
-def _checked(outputs: Any, who: str) -> Any:
+def checked(outputs: Any, who: str) -> Any:
     if not isinstance(outputs, data | Folds | Results):
         is_pair = isinstance(outputs, tuple)
         hint = "train returns (outputs, trained): pass the first" if is_pair else "pass what test returns"
@@ -68,7 +68,7 @@ def _checked(outputs: Any, who: str) -> Any:
     return outputs
 
 
-def _predictions(outputs: data, name: str) -> Predictions:
+def predictions_of(outputs: data, name: str) -> Predictions:
     if outputs.Y is None and name.startswith("one_class"):
         outputs = outputs.with_rows(outputs.rows.two_sided(np.ones(len(outputs), dtype=bool)))
     return Predictions(outputs, name)
@@ -77,11 +77,11 @@ def _predictions(outputs: data, name: str) -> Predictions:
 def _parts(outputs: data | Folds, name: str) -> tuple[list[Predictions], bool]:
     """What to average over, and whether those are separate folds; repeats are pooled where a fold lacks a class."""
     if isinstance(outputs, data):
-        return [_predictions(outputs, name)], False
-    folds = [_predictions(fold, name) for fold in outputs]
+        return [predictions_of(outputs, name)], False
+    folds = [predictions_of(fold, name) for fold in outputs]
     if name.startswith("one_class") or all(fold.can_be_scored for fold in folds):
         return folds, True
-    return [_predictions(outputs.pooled(repeat), name) for repeat in range(outputs.repeats)], False
+    return [predictions_of(outputs.pooled(repeat), name) for repeat in range(outputs.repeats)], False
 
 
 def fold_values(outputs: data | Folds, name: str) -> Array:
@@ -100,9 +100,9 @@ def loss(outputs: Any, name: str | None = None, *, epsilon: float | None = None)
     logistic_loss and confusion_matrix (truth in rows, positive first; summed over folds). For a real target:
     quadratic_loss (the default), linear_loss, rmse, squared_corr, epsilon_loss. Without labels: one_class_loss.
     """
-    name = name or default_loss(_checked(outputs, "loss"))
+    name = name or default_loss(checked(outputs, "loss"))
     measure = measure_named(name)
-    if isinstance(_checked(outputs, name), Results):
+    if isinstance(checked(outputs, name), Results):
         return np.array([loss(one, name, epsilon=epsilon) for one in outputs])
     if epsilon is not None and measure is not measure_named("epsilon_loss"):
         raise ClopValueError(f"loss: epsilon belongs to epsilon_loss, not to {name}")
@@ -152,8 +152,8 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
     For `cv` the error is the deviation of the folds over the root of their number in one repeat, since repeats see no
     new examples. For plain outputs it is the challenge's binomial error bar, or with groups a bootstrap of those.
     """
-    name = name or default_loss(_checked(outputs, "get_mean"))
-    if isinstance(_checked(outputs, "get_mean"), Results):
+    name = name or default_loss(checked(outputs, "get_mean"))
+    if isinstance(checked(outputs, "get_mean"), Results):
         return [get_mean(one, name) for one in outputs]
     measure = measure_named(name)
     parts, are_folds = _parts(outputs, name)
@@ -162,10 +162,10 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
         raise ClopValueError(f"get_mean: {name} is not a single number; use loss(outputs, {name!r})")
     if are_folds:
         return Estimate(float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values) / outputs.repeats)))
-    return Estimate(float(values.mean()), float(np.mean([_sigma(measure, part) for part in parts])))
+    return Estimate(float(values.mean()), float(np.mean([standard_error(measure, part) for part in parts])))
 
 
-def _sigma(measure: Measure, predictions: Predictions) -> float:
+def standard_error(measure: Measure, predictions: Predictions) -> float:
     design, count = predictions.outputs.rows.design, len(predictions.labels)
     if design.unit_count == count and measure.sigma is not None:
         return measure.sigma(predictions)

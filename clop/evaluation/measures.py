@@ -167,6 +167,8 @@ class Measure(NamedTuple):
     per_example: Callable[..., Array] | None = None  # for a measure that is a plain mean
     sigma: Callable[[Predictions], float] | None = None
     higher_is_better: bool = False
+    scale: str = "amount"  # or rate, area or correlation, for its interval
+    classes: Callable[[Predictions], Any] | None = None  # those that count alike, if any do
 
     def of_many(self, predictions: Predictions, decisions: Array) -> Array:
         """The measure of each of many sets of decisions [set, example, column] on the same examples."""
@@ -187,19 +189,19 @@ class Measure(NamedTuple):
 
 def _recall(code: int) -> Measure:
     return Measure(
-        lambda p: p.recall(code), None, lambda p: rates_sigma(np.array([p.recall(code)]), p.sizes[[code]]), True
+        lambda p: p.recall(code), None, lambda p: rates_sigma(np.array([p.recall(code)]), p.sizes[[code]]), True, "rate", lambda _: [code]
     )
 
 
-_BER = Measure(lambda p: p.error_rates().mean(), sigma=Predictions.ber_sigma)
-_AUC = Measure(Predictions.area, sigma=Predictions.auc_sigma, higher_is_better=True)
+_BER = Measure(lambda p: p.error_rates().mean(), sigma=Predictions.ber_sigma, scale="rate", classes=Predictions.present)
+_AUC = Measure(Predictions.area, sigma=Predictions.auc_sigma, higher_is_better=True, scale="area", classes=Predictions.present)
 MEASURES = {
     "ber": _BER,
     "balanced_loss": _BER,
     "auc": _AUC,
     "roc": _AUC,
-    "roc50": Measure(Predictions.area_to_50, higher_is_better=True),
-    "class_loss": Measure(per_example=lambda p: p.truth != decided_codes(p.values)),
+    "roc50": Measure(Predictions.area_to_50, higher_is_better=True, scale="area", classes=Predictions.present),
+    "class_loss": Measure(per_example=lambda p: p.truth != decided_codes(p.values), scale="rate"),
     "sensitivity": _recall(1),
     "specificity": _recall(0),
     "confusion_matrix": Measure(Predictions.confusion_matrix),
@@ -207,12 +209,16 @@ MEASURES = {
     "quadratic_loss": Measure(per_example=Predictions.squared_errors),
     "rmse": Measure(Predictions.root_mean_square_error),
     "epsilon_loss": Measure(per_example=lambda p, epsilon=0.1: (p.residuals * (p.residuals > epsilon)).mean(axis=1)),
-    "squared_corr": Measure(Predictions.squared_correlation, higher_is_better=True),
+    "squared_corr": Measure(Predictions.squared_correlation, higher_is_better=True, scale="correlation"),
     "hinge_loss": Measure(per_example=lambda p: np.maximum(1 - p.margins, 0).mean(axis=1)),
     "squared_hinge_loss": Measure(per_example=lambda p: (np.maximum(1 - p.margins, 0) ** 2).mean(axis=1)),
     "logistic_loss": Measure(per_example=lambda p: np.logaddexp(0, -p.margins).mean(axis=1)),
-    "one_class_loss": Measure(per_example=lambda p: p.values[:, 0] <= 0),
+    "one_class_loss": Measure(per_example=lambda p: p.values[:, 0] <= 0, scale="rate"),
 }
+_IN_WORDS = {"ber": "balanced error rate", "balanced_loss": "balanced error rate", "class_loss": "error rate"}
+_IN_WORDS |= dict.fromkeys(("auc", "roc"), "area under the ROC curve") | {"roc50": "area up to 50 false positives"}
+_IN_WORDS |= {"quadratic_loss": "mean squared error", "linear_loss": "mean absolute error"}
+_IN_WORDS |= {"rmse": "root mean squared error", "squared_corr": "squared correlation"}
 RANKABLE = tuple(name for name in MEASURES if name != "confusion_matrix")
 
 
@@ -224,3 +230,7 @@ def measure_named(name: str) -> Measure:
     raise ClopValueError(
         f"no loss is called {brief(name)}.{suggestion(name, MEASURES)} There are: {', '.join(MEASURES)}."
     )
+
+
+def in_words(name: str) -> str:
+    return _IN_WORDS.get(name.lower(), _IN_WORDS.get(f"{name.lower()}_loss", name.replace("_", " ")))

@@ -15,39 +15,6 @@ from clop.numerics.arrays import require_memory
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_CELLS_PER_FEATURE = 30  # with its name, and the copies that sorting makes
-
-
-def get_table(trained: Model) -> "DataFrame":
-    """A trained selector as a data frame, best first: name, score, rank (from 1), pval, fdr and kept.
-
-    The index is the original column number. Columns that a chain dropped before its last filter come last, unranked.
-    """
-    import pandas as pd
-
-    selector, seen = last_selector(trained)
-    if selector is None:
-        raise ClopValueError(f"get_table: {trained.name} holds no filter; a learner's weights are get_w(trained)")
-    with trained._reporting():
-        way_out = "Drop the empty columns first, or in Python use get_fidx."
-        require_memory(
-            _CELLS_PER_FEATURE * trained.inputs.width, f"a table of {trained.inputs.width:,} features", way_out
-        )
-    width, ranked = trained.inputs.width, seen[selector.ranking]
-    rank = np.full(width, np.nan)
-    rank[ranked] = np.arange(1, len(ranked) + 1)
-    tested = "pval" in selector.learned
-    table = pd.DataFrame(
-        {
-            "name": trained.inputs.labels(),
-            "score": get_w(trained),
-            "rank": pd.array(rank, dtype="Int64"),
-            "pval": get_pval(trained) if tested else np.nan,
-            "fdr": get_fdr(trained) if tested or "fdr" in selector.learned else np.nan,
-            "kept": np.isin(np.arange(width), get_fidx(trained)),
-        }
-    )
-    return table.rename_axis("column").iloc[np.argsort(rank, kind="stable")]
 
 
 def get_scores(results: Any, name: str | None = None) -> "DataFrame":

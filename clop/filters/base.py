@@ -20,10 +20,12 @@ from clop.core.shuffles import Shuffles
 from clop.core.study import NO_FREEDOM
 from clop.core.tags import Tags
 from clop.filters import column_scoring
+from clop.core.effects import learned_effects, residual_noise
+from clop.numerics.linear_model import Fit
 from clop.filters.mistakes import require_called_methods
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, Probing, ShuffledColumns
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.filters.reruns import reruns
 from clop.numerics.arrays import Array, best_first, column_range, dense, read_only, take_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
@@ -135,7 +137,11 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
         details: dict[str, Any] = {"tested": d.shape[1] + d.provenance.rejected}
         if self.tags.gives_fdr and (maker := d.provenance.made_from_labels):
             scores, details["made_from_labels"] = replace(scores, pvalues=None, fdr=None), maker
-        return scores.as_learned() | details
+        return scores.as_learned() | details | learned_effects(d, self._noise)
+
+    def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
+        """For the effects' intervals, as its test has it."""
+        return residual_noise(fit, seen)
 
     def _scores_of(self, d: data) -> Scores:
         """`_measure`, with constant columns at 0 and p = 1, and our own evidence rounded so that equals tie."""

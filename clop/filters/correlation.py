@@ -11,13 +11,13 @@ from clop.core.learned import now
 from clop.core.scores import Scores
 from clop.core.shuffles import Shuffles
 from clop.core.target import ANY_TARGET
-from clop.filters.linear_filter import LinearFilter, Squares, adjusted_pvalues, fit_of
+from clop.filters.linear_filter import LinearFilter, Squares, adjusted_pvalues
 from clop.filters.mean_difference import gap, pooled_t
 from clop.filters.mending import Tests
 from clop.filters.moment_filter import MomentFilter, Signed, pieced_together
 from clop.filters.moment_tests import normal_test, null_field, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio, stored
 from clop.numerics.moments import Moments
 from clop.numerics.tallies import Tallies
@@ -102,7 +102,7 @@ class Spearman(Correlation):
     def _adjusted_pvalues(self, seen: Observations) -> Array:
         """The linear model's, on the ranks of the residuals (Hodges and Lehmann's aligned ranks)."""
         seen = seen._replace(d=ranks_of(seen.d))
-        squares = Squares.of(fit_of(seen), jointly=False)
+        squares = Squares.of(seen.fit(), jointly=False)
         return adjusted_pvalues(Tests(squares.table(), squares.share, of_ranks=True), seen, self.null)
 
     def _nulls(self, d: data, shuffles: Shuffles) -> list[Null]:

@@ -13,7 +13,7 @@ from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
 from clop.filters.nulls import Probing
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.filters.reruns import reruns
 from clop.learners.support_vector import svc
 from clop.numerics.adjustment import Adjustment

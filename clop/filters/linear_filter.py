@@ -14,7 +14,7 @@ from clop.filters.base import Filter
 from clop.filters.linear_study import measure_study
 from clop.filters.moment_tests import anova_test, best, variance_ratio
 from clop.filters.nulls import Null, Probing
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.numerics.adjustment import by_missing_pattern
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio
 from clop.numerics.fdr import best_of
@@ -61,13 +61,6 @@ def adjusted_pvalues(tests: mending.Tests, seen: Observations, null: str) -> Arr
     return mending.by_residual(tests, seen.d.X, seen.targets, seen.adjustment, seen.d.target.kind == "real")
 
 
-def fit_of(seen: Observations) -> Fit:
-    d = seen.d
-    if d.target.kind == "real" or not seen.adjustment.is_none:
-        return fit_each(d.X, np.flatnonzero(~d.constant), seen.targets, seen.adjustment)
-    return Fit.of_classes(class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, pooled=True))
-
-
 def pvalues_of(tests: mending.Tests, fit: Fit, seen: Observations, null: str) -> Array:
     """For the tests that were made of this fit."""
     if null == "table" or fit.sizes is None:
@@ -105,7 +98,7 @@ class LinearFilter(Filter, abstract=True):
         return self.from_squares(Squares(1 - left, left, rank, freedom))
 
     def _measure_adjusted(self, seen: Observations) -> Scores:
-        fit = fit_of(seen)
+        fit = seen.fit()
         squares = Squares.of(fit, self._tests_jointly)
         evidence = best(self.from_squares(squares))
         effect = np.copysign(evidence, fit.along[0]) if len(fit.along) == 1 else None

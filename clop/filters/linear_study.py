@@ -9,7 +9,7 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.learned import now
 from clop.core.scores import Scores
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.numerics.adjustment import part_weights
 from clop.numerics.arrays import TINY, Array
 from clop.numerics.kinds import column_shapes

@@ -14,7 +14,9 @@ from clop.filters.mending import Tests
 from clop.filters.moment_filter import MomentFilter, Signed, t_of_correlation
 from clop.filters.moment_tests import anova_test, null_field, student_test
 from clop.numerics.arrays import Array, ratio
-from clop.numerics.moments import Moments
+from clop.numerics.moments import Moments, class_moments
+from clop.numerics.linear_model import Fit
+from clop.core.observations import Observations
 
 
 def gap(moments: Moments) -> Array:
@@ -29,6 +31,14 @@ def pooled_t(moments: Moments) -> Array:
     sizes = np.maximum(moments.count, 1)
     factor = (1 / sizes[0] + 1 / sizes[1]) / np.maximum(sizes[0] + sizes[1] - 2, 1)
     return ratio(gap(moments), np.sqrt((moments.squares[0] + moments.squares[1]) * factor))
+
+
+def _welch(moments: Moments) -> tuple[Array, Array]:
+    """The squared standard error of the gap, and its degrees of freedom."""
+    errors = unbiased_variance(moments) / np.maximum(moments.count, 1)
+    share = np.where(errors.any(axis=0), ratio(errors, errors.sum(axis=0)), 0.5)
+    freedom = 1 / (share**2 / np.maximum(moments.count - 1, 1)).sum(axis=0)
+    return errors.sum(axis=0), freedom * (moments.count > 1).all(axis=0)
 
 
 class s2n(Signed):
@@ -80,10 +90,14 @@ class Ttest(LinearFilter, MomentFilter, targets=ANY_TARGET, gives_pvalues=True):
     def test_of(self, moments: Moments, score: Array) -> Array:
         if self.eqvar:
             return student_test(score, moments.count.sum(axis=0) - 2)
-        errors = unbiased_variance(moments) / np.maximum(moments.count, 1)
-        share = np.where(errors.any(axis=0), ratio(errors, errors.sum(axis=0)), 0.5)
-        freedom = 1 / (share**2 / np.maximum(moments.count - 1, 1)).sum(axis=0)
-        return student_test(score, freedom * (moments.count > 1).all(axis=0))
+        return student_test(score, _welch(moments)[1])
+
+    def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
+        if self.eqvar or seen.d.target.kind != "two" or not seen.adjustment.is_none:
+            return super()._noise(fit, seen)
+        moments = class_moments(seen.d.X, seen.d.rows.codes, 2, seen.d.has_missing)
+        squared_error, freedom = _welch(moments)
+        return squared_error * (fit.spread[0] * moments.unit / fit.unit) ** 2, freedom
 
     def from_correlation(self, r: Array, count: Array) -> Array:
         return t_of_correlation(r, count)

@@ -9,11 +9,11 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, flag
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
-from clop.filters.linear_filter import LinearFilter, Squares, fit_of, pvalues_of, residual_probing
+from clop.filters.linear_filter import LinearFilter, Squares, pvalues_of, residual_probing
 from clop.filters.mending import Tests, is_small_class_exposed
 from clop.filters.moment_tests import best, null_field
 from clop.filters.nulls import Probing
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.filters.probe_counts import ProbeCounts
 from clop.numerics.arrays import HUGE, Array, ratio
 from clop.numerics.kinds import column_shapes
@@ -45,7 +45,7 @@ class moderated_t(LinearFilter, targets=ANY_TARGET, gives_pvalues=True):
     def _measure_adjusted(self, seen: Observations) -> Scores:
         if len(seen.d) <= max(len(seen.d.target.classes), 2):
             raise ClopValueError(f"{self.name} needs a class with at least two examples, to estimate a variance")
-        fit = fit_of(seen)
+        fit = seen.fit()
         prior = prior_of(fit, seen.d, self.trend)
         squares = moderated_squares(fit, prior, jointly=False)
         t = np.sqrt(best(squares.F))
@@ -55,9 +55,12 @@ class moderated_t(LinearFilter, targets=ANY_TARGET, gives_pvalues=True):
         pvalues = seen.d.later(lambda _: moderated_pvalues(squares, fit, prior, seen, self.null))
         return Scores(t, effect, pvalues=pvalues, details={"prior_variance": variance, "prior_freedom": prior.freedom})
 
+    def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
+        return moderated_noise(fit, prior_of(fit, seen.d, self.trend))
+
     def _probing(self, seen: Observations, evidence: Array | None) -> Probing:
         """Probes are moderated with the prior of the real features."""
-        fit = fit_of(seen)
+        fit = seen.fit()
         return _probing_with(prior_of(fit, seen.d, self.trend), fit, seen, jointly=False)
 
 
@@ -77,12 +80,14 @@ def _prior_squares(fit: Fit, prior: Prior) -> Array:
         return np.minimum(np.minimum(prior.freedom, _CERTAIN) * (prior.deviation / fit.unit) ** 2, HUGE)
 
 
+def moderated_noise(fit: Fit, prior: Prior) -> tuple[Array, Array]:
+    variance = (_prior_squares(fit, prior) + fit.residual) / np.maximum(np.minimum(prior.freedom, _CERTAIN) + fit.freedom, 1)
+    return variance, np.minimum(fit.freedom + prior.freedom, prior.total_freedom)
+
+
 def moderated_squares(fit: Fit, prior: Prior, jointly: bool) -> Squares:
     """Every test uses the variance that is left by all the targets."""
-    variance = (_prior_squares(fit, prior) + fit.residual) / np.maximum(
-        np.minimum(prior.freedom, _CERTAIN) + fit.freedom, 1
-    )
-    plain, freedom = Squares.of(fit, jointly), np.minimum(fit.freedom + prior.freedom, prior.total_freedom)
+    plain, (variance, freedom) = Squares.of(fit, jointly), moderated_noise(fit, prior)
     return Squares(plain.explained, (variance * np.maximum(freedom, 1))[None], plain.rank, freedom)
 
 

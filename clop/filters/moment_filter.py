@@ -17,7 +17,7 @@ from clop.filters.base import Filter
 from clop.filters.linear_filter import adjusted_pvalues
 from clop.filters.moment_tests import best, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.numerics.arrays import Array, Matrix, best_first, constant_columns, ratio, without_empty_columns
 from clop.numerics.fdr import best_of
 from clop.numerics.moments import Moments, class_moments, correlations, shuffled_class_moments

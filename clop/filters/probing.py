@@ -16,7 +16,7 @@ from clop.core.study import NO_FREEDOM
 from clop.filters.base import Filter, untestable
 from clop.filters.from_models import MetaSelector, as_ranker
 from clop.filters.mean_difference import s2n
-from clop.filters.observations import Observations
+from clop.core.observations import Observations
 from clop.filters.probe_counts import ProbeCounts, draw_as_needed
 from clop.numerics.arrays import Array
 from clop.numerics.fdr import benjamini_hochberg

@@ -13,15 +13,17 @@ from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET, Target
 from clop.filters.base import Filter
 from clop.filters.correlation import ranks_of
-from clop.filters.linear_filter import Squares, fit_of, pvalues_of
+from clop.filters.linear_filter import Squares, pvalues_of
 from clop.filters.linear_study import measure_study
 from clop.filters.mending import Tests
-from clop.filters.moderated import moderated_pvalues, moderated_squares, prior_of
-from clop.filters.observations import Observations
+from clop.filters.moderated import moderated_noise, moderated_pvalues, moderated_squares, prior_of
+from clop.core.observations import Observations
 from clop.filters.table_distances import chi2
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, column_blocks
 from clop.numerics.kinds import column_shapes
+from clop.numerics.linear_model import Fit
+from clop.numerics.variance_prior import Prior
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import AMPLE_ARRANGEMENTS, FEW_OBSERVATIONS, HEAVY_TAILS, LEAST_CROWD
 
@@ -57,6 +59,10 @@ class significance(Filter, targets=ANY_TARGET, gives_pvalues=True, takes_categor
     def _measure_study(self, d: data) -> Scores:
         return measure_study(d, _scores, lambda pvalues, _: _surprise(pvalues))
 
+    def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
+        is_moderated = _are_moderated(int((~seen.d.constant & ~seen.d.columns.categorical).sum()), seen.d)
+        return moderated_noise(fit, _prior(fit, seen.d)) if is_moderated else super()._noise(fit, seen)
+
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         return np.array([self._measure(d.with_rows(d.rows.shuffled(order))).evidence for order in orders])
 
@@ -80,7 +86,7 @@ def _outcomes(seen: Observations) -> Iterator[tuple[Array, _Outcome]]:
     for columns, block in column_blocks(d.X, np.flatnonzero(d.columns.categorical & ~d.constant)):
         is_category[columns] = np.diff(Tallies.of(block).first) > 2
     numbers, categories = np.flatnonzero(~is_category & ~d.constant), np.flatnonzero(is_category)
-    if len(numbers) >= LEAST_CROWD and len(d) <= FEW_OBSERVATIONS:
+    if _are_moderated(len(numbers), d):
         yield numbers, _moderated(_part(seen, numbers))
     elif len(numbers):
         is_heavy = _are_better_ranked(_part(seen, numbers))
@@ -91,6 +97,10 @@ def _outcomes(seen: Observations) -> Iterator[tuple[Array, _Outcome]]:
         yield from ((np.array([j]), _target_by_category(_part(seen, np.array([j])))) for j in categories)
     elif len(categories):
         yield categories, _counted(_part(seen, categories))
+
+
+def _are_moderated(features: int, d: data) -> bool:
+    return features >= LEAST_CROWD and len(d) <= FEW_OBSERVATIONS
 
 
 def _part(seen: Observations, columns: Array) -> Observations:
@@ -107,7 +117,7 @@ def _are_better_ranked(seen: Observations) -> Array:
 
 
 def _linear(seen: Observations, of_ranks: bool = False) -> _Outcome:
-    squares = Squares.of(fit := fit_of(seen), jointly=True)
+    squares = Squares.of(fit := seen.fit(), jointly=True)
     pvalues = pvalues_of(Tests(squares.table(), squares.share, of_ranks), fit, seen, "auto")
     return _Outcome("ranks" if of_ranks else "linear", pvalues, squares.share[0], fit.along[0])
 
@@ -117,13 +127,14 @@ def _ranked(seen: Observations) -> _Outcome:
     return _linear(seen._replace(d=ranks_of(seen.d)), of_ranks=True)
 
 
-def _moderated(seen: Observations) -> _Outcome:
+def _prior(fit: Fit, d: data) -> Prior:
     """A feature whose variance the prior cannot account for, as one in another unit, keeps its own."""
-    fit = fit_of(seen)
-    prior = prior_of(fit, seen.d, trend=True)
-    prior = prior.without_outliers(
-        np.sqrt(np.maximum(fit.residual, 0) / np.maximum(fit.freedom, 1)) * fit.unit, fit.freedom
-    )
+    deviation = np.sqrt(np.maximum(fit.residual, 0) / np.maximum(fit.freedom, 1)) * fit.unit
+    return prior_of(fit, d, trend=True).without_outliers(deviation, fit.freedom)
+
+
+def _moderated(seen: Observations) -> _Outcome:
+    prior = _prior(fit := seen.fit(), seen.d)
     squares = moderated_squares(fit, prior, jointly=True)
     pvalues = moderated_pvalues(squares, fit, prior, seen, "auto")
     return _Outcome("moderated", pvalues, squares.share[0], fit.along[0])

@@ -10,7 +10,7 @@ from clop.core.errors import ClopValueError
 from clop.core.model import Model
 from clop.core.outputs import Decisions
 from clop.core.protocol import test
-from clop.evaluation.tables import get_table
+from clop.evaluation.feature_tables import get_table
 from clop.io.challenge import Challenge
 from clop.io.challenge_layout import PARTS
 from clop.io.files import atomically

@@ -7,6 +7,7 @@ import numpy as np
 
 from clop.core.capabilities import UsesFewFeatures
 from clop.core.dataset import data
+from clop.core.effects import learned_effects
 from clop.core.errors import ClopValueError
 from clop.core.fields import number
 from clop.core.model import Model
@@ -50,6 +51,7 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
         """The training outputs and the trained object; `decisions` if fitting has already given them."""
         target = self._vocabulary(d, learned)
         leans_positive = self.tags.needs_labels and target.kind == "two" and d.y.sum() > 0
+        learned = {**learned, **(learned_effects(d) if isinstance(self, UsesFewFeatures) else {})}
         trained = self._having_learned(d.columns, {**learned, "target": target, "tie": EPS if leans_positive else -EPS})
         outputs = trained._outputs(d, decisions)
         return outputs.with_provenance(made_from_labels=self.name) if self.tags.sees_labels else outputs, trained

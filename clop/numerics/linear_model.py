@@ -22,6 +22,7 @@ class Fit(NamedTuple):
     rank: Array  # of the targets
     freedom: Array  # of the residual
     unit: Array
+    spread: Array  # [target, feature]: the length of what is left of each target; `along` over it is a slope
     sizes: Array | None = None  # [class, feature], if the model is one of classes alone
 
     @property
@@ -35,6 +36,7 @@ class Fit(NamedTuple):
         total = count.sum(axis=0)
         gaps = moments.mean - (count * moments.mean).sum(axis=0) / np.maximum(total, 1)
         along = gaps * np.sqrt(count * total / np.maximum(total - count, 1)) * (count < total)
+        spread = np.sqrt(count * (total - count) / np.maximum(total, 1))
         classes = np.count_nonzero(count, axis=0)
         explained, residual = (count * gaps * gaps).sum(axis=0), moments.squares.sum(axis=0)
         return cls(
@@ -44,6 +46,7 @@ class Fit(NamedTuple):
             classes - 1,
             total - classes,
             moments.unit * np.ones(width),
+            spread[1:] if len(along) == 2 else spread,
             count,
         )
 
@@ -51,7 +54,8 @@ class Fit(NamedTuple):
 def fit_each(X: Matrix, columns: Array, targets: Array, adjustment: Adjustment) -> Fit:
     """Of these columns, on the rows where each is known; the others are left at 0."""
     width = X.shape[1]
-    fit = Fit(np.zeros((targets.shape[1], width)), *np.zeros((4, width)), np.ones(width))  # type: ignore[call-arg]
+    along, spread = np.zeros((2, targets.shape[1], width))
+    fit = Fit(along, *np.zeros((4, width)), np.ones(width), spread)  # type: ignore[call-arg]
     whole = adjustment.contrasts(targets), adjustment.tested(targets)
     for some, block in column_blocks(X, columns, max(SCORING_CELLS, 64 * X.shape[0])):
         units = Units.of(block)
@@ -63,6 +67,7 @@ def fit_each(X: Matrix, columns: Array, targets: Array, adjustment: Adjustment) 
             )
             left = own.residuals(block if len(alike) == len(some) and rows.all() else block[np.ix_(rows, alike)])
             fit.along[:, at], inside = contrasts.T @ left, tested.T @ left
+            fit.spread[:, at] = np.einsum("ij,ij->j", contrasts, targets[rows] - targets[rows].mean(axis=0))[:, None]
             left -= tested @ inside
             explained, residual = np.einsum("ij,ij->j", inside, inside), np.einsum("ij,ij->j", left, left)
             fit.explained[at], fit.residual[at] = explained, residual * (residual > _ROUNDING * explained)

@@ -6,6 +6,8 @@ from typing import Any
 
 from clop.core.errors import ClopValueError
 
+_LONGEST_LABEL = 40
+
 
 def axes_or_new(ax: Any, size: tuple[float, float] = (6.4, 4.2)) -> Any:
     if ax is not None:
@@ -29,3 +31,9 @@ def labelled(items: Any, labels: Sequence[str] | None, name: Any) -> list[tuple[
         raise ClopValueError(f"there are {len(labels)} labels for {len(items)} curves")
     names = labels or [textwrap.shorten(name(item), 60, placeholder="...") for item in items]
     return [(item, literal(label)) for item, label in zip(items, names, strict=True)]
+
+
+def short(text: Any) -> str:
+    """Users' text on one line, and not so long that it squeezes the plot."""
+    text = " ".join(str(text).split())
+    return literal(text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL // 2]}...{text[-_LONGEST_LABEL // 2 :]}")

@@ -5,13 +5,23 @@ from typing import Any
 
 import numpy as np
 
+from clop.core.concatenation import concat
 from clop.core.errors import ClopValueError
 from clop.evaluation.losses import Folds, auc
-from clop.evaluation.measures import Predictions
+from clop.evaluation.measures import Predictions, in_words
 from clop.evaluation.stability import Stability
 from clop.evaluation.tables import get_scores
 from clop.numerics.ranking_quality import roc_points
 from clop.plots.canvas import axes_or_new, labelled, literal
+
+_SETTINGS = {"f_max": "number of features", "fdr_max": "false discovery rate", "pval_max": "largest p-value"}
+_SETTINGS |= {"w_min": "least score", "k_num": "neighbours", "k": "neighbours", "units": "members or units"}
+_SETTINGS |= {"coef0": "kernel's constant", "gamma": "kernel's gamma", "C": "cost of errors"}
+
+
+def _setting(name: str) -> str:
+    owner, _, own = name.rpartition(".")
+    return literal(_SETTINGS.get(own, own.replace("_", " ")) + f" of {owner}" * bool(owner))
 
 
 def _grid(results: Any, loss: str | None, sizes: tuple[int, ...], who: str) -> tuple[Any, list[str], str]:
@@ -40,7 +50,7 @@ def plot_curve(results: Any, ax: Any = None, *, loss: str | None = None, label: 
     for value, rows in table.groupby(names[1], sort=False) if len(names) > 1 else [(None, table)]:
         rows = rows.iloc[np.argsort([levels.index(x) for x in rows[names[0]]])]
         legend = [literal(label)] if label else []
-        legend += [f"{second} = {_tick(value)}" for second in names[1:]]
+        legend += [f"{_setting(second)} = {_tick(value)}" for second in names[1:]]
         places = rows[names[0]] if numeric else [levels.index(x) for x in rows[names[0]]]
         ax.errorbar(places, rows[measure], rows["error"], marker="o", ms=4, capsize=2, label=", ".join(legend) or None)
     if not numeric:
@@ -50,7 +60,7 @@ def plot_curve(results: Any, ax: Any = None, *, loss: str | None = None, label: 
         if len(levels) <= 12:
             ax.set_xticks(levels, map(_tick, levels))
             ax.minorticks_off()
-    ax.set(xlabel=names[0], ylabel=measure)
+    ax.set(xlabel=_setting(names[0]), ylabel=in_words(measure))
     ax.grid(alpha=0.3)
     if label or len(names) > 1:
         ax.legend(fontsize="small")
@@ -67,16 +77,16 @@ def plot_grid(results: Any, ax: Any = None, *, loss: str | None = None) -> Any:
         ax.text(j, i, f"{value:.3g}", ha="center", va="center", size="small", color=colour)
     ax.set_xticks(range(cells.shape[1]), map(_tick, cells.columns))
     ax.set_yticks(range(cells.shape[0]), map(_tick, cells.index))
-    ax.set(xlabel=across, ylabel=down)
-    ax.figure.colorbar(image, ax=ax, label=measure)
+    ax.set(xlabel=_setting(across), ylabel=_setting(down))
+    ax.figure.colorbar(image, ax=ax, label=in_words(measure))
     return ax
 
 
 def plot_roc(outputs: Any, ax: Any = None, *, labels: Sequence[str] | None = None) -> Any:
-    """The ROC curve of one set of outputs or a list; the folds of a cv are pooled. Returns the axes."""
+    """The ROC curve of one set of outputs or a list; all folds and repeats of a cv are pooled. Returns the axes."""
     ax, lines = axes_or_new(ax, (4.6, 4.4)), []
     for one, label in labelled(outputs, labels, lambda _: ""):
-        one = one.pooled() if isinstance(one, Folds) else one
+        one = concat(map(one.pooled, range(one.repeats))) if isinstance(one, Folds) else one
         area, judged = auc(one), Predictions(one, "plot_roc")
         if judged.target.kind != "two":
             raise ClopValueError("plot_roc is for two classes")

@@ -45,7 +45,7 @@ def plot_fdr(
             ax.plot(ranks, np.cumsum(planted[order]) / ranks, ":", label=f"planted share, {label}", **thin | {"lw": 2})
     if log:
         least = min(line.get_ydata().min() for line in lines)
-        ax.set(xscale="log", yscale="log", ylim=(max(least / 2, 1e-8), 1.5))
+        ax.set(xscale="log", yscale="log", ylim=(least / 2, 1.5))
     ax.set(xlabel="rank of the feature", ylabel="false discovery rate, p-value")
     ax.grid(alpha=0.3)
     ax.legend(fontsize="small", loc="lower right")

@@ -66,6 +66,11 @@ class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_column
         flat = np.array([name for own in names for name in own], dtype=object)
         return d.derive(X, Columns(len(flat), flat))
 
+    def _sources(self) -> Array:
+        widths = np.ones(self.inputs.width, dtype=np.intp)
+        widths[self.inputs.categorical] = list(map(len, self.learned.categories))
+        return np.repeat(np.arange(self.inputs.width), widths)
+
     def _needs(self, outputs: Array | None) -> Array:
         return self._needs_when_spread(outputs, self.inputs.categorical, list(map(len, self.learned.categories)))
 

@@ -1,4 +1,4 @@
-"""Transforms of single values. Each keeps 0 at 0, so sparse data stays sparse."""
+"""Transforms of single values. By default each keeps 0 at 0, so sparse data stays sparse."""
 
 from typing import Any
 
@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
+from clop.core.errors import ClopValueError
 from clop.core.fields import number
-from clop.numerics.arrays import Array, Matrix, scale_columns, stored, with_values
+from clop.numerics.arrays import Array, Matrix, dense, scale_columns, stored, with_values
 from clop.preprocessing.base import Transform
 
 
@@ -23,10 +24,20 @@ class take_sqrt(Transform, acts_by_column=True, takes_missing=True):
 
 
 class take_log(Transform, acts_by_column=True, takes_missing=True):
-    """log(1 + x) of each value; a negative value gives -log(1 - x)."""
+    """log(offset + x) of each value. With the offset 1, a negative value gives -log(1 - x), and sparse data stays so."""
 
-    def transform(self, X: Matrix) -> Matrix:
-        return with_values(X, signed_log(stored(X)))
+    offset: float = number(1, "added to each value first", 0)
+    base: float | None = number(None, "of the logarithm, such as 2; [] is e", 1, above=True)
+
+    def apply(self, d: data) -> data:
+        per_unit = 1 if self.base is None else 1 / np.log(self.base)
+        if self.offset == 1:
+            return self._numeric(d, with_values(d.X, signed_log(stored(d.X)) * per_unit))
+        shifted = d.derive(dense(d.X, "With offset=1 it stays sparse.") + self.offset)
+        if (shifted.X <= 0).any():
+            where = shifted.first_where(lambda values: values <= 0)
+            raise ClopValueError(f"take_log: offset + x is not positive at {where}; raise the offset")
+        return self._numeric(d, np.log(shifted.X) * per_unit)
 
 
 class binarize(Transform, acts_by_column=True, takes_missing=True):

@@ -24,6 +24,8 @@ from clop.numerics.arrays import (
     with_values,
     without_rounding_noise,
 )
+from clop.numerics.linear_model import Fit, fit_each
+from clop.numerics.moments import class_moments
 from clop.numerics.units import Units, in_safe_units
 
 _WEIGHING_FEATURES = 500
@@ -72,6 +74,12 @@ class Observations(NamedTuple):
     def targets(self) -> Array:
         is_real = self.d.target.kind == "real"
         return targets_of(self.d.y if is_real else self.d.rows.codes, len(self.d.target.classes))
+
+    def fit(self) -> Fit:
+        d = self.d
+        if d.target.kind == "real" or not self.adjustment.is_none:
+            return fit_each(d.X, np.flatnonzero(~d.constant), self.targets, self.adjustment)
+        return Fit.of_classes(class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, pooled=True))
 
     def matched(self) -> "Observations":
         return self._replace(adjustment=self.adjustment.matched(self.targets))

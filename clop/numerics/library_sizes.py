@@ -1,0 +1,36 @@
+"""The trimmed mean of M-values (Robinson and Oshlack 2010), with edgeR's defaults."""
+
+import numpy as np
+
+from clop.numerics.arrays import Array
+from clop.numerics.value_runs import column_ranks
+
+_RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05  # from each end
+_NO_DIFFERENCE = 1e-6  # in log2
+
+
+def typical_library(counts: Array) -> int:
+    """The row whose upper quartile is nearest the mean one; where most are 0, the best covered."""
+    quartiles = np.quantile(counts, 0.75, axis=1) / counts.sum(axis=1).clip(1e-300)
+    if not np.median(quartiles):
+        return int(np.sqrt(counts).sum(axis=1).argmax())
+    return int(np.abs(quartiles - quartiles.mean()).argmin())
+
+
+def tmm_factors(counts: Array, reference: Array | None) -> Array:
+    return np.ones(len(counts)) if reference is None else np.array([_factor(row, reference) for row in counts])
+
+
+def _factor(counts: Array, reference: Array) -> float:
+    both, totals = np.column_stack([counts, reference]), np.array([counts.sum(), reference.sum()])
+    both = both[(counts > 0) & (reference > 0)]
+    shares = both / totals.clip(1e-300)
+    ratio, abundance = np.log2(shares[:, 0] / shares[:, 1]), np.log2(shares).sum(axis=1) / 2
+    if np.abs(ratio).max(initial=0) < _NO_DIFFERENCE:
+        return 1.0
+    ranks = column_ranks(np.column_stack([ratio, abundance]))
+    from_middle = np.abs(ranks - ranks.mean(axis=0))
+    trimmed = np.floor(len(ratio) * np.array([_RATIO_TRIM, _ABUNDANCE_TRIM]))
+    is_kept = (from_middle <= (len(ratio) - 1) / 2 - trimmed + 1e-6).all(axis=1)
+    weights = 1 / ((1 - shares[is_kept]) / both[is_kept]).sum(axis=1).clip(1e-300)
+    return float(2 ** np.average(ratio[is_kept], weights=weights)) if is_kept.any() else 1.0
