@@ -16,13 +16,11 @@ from clop.core.model import Model
 from clop.core.protocol import predict, predict_proba, test, train
 from clop.evaluation.comparison import compare, permutation_test
 from clop.evaluation.cross_validation import cv, gridsel
+from clop.evaluation.feature_tables import get_table, markers
+from clop.evaluation.intervals import get_interval
 from clop.evaluation.losses import auc, ber, error_bar, get_mean, loss
 from clop.evaluation.stability import stability
 from clop.evaluation.tables import get_scores
-from clop.evaluation.feature_tables import get_table, markers
-from clop.evaluation.intervals import get_interval
-from clop.plots.features import plot_features, plot_heatmap, plot_samples, plot_volcano
-from clop.preprocessing.compositions import clr, log_cpm
 from clop.filters.base import Filter
 from clop.filters.binary_tables import bns, f_measure, odds_ratio
 from clop.filters.correlation import Pearson, Spearman, aucfs
@@ -72,10 +70,12 @@ from clop.learners.support_vector import svc, svr
 from clop.learners.trees import extra_trees, logitboost, rf, tree
 from clop.learners.unsupervised import one_class_svm, svm_clustering, svm_density
 from clop.plots.decisions import plot_decision
+from clop.plots.features import plot_features, plot_heatmap, plot_samples, plot_volcano
 from clop.plots.selection import plot_curve, plot_grid, plot_roc, plot_stability
 from clop.plots.significance import plot_fdr
 from clop.preprocessing.base import Transform
 from clop.preprocessing.cleaning import impute, one_hot, subsample
+from clop.preprocessing.compositions import clr, log_cpm
 from clop.preprocessing.elementwise import binarize, take_log, take_sqrt, tfidf
 from clop.preprocessing.projections import convolve, exp_ker, gauss_ker, pc_extract
 from clop.preprocessing.scaling import normalize, shift_n_scale, standardize

@@ -24,6 +24,8 @@ NEED_ARGUMENTS = {
     "ensemble": ensemble([svc, naive]),
     "rank_aggregate": rank_aggregate([s2n, relief]),
     "bias": chain([naive, bias]),
+    "log_cpm": chain([binarize, log_cpm]),
+    "clr": chain([binarize, clr]),
     "gauss_ker": convolve(gauss_ker),
     "exp_ker": convolve(exp_ker),
     "stability_selection": stability_selection(s2n("f_max=3"), repeats=10),

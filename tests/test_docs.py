@@ -19,8 +19,8 @@ def code(page, language):
 
 @pytest.fixture
 def run(real_data, tmp_path):
-    """Runs a command in a folder that holds Golub's files."""
-    for file in (real_data / "files" / "golub").iterdir():
+    """Runs a command in a folder that holds Golub's files and the published studies."""
+    for file in (*(real_data / "files" / "golub").iterdir(), *(real_data / "studies").iterdir()):
         (tmp_path / file.name).write_bytes(file.read_bytes())
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
@@ -44,6 +44,12 @@ def test_the_golub_walk_through(run, tmp_path):
     said = run("bash", "-ec", code(ROOT / "docs" / "files.md", "sh"))
     assert "nested cross-validation" in said and int(re.search(r"(\d+) of 34 wrong", said)[1]) < 8
     assert len((tmp_path / "genes.csv").read_text().splitlines()) == 7130
+
+
+def test_the_study_walk_through(run, tmp_path):
+    commands = [line for line in code(ROOT / "docs" / "study.md", "sh").split("\n\n") if ".h5ad" not in line]
+    said = run("bash", "-ec", "\n".join(commands))
+    assert "keeps 4,953 of" in said and "72 groups" in said and (tmp_path / "airway.html").stat().st_size > 100_000
 
 
 def test_the_tutorial(run):

@@ -166,7 +166,7 @@ def test_excel(tmp_path):
 def test_results_stay_text(tmp_path):
     trained = train(Ttest("f_max=1"), data(np.nan_to_num(X), LABELS, ["=1+1", "-x", "a,b"]))[1]
     table = get_table(trained)
-    assert list(table) == ["name", "score", "rank", "pval", "fdr", "kept"] and table["kept"].tolist() == [
+    assert list(table)[:6] == ["name", "score", "rank", "pval", "fdr", "kept"] and table["kept"].tolist() == [
         True,
         False,
         False,

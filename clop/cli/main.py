@@ -16,6 +16,7 @@ from clop.core.errors import ClopError, Option
 _EXAMPLES = """\
 examples:
   clop rank genes.csv --target class --cv --out ranked.csv
+  clop report counts.csv --labels samples.csv --features-in rows --target state --counts
   clop cv genes.csv --target class --model "chain([s2n('f_max=50'), normalize, svc])"
   clop train genes.csv --target class --out model.clop
   clop predict model.clop new_patients.csv
@@ -54,12 +55,13 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     add("--no-index", dest="index", action="store_const", const=False, help="no column is an identifier")
     add("--drop", type=_column, action="append", default=[], metavar="COLUMN", help="leave it out; may be repeated")
     add("--groups", type=_column, metavar="COLUMN", help="such as the patient; its examples are not independent")
+    add("--groups-before", metavar="TEXT", help="the group is what stands before the last TEXT, as 309 in 309_12")
     adjust = "adjust p-values for it, such as age; a batch number also needs --categorical; may be repeated"
     add("--covariate", dest="covariates", type=_column, action="append", default=[], metavar="COLUMN", help=adjust)
     add("--categorical", type=_column, action="append", default=[], metavar="COLUMN", help="its numbers are categories")
     add("--classes", nargs="+", default=[], metavar="LABEL", help="keep only the examples of these classes")
     add("--drop-incomplete", action="store_true", help="leave out examples without a label, a group or a covariate")
-    add("--positive", metavar="LABEL", help="the positive class")
+    add("--positive", metavar="LABEL", help="the positive class; among several, it is set against the rest")
     add("--task", choices=("classification", "regression"), help="what numeric labels are")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
     add("--sep", type=lambda text: "\t" if text in ("tab", r"\t") else text, help="the character between cells")
@@ -97,6 +99,13 @@ def build_parser() -> argparse.ArgumentParser:
     add("--cv", action="store_true", help="also estimate a classifier's error by nested cross-validation")
     add("--out", metavar="FILE", help="write the whole ranking, as .csv or .json")
     add("--plot", metavar="FILE", help="write the FDR plot, as .png, .svg or .pdf")
+    add("--markers", action="store_true", help="list each class's own features: those higher in it than in the rest")
+
+    report = _command(
+        commands, "report", "write one page with a study's plots, features, error rate and methods", False
+    )
+    report.add_argument("--model", help="the filter; by default significance, at an FDR of 0.05")
+    report.add_argument("--out", metavar="FILE", default="report.html", help="report.html by default")
 
     validate = _command(commands, "cv", "estimate a model's error by cross-validation, selection included")
     validate.add_argument("--model", help=f"the model, or a param(...) of several; {_DEFAULT_MODEL}")
@@ -115,7 +124,9 @@ def build_parser() -> argparse.ArgumentParser:
     predict = _command(commands, "predict", "apply a saved model to new data, and score it if that has labels")
     predict.add_argument("model", help="a file that `clop train` or save_model wrote")
     predict.add_argument("--out", metavar="FILE", help="write the predictions, as .csv or .json")
-    for command in (rank, validate, train, predict):
+    for command in (rank, report, validate, train):
+        command.add_argument("--counts", action="store_true", help="these are sequencing counts: put log_cpm first")
+    for command in (rank, report, validate, train, predict):
         _data_options(command)
 
     listing = _command(commands, "list", "list the learning objects, or describe one")
@@ -155,6 +166,7 @@ def as_flag(option: Option) -> str:
 def main(argv: Sequence[str] | None = None) -> int:
     parser = build_parser()
     arguments = parser.parse_args(argv)
+    arguments.typed = list(sys.argv[1:] if argv is None else argv)
     if arguments.command is None:
         parser.print_help()
         return 2

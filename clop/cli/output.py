@@ -38,6 +38,8 @@ def check_outputs(arguments: Namespace, writes_table: bool) -> None:
         raise ClopValueError("--out and --plot name the same file")
     if given.get("plot") and Path(arguments.plot).suffix.lower() not in _PICTURES:
         raise ClopValueError(f"--plot must end in one of {', '.join(_PICTURES)}")
+    if arguments.command == "report" and Path(arguments.out).suffix.lower() not in (".html", ".htm"):
+        raise ClopValueError("--out must end in .html")
     if given.get("out") and writes_table and Path(arguments.out).suffix.lower() not in (".csv", ".json"):
         raise ClopValueError("--out must end in .csv or .json")
 
@@ -58,17 +60,17 @@ def _rendered(table: Any, form: str) -> str:
     return table.map(printable).to_string(index=False, float_format="{:.4g}".format) + "\n"
 
 
-def deliver(table: Any, arguments: Namespace, top: int | None = None) -> None:
+def deliver(table: Any, arguments: Namespace, printed: Any = None) -> None:
     if out := vars(arguments).get("out"):
         with atomically(out) as draft:
             draft.write_text(_rendered(table, Path(out).suffix.lower()[1:]), encoding="utf-8")
-    sys.stdout.write(_rendered(table.iloc[:top], arguments.format))
+    sys.stdout.write(_rendered(table if printed is None else printed, arguments.format))
 
 
 def new_axes() -> Any:
     from matplotlib.figure import Figure
 
-    return Figure(figsize=(6.4, 4.4), layout="constrained").subplots()
+    return Figure(figsize=(7.2, 4.8), layout="constrained").subplots()
 
 
 def save_plot(ax: Any, path: str) -> None:

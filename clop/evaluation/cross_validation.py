@@ -107,7 +107,9 @@ class cv(Composite, Folded, cross_validates=True):
             if self.train_on_fold:
                 training, held_out = held_out, training
             columns = training if self.child.tags.reads_kernel_values else slice(None)
-            outputs, trained = self.child.train(with_every_class(d[training, columns], d, self.name).with_provenance(is_resample=True))
+            outputs, trained = self.child.train(
+                with_every_class(d[training, columns], d, self.name).with_provenance(is_resample=True)
+            )
             if not self.output_train_error:
                 outputs = trained.test(d[held_out, columns])
             output_rows = training if self.output_train_error else held_out

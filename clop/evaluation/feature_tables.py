@@ -46,7 +46,10 @@ def selection_of(trained: Any, who: str) -> Selection:
     for i, stage in enumerate(stages):
         used = stage._features_used() if isinstance(stage, UsesFewFeatures) else None
         if isinstance(stage, Selects):
-            found, seen = Selection(stage, stages[:i], columns, source, seen, stage._selection()), seen[stage._selection()]
+            found, seen = (
+                Selection(stage, stages[:i], columns, source, seen, stage._selection()),
+                seen[stage._selection()],
+            )
         elif used is not None and (found is None or found.columns is not columns):
             return Selection(stage, stages[:i], columns, source, seen, used)
         elif used is not None and found is not None:  # of the filter's features, those that the learner uses
@@ -87,7 +90,11 @@ def get_table(trained: Model) -> "DataFrame":
 
     stage, _, columns, source, seen, kept = selection_of(trained, "get_table")
     with stage._reporting():
-        require_memory(_CELLS_PER_FEATURE * len(source), f"a table of {len(source):,} features", "Use get_fidx instead.")
+        require_memory(
+            _CELLS_PER_FEATURE * len(source),
+            f"a table of {len(source):,} features",
+            "Drop the empty columns first, or in Python use get_fidx.",
+        )
 
     def by_row(values: Any) -> Array:
         spread = np.full(len(source), np.nan)
@@ -109,7 +116,9 @@ def get_table(trained: Model) -> "DataFrame":
         "effect": effect,
         "effect_low": low,
         "effect_high": high,
-        "higher_in": classes[np.nan_to_num(higher, nan=-1).astype(np.intp) if len(classes) > 1 else np.full(len(rank), -1)],
+        "higher_in": classes[
+            np.nan_to_num(higher, nan=-1).astype(np.intp) if len(classes) > 1 else np.full(len(rank), -1)
+        ],
     }
     return pd.DataFrame(table, pd.Index(source, name="column")).iloc[np.argsort(rank, kind="stable")]
 

@@ -189,12 +189,19 @@ class Measure(NamedTuple):
 
 def _recall(code: int) -> Measure:
     return Measure(
-        lambda p: p.recall(code), None, lambda p: rates_sigma(np.array([p.recall(code)]), p.sizes[[code]]), True, "rate", lambda _: [code]
+        lambda p: p.recall(code),
+        None,
+        lambda p: rates_sigma(np.array([p.recall(code)]), p.sizes[[code]]),
+        True,
+        "rate",
+        lambda _: [code],
     )
 
 
 _BER = Measure(lambda p: p.error_rates().mean(), sigma=Predictions.ber_sigma, scale="rate", classes=Predictions.present)
-_AUC = Measure(Predictions.area, sigma=Predictions.auc_sigma, higher_is_better=True, scale="area", classes=Predictions.present)
+_AUC = Measure(
+    Predictions.area, sigma=Predictions.auc_sigma, higher_is_better=True, scale="area", classes=Predictions.present
+)
 MEASURES = {
     "ber": _BER,
     "balanced_loss": _BER,

@@ -5,16 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from clop.core.accessors import get_fdr, get_fidx, get_pval, get_w, last_selector
 from clop.core.errors import ClopValueError
 from clop.core.model import Model
 from clop.core.outputs import Results
 from clop.evaluation.losses import Folds, default_loss, fold_values, get_mean
-from clop.numerics.arrays import require_memory
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
 
 
 def get_scores(results: Any, name: str | None = None) -> "DataFrame":

@@ -10,25 +10,25 @@ import numpy as np
 from clop.core import registry
 from clop.core.capabilities import AdjustsPvalues
 from clop.core.dataset import data
+from clop.core.effects import learned_effects, residual_noise
 from clop.core.errors import ClopAttributeError, ClopValueError
 from clop.core.fields import Features, column_list, count, number
 from clop.core.learned import Later, now
 from clop.core.model import Model
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.sharing import by_groups
 from clop.core.shuffles import Shuffles
 from clop.core.study import NO_FREEDOM
 from clop.core.tags import Tags
 from clop.filters import column_scoring
-from clop.core.effects import learned_effects, residual_noise
-from clop.numerics.linear_model import Fit
 from clop.filters.mistakes import require_called_methods
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, Probing, ShuffledColumns
-from clop.core.observations import Observations
 from clop.filters.reruns import reruns
 from clop.numerics.arrays import Array, best_first, column_range, dense, read_only, take_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
+from clop.numerics.linear_model import Fit
 from clop.numerics.moments import column_moments
 
 

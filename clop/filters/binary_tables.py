@@ -6,10 +6,10 @@ import numpy as np
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, choice, flag
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.target import CLASSES
 from clop.filters.moment_tests import normal_test, null_field
-from clop.core.observations import Observations
 from clop.filters.table_filter import TableFilter, stratified_pvalues
 from clop.numerics import hypergeometric
 from clop.numerics.arrays import Array

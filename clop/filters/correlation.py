@@ -8,6 +8,7 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.learned import now
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.shuffles import Shuffles
 from clop.core.target import ANY_TARGET
@@ -17,7 +18,6 @@ from clop.filters.mending import Tests
 from clop.filters.moment_filter import MomentFilter, Signed, pieced_together
 from clop.filters.moment_tests import normal_test, null_field, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.core.observations import Observations
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio, stored
 from clop.numerics.moments import Moments
 from clop.numerics.tallies import Tallies

@@ -9,11 +9,11 @@ from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.members import Member, member
 from clop.core.model import Model
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
 from clop.filters.nulls import Probing
-from clop.core.observations import Observations
 from clop.filters.reruns import reruns
 from clop.learners.support_vector import svc
 from clop.numerics.adjustment import Adjustment

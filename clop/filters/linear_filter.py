@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clop.core.dataset import data
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.shuffles import Shuffles
 from clop.filters import mending
@@ -14,12 +15,10 @@ from clop.filters.base import Filter
 from clop.filters.linear_study import measure_study
 from clop.filters.moment_tests import anova_test, best, variance_ratio
 from clop.filters.nulls import Null, Probing
-from clop.core.observations import Observations
 from clop.numerics.adjustment import by_missing_pattern
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio
 from clop.numerics.fdr import best_of
-from clop.numerics.linear_model import Fit, fit_each
-from clop.numerics.moments import class_moments
+from clop.numerics.linear_model import Fit
 from clop.numerics.tuning import CACHE_CELLS
 from clop.numerics.units import in_safe_units
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from clop.core.dataset import data
 from clop.core.learned import now
-from clop.core.scores import Scores
 from clop.core.observations import Observations
+from clop.core.scores import Scores
 from clop.numerics.adjustment import part_weights
 from clop.numerics.arrays import TINY, Array
 from clop.numerics.kinds import column_shapes

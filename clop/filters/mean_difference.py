@@ -7,6 +7,7 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, flag
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.linear_filter import LinearFilter, Squares
@@ -14,9 +15,8 @@ from clop.filters.mending import Tests
 from clop.filters.moment_filter import MomentFilter, Signed, t_of_correlation
 from clop.filters.moment_tests import anova_test, null_field, student_test
 from clop.numerics.arrays import Array, ratio
-from clop.numerics.moments import Moments, class_moments
 from clop.numerics.linear_model import Fit
-from clop.core.observations import Observations
+from clop.numerics.moments import Moments, class_moments
 
 
 def gap(moments: Moments) -> Array:

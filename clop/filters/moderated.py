@@ -7,13 +7,13 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, flag
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.linear_filter import LinearFilter, Squares, pvalues_of, residual_probing
 from clop.filters.mending import Tests, is_small_class_exposed
 from clop.filters.moment_tests import best, null_field
 from clop.filters.nulls import Probing
-from clop.core.observations import Observations
 from clop.filters.probe_counts import ProbeCounts
 from clop.numerics.arrays import HUGE, Array, ratio
 from clop.numerics.kinds import column_shapes
@@ -81,7 +81,9 @@ def _prior_squares(fit: Fit, prior: Prior) -> Array:
 
 
 def moderated_noise(fit: Fit, prior: Prior) -> tuple[Array, Array]:
-    variance = (_prior_squares(fit, prior) + fit.residual) / np.maximum(np.minimum(prior.freedom, _CERTAIN) + fit.freedom, 1)
+    variance = (_prior_squares(fit, prior) + fit.residual) / np.maximum(
+        np.minimum(prior.freedom, _CERTAIN) + fit.freedom, 1
+    )
     return variance, np.minimum(fit.freedom + prior.freedom, prior.total_freedom)
 
 

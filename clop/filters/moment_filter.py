@@ -10,6 +10,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice
 from clop.core.learned import Later, now
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.shuffles import Shuffles
 from clop.filters import mending
@@ -17,7 +18,6 @@ from clop.filters.base import Filter
 from clop.filters.linear_filter import adjusted_pvalues
 from clop.filters.moment_tests import best, student_test
 from clop.filters.nulls import Null, ShuffledColumns
-from clop.core.observations import Observations
 from clop.numerics.arrays import Array, Matrix, best_first, constant_columns, ratio, without_empty_columns
 from clop.numerics.fdr import best_of
 from clop.numerics.moments import Moments, class_moments, correlations, shuffled_class_moments

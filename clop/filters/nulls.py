@@ -8,8 +8,8 @@ from scipy import sparse
 
 from clop.core.columns import Columns
 from clop.core.dataset import data
-from clop.core.shuffles import Shuffles
 from clop.core.observations import with_same_least
+from clop.core.shuffles import Shuffles
 from clop.numerics.arrays import Array, Matrix, blocks, by_column, dense, shuffled_copies, take_columns
 from clop.numerics.tuning import SCORING_CELLS
 

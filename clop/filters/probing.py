@@ -11,12 +11,12 @@ from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, ClopWarning
 from clop.core.fields import count, jobs_field, seed_field
 from clop.core.members import Member, member
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.study import NO_FREEDOM
 from clop.filters.base import Filter, untestable
 from clop.filters.from_models import MetaSelector, as_ranker
 from clop.filters.mean_difference import s2n
-from clop.core.observations import Observations
 from clop.filters.probe_counts import ProbeCounts, draw_as_needed
 from clop.numerics.arrays import Array
 from clop.numerics.fdr import benjamini_hochberg

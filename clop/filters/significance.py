@@ -8,6 +8,7 @@ import numpy as np
 from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.learned import now
+from clop.core.observations import Observations
 from clop.core.rows import Rows
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET, Target
@@ -17,15 +18,14 @@ from clop.filters.linear_filter import Squares, pvalues_of
 from clop.filters.linear_study import measure_study
 from clop.filters.mending import Tests
 from clop.filters.moderated import moderated_noise, moderated_pvalues, moderated_squares, prior_of
-from clop.core.observations import Observations
 from clop.filters.table_distances import chi2
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, column_blocks
 from clop.numerics.kinds import column_shapes
 from clop.numerics.linear_model import Fit
-from clop.numerics.variance_prior import Prior
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import AMPLE_ARRANGEMENTS, FEW_OBSERVATIONS, HEAVY_TAILS, LEAST_CROWD
+from clop.numerics.variance_prior import Prior
 
 _LEAST_PVALUE = 1e-300
 _TIE_BREAK = 1e-6  # times the explained share, among p-values that are at their floor

@@ -10,11 +10,11 @@ from scipy import sparse
 
 from clop.core.dataset import data
 from clop.core.fields import choice, count
+from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.core.target import ANY_TARGET
 from clop.filters.base import Filter
 from clop.filters.moment_tests import null_field
-from clop.core.observations import Observations
 from clop.numerics.adjustment import by_missing_pattern, indicators_of
 from clop.numerics.arrays import Array, blocks, without_empty_columns
 from clop.numerics.count_tables import Cells, Tables, chi_squared_test

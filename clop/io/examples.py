@@ -10,7 +10,7 @@ import numpy as np
 from clop.core.errors import ClopValueError, Option, brief, suggestion
 from clop.io.contents import named
 from clop.io.spelling import plain
-from clop.io.words import Annotation, complete_rows
+from clop.io.words import Annotation, Words, complete_rows
 from clop.numerics.arrays import Array
 
 
@@ -48,6 +48,16 @@ class Examples:
     def complete(self, may_drop: bool) -> "Examples":
         roles = [("label", self.target), ("group", self.groups), *(("covariate", own) for own in self.covariates)]
         return self.take(complete_rows([(role, own) for role, own in roles if own], len(self.rows), may_drop))
+
+    def with_groups_before(self, mark: str) -> "Examples":
+        if self.groups is None:
+            raise ClopValueError("load_data: ", Option("groups_before", mark), " needs ", Option("groups"))
+        words, is_missing = self.groups.written, self.groups.is_missing
+        for row in (row for row, word in enumerate(words) if not word.rpartition(mark)[0] and not is_missing[row]):
+            raise ClopValueError(f"{self.groups.place(row)}: {brief(words[row])} has nothing before a {mark!r}")
+        return replace(
+            self, groups=Words.of(self.groups.name, (word.rpartition(mark)[0] for word in words), self.groups.place)
+        )
 
     def unlabelled(self) -> "Examples":
         return replace(self, target=None)

@@ -23,6 +23,7 @@ def load_data(
     index: Key | bool | None = None,
     drop: Any = (),
     groups: Key | None = None,
+    groups_before: str | None = None,
     covariates: Any = (),
     categorical: Any = (),
     classes: Any = (),
@@ -50,6 +51,7 @@ def load_data(
     index        the column that names the rows; False if none does
     drop         columns to leave out; a name drops every column of that name
     groups       a column, such as the patient, whose examples are not independent
+    groups_before  the group is only what stands before the last such text there, as 309 in 309_12
     covariates   columns to adjust p-values for, such as batch and age
     categorical  columns whose numbers or dates are categories, covariates included
     classes      keep only the examples of these classes
@@ -76,7 +78,12 @@ def load_data(
             raise ClopValueError("load_data: ", Option(name, spelling[name]), " must be {!r} or {!r}".format(*allowed))
     _keys([key for key in (target, groups, index or None) if key is not None])
     options: dict[str, Any] = {"covariates": _keys(covariates), "drop": _keys(drop), "categorical": _keys(categorical)}
-    options |= {"index": index, "drop_incomplete": drop_incomplete, "model": None if model is None else as_model(model)}
+    options |= {
+        "index": index,
+        "drop_incomplete": drop_incomplete,
+        "groups_before": groups_before,
+        "model": None if model is None else as_model(model),
+    }
     request = Request(as_path(path), target, groups, **(options | spelling))
     with reading(request.path):
         return _loaded(request, labels, _listed(classes), positive, task)
@@ -104,6 +111,8 @@ def _loaded(asked: Request, labels: Any, classes: list[Any], positive: Any, task
         examples = (
             examples.unlabelled() if is_missing.all() or (asked.model is not None and is_missing.any()) else examples
         )
+    if asked.groups_before:
+        examples = examples.with_groups_before(asked.groups_before)
     if classes:
         examples, task = examples.of_classes(classes, request.path), task or "classification"
     return assembled(contents, roles.is_feature, examples.complete(asked.drop_incomplete), positive, task, asked.model)

@@ -23,6 +23,7 @@ class Request:
     drop: tuple[Key, ...] = ()
     categorical: tuple[Key, ...] = ()
     drop_incomplete: bool = False
+    groups_before: str | None = None
     model: Model | None = None
     features_in: str | None = None
     header: bool | None = None

@@ -36,4 +36,6 @@ def labelled(items: Any, labels: Sequence[str] | None, name: Any) -> list[tuple[
 def short(text: Any) -> str:
     """Users' text on one line, and not so long that it squeezes the plot."""
     text = " ".join(str(text).split())
-    return literal(text if len(text) <= _LONGEST_LABEL else f"{text[:_LONGEST_LABEL // 2]}...{text[-_LONGEST_LABEL // 2 :]}")
+    return literal(
+        text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL // 2]}...{text[-_LONGEST_LABEL // 2 :]}"
+    )

@@ -10,8 +10,6 @@ from clop.evaluation.feature_tables import get_table, selection_of
 from clop.numerics.arrays import Array, best_first, dense, take_columns
 from clop.numerics.moments import means_and_deviations
 from clop.plots.canvas import axes_or_new, literal, short
-from clop.preprocessing.cleaning import impute
-from clop.preprocessing.projections import pc_extract
 
 _UP, _DOWN, _OTHER = "#c0392b", "#2166ac", "#b5b5b5"
 _MOST_COLOURS = 20
@@ -26,7 +24,8 @@ def _colour(k: int, count: int) -> Any:
 
 def _legend(ax: Any, handles: list[Any], labels: list[Any], title: str | None = None) -> None:
     place = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "frameon": False, "fontsize": "small"}
-    ax.legend(handles, list(map(short, labels)), title=title and literal(title), **place)
+    for handle in ax.legend(handles, list(map(short, labels)), title=title and literal(title), **place).legend_handles:
+        handle.set_sizes([25])
 
 
 def plot_volcano(trained: Any, ax: Any = None, *, top: int = 8) -> Any:
@@ -39,16 +38,20 @@ def plot_volcano(trained: Any, ax: Any = None, *, top: int = 8) -> Any:
     height = (-np.log10(table["pval"].clip(1e-300)) if is_tested else table["score"].abs()).to_numpy()
     classes = selection_of(trained, "plot_volcano").stage.learned.effects_of.classes
     if len(classes) > 2:
-        sides = [(table["higher_in"].to_numpy() == own, _colour(k, len(classes)), f"highest in {own}") for k, own in enumerate(classes)]
+        sides = [
+            (table["higher_in"].to_numpy() == own, _colour(k, len(classes)), f"highest in {own}")
+            for k, own in enumerate(classes)
+        ]
     else:
         down, up = (f"higher in {own}" for own in classes) if classes else ("falls", "rises")
         sides = [(effect > 0, _UP, up), (effect <= 0, _DOWN, down)]
     sets = [(~kept, _OTHER, "not kept"), *((kept & side, colour, label) for side, colour, label in sides)]
     sets, size = [own for own in sets if own[0].any()], float(np.clip(4000 / len(table), 3, 22))
-    dots = [ax.scatter(effect[some], height[some], size, color=colour, lw=0, rasterized=True) for some, colour, _ in sets]
+    dots = [
+        ax.scatter(effect[some], height[some], size, color=colour, lw=0, rasterized=True) for some, colour, _ in sets
+    ]
     _legend(ax, dots, [f"{label} ({some.sum():,})" for some, _, label in sets])
-    for handle in ax.get_legend().legend_handles:
-        handle.set_sizes([25])
+    ax.margins(x=0.3)  # room for the names
     _name_points(ax, effect[:top], height[:top], table["name"].tolist()[:top])
     across = f"mean in {classes[1]} less mean in {classes[0]}" if len(classes) == 2 else "slope against the target"
     across = "highest class's mean less the rest's" if len(classes) > 2 else across
@@ -65,7 +68,9 @@ def _name_points(ax: Any, x: Array, y: Array, names: list[str]) -> None:
             below = min(below - 0.055, (y[i] - low) / (high - low))
             place = {"xytext": (0.01 if is_left else 0.99, below), "ha": "left" if is_left else "right", "va": "center"}
             line = {"arrowstyle": "-", "color": "#888888", "lw": 0.5}
-            ax.annotate(short(names[i]), (x[i], y[i]), textcoords="axes fraction", size="x-small", arrowprops=line, **place)
+            ax.annotate(
+                short(names[i]), (x[i], y[i]), textcoords="axes fraction", size="x-small", arrowprops=line, **place
+            )
 
 
 def _best(trained: Any, d: data, top: int, who: str) -> tuple[data, Array]:
@@ -87,19 +92,26 @@ def _standardised(X: Array) -> Array:
 def plot_heatmap(trained: Any, d: data, ax: Any = None, *, top: int = 40) -> Any:
     """The best `top` kept features, each in deviations from its mean, over the examples by label. Returns the axes."""
     best, order = _best(trained, d, top, "plot_heatmap")
-    Z, names = _standardised(dense(best.X))[order].T, best.columns.labels()
+    Z, features = _standardised(dense(best.X))[order].T, best.columns.labels()
     # Features that peak in the same part of the order stand together.
     rows = np.argsort(np.nan_to_num(Z).clip(0) @ np.arange(len(d)) / np.nan_to_num(Z).clip(0).sum(axis=1).clip(1e-9))
-    ax = axes_or_new(ax, (7.5, 1.8 + 0.14 * len(rows)))
+    ax = axes_or_new(ax, (7.5, 2.2 + 0.14 * len(rows)))
     image = ax.imshow(Z[rows], aspect="auto", cmap="RdBu_r", vmin=-2.5, vmax=2.5, interpolation="nearest")
-    ax.set_yticks(range(len(rows)), [short(names[j]) for j in rows], size="x-small")
+    ax.set_yticks(range(len(rows)), [short(features[j]) for j in rows], size="x-small")
     if d.target.classes:
         sizes, present = d.rows.sizes[d.rows.sizes > 0], np.flatnonzero(d.rows.sizes)
-        turned = {"rotation": 40, "ha": "right"} if len(sizes) > 4 else {}
-        ax.set_xticks(np.cumsum(sizes) - (sizes + 1) / 2, [short(d.target.classes[k]) for k in present], size="small", **turned)
+        names, centres = [d.target.classes[k] for k in present], np.cumsum(sizes) - (sizes + 1) / 2
+        if len(sizes) <= 3 and max(len(str(name)) for name in names) < 40 * sizes.min() / len(d):
+            ax.set_xticks(centres, list(map(short, names)), size="small")
+        else:  # their names would overlap
+            ax.set_xticks([])
+            dots = [ax.scatter([], [], marker="s", color=_colour(k, len(sizes))) for k in range(len(sizes))]
+            ax.bar(centres, -1, sizes, -0.6, color=[_colour(k, len(sizes)) for k in range(len(sizes))])
+            ax.set_ylim(len(rows) - 0.5, -1.6)
+            _legend(ax, dots, names)
         ax.vlines(np.cumsum(sizes)[:-1] - 0.5, -0.5, len(rows) - 0.5, color="k", lw=0.8)
     ax.set_xlabel("examples, by class" if d.target.classes else "examples, by rising target")
-    ax.figure.colorbar(image, ax=ax, label="standard deviations from the mean", shrink=0.7)
+    ax.figure.colorbar(image, ax=ax, label="standard deviations from the mean", location="bottom", shrink=0.5, pad=0.02)
     return ax
 
 
@@ -121,7 +133,9 @@ def plot_features(trained: Any, d: data, ax: Any = None, *, top: int = 8) -> Any
     for k in range(len(labels)):
         own, centres = X[codes == k], np.arange(X.shape[1]) - 0.4 + width * (k + 0.5)
         jitter = width * 0.7 * ((np.arange(len(own)) * 0.618) % 1 - 0.5)[:, None]  # evenly, by the golden ratio
-        dots.append(ax.scatter(centres + jitter, own, size, color=_colour(k, len(labels)), alpha=0.8, lw=0, rasterized=True))
+        dots.append(
+            ax.scatter(centres + jitter, own, size, color=_colour(k, len(labels)), alpha=0.8, lw=0, rasterized=True)
+        )
         medians = np.ma.median(np.ma.masked_invalid(own), axis=0) if len(own) else np.full(len(centres), np.nan)
         ax.hlines(medians, centres - width * 0.45, centres + width * 0.45, color="k", lw=1)
     ax.set_xticks(range(X.shape[1]), list(map(short, best.columns.labels())), rotation=30, ha="right", size="small")
@@ -138,24 +152,36 @@ def plot_samples(d: data, ax: Any = None, *, color: str | None = None) -> Any:
     """
     d = require_data(d, "plot_samples")
     deviation = np.where(d.columns.categorical | d.constant, 0, means_and_deviations(d.X, d.has_missing)[1])
-    varied = best_first(deviation, min(_VARIED_FEATURES, np.count_nonzero(deviation)))
+    varied = best_first(deviation, min(_VARIED_FEATURES, int(np.count_nonzero(deviation))))
     if len(varied) < 2 or len(d) < 3:
         raise ClopValueError("plot_samples needs three examples, and two numeric features that vary")
-    filled = impute.train(data(dense(take_columns(d.X, varied))))[0]
-    points = np.zeros((len(d), 2))
-    found = dense(pc_extract(f_max=2).train(filled.derive(filled.X - filled.X.mean(axis=0)))[0].X)
-    points[:, : found.shape[1]] = found
+    X = dense(take_columns(d.X, varied))
+    X = np.nan_to_num(X - np.nanmean(X, axis=0))
+    unit = np.abs(X).max()
+    points = X @ _leading_directions(X / unit)
     ax, (values, is_amount), size = axes_or_new(ax), _colouring(d, color), float(np.clip(4000 / len(d), 5, 45))
     if is_amount:
         ax.figure.colorbar(ax.scatter(*points.T, size, values, lw=0), ax=ax, label=literal(color or "target"))
     else:
         levels = np.unique(values).tolist()
-        dots = [ax.scatter(*points[values == own].T, size, color=_colour(k, len(levels)), lw=0) for k, own in enumerate(levels)]
+        dots = [
+            ax.scatter(*points[values == own].T, size, color=_colour(k, len(levels)), lw=0)
+            for k, own in enumerate(levels)
+        ]
         if 1 < len(levels) <= _MOST_COLOURS:
             _legend(ax, dots, levels, color)
-    shares = points.var(axis=0) / filled.X.var(axis=0).sum()
+    shares = (points / unit).var(axis=0) / (X / unit).var(axis=0).sum()
     ax.set(xlabel=f"first component ({shares[0]:.0%} of the variance)", ylabel=f"second component ({shares[1]:.0%})")
     return ax
+
+
+def _leading_directions(X: Array) -> Array:
+    from scipy.sparse.linalg import svds
+
+    _, sizes, directions = (
+        svds(X, 2, v0=np.cos(np.arange(min(X.shape)))) if min(X.shape) > 50 else np.linalg.svd(X, full_matrices=False)
+    )
+    return directions[best_first(sizes, 2)].T
 
 
 def _colouring(d: data, color: str | None) -> tuple[Array, bool]:

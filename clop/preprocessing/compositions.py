@@ -43,14 +43,18 @@ class log_cpm(Transform):
 
     cpm_min: float = number(1, "keep the genes with more counts per million than this ...", 0)
     samples_min: int = count(2, "... in at least this many training examples", 0)
-    prior_count: float = number(2, "added to the counts of a library of average size, so that 0 has a logarithm", 0, above=True)
+    prior_count: float = number(
+        2, "added to the counts of a library of average size, so that 0 has a logarithm", 0, above=True
+    )
     tmm: Flag = flag(True, "correct the libraries' sizes by their trimmed means of log ratios")
 
     def fit(self, d: data) -> dict[str, Any]:
         is_seen = _shares(d.X, _totals(d, self.name)) > self.cpm_min / _MILLION
         kept = np.flatnonzero(np.asarray(is_seen.sum(axis=0)) >= min(self.samples_min, len(d)))
         if not len(kept):
-            raise ClopValueError(f"log_cpm: no gene has over {self.cpm_min:g} counts per million in {self.samples_min} examples")
+            raise ClopValueError(
+                f"log_cpm: no gene has over {self.cpm_min:g} counts per million in {self.samples_min} examples"
+            )
         counts = dense(take_columns(d.X, kept), _FEWER_FIRST)
         reference = counts[typical_library(counts)].copy() if self.tmm else None
         factors = tmm_factors(counts, reference)

@@ -24,7 +24,7 @@ class take_sqrt(Transform, acts_by_column=True, takes_missing=True):
 
 
 class take_log(Transform, acts_by_column=True, takes_missing=True):
-    """log(offset + x) of each value. With the offset 1, a negative value gives -log(1 - x), and sparse data stays so."""
+    """log(offset + x) of each value. With offset=1, a negative value gives -log(1 - x), and sparse stays sparse."""
 
     offset: float = number(1, "added to each value first", 0)
     base: float | None = number(None, "of the logarithm, such as 2; [] is e", 1, above=True)
