@@ -12,6 +12,7 @@ GROUPS = (
     "filters",
     "probes",
     "studies",
+    "gene_list",
     "selection",
     "learners",
     "defaults",

@@ -12,9 +12,9 @@ _NO_DIFFERENCE = 1e-6  # in log2
 def typical_library(counts: Array) -> int:
     """The row whose upper quartile is nearest the mean one; where most are 0, the best covered."""
     quartiles = np.quantile(counts, 0.75, axis=1) / counts.sum(axis=1).clip(1e-300)
-    if not np.median(quartiles):
-        return int(np.sqrt(counts).sum(axis=1).argmax())
-    return int(np.abs(quartiles - quartiles.mean()).argmin())
+    misfit = np.abs(quartiles - quartiles.mean()) if np.median(quartiles) else -np.sqrt(counts).sum(axis=1)
+    best = np.flatnonzero(misfit <= misfit.min() + 1e-12 * np.abs(misfit).max())
+    return int(min(best, key=lambda row: counts[row].tolist()))  # of equals, one that the rows' order does not decide
 
 
 def tmm_factors(counts: Array, reference: Array | None) -> Array:

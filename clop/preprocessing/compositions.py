@@ -37,8 +37,8 @@ class log_cpm(Transform):
     `reference` library that new ones are compared with. The output is dense.
 
     >>> from clop import data, train
-    >>> train(log_cpm, data([[10, 0, 30], [20, 0, 60]]))[0].X.round(2).tolist()
-    [[18.02, 19.5], [18.02, 19.5]]
+    >>> train(log_cpm, data([[1000, 0, 3000], [2000, 0, 6000]]))[0].X.round(2).tolist()
+    [[17.93, 19.52], [17.93, 19.52]]
     """
 
     cpm_min: float = number(1, "keep the genes with more counts per million than this ...", 0)
@@ -80,8 +80,8 @@ class clr(Transform):
     For proportions or counts of parts of a whole, such as a microbiome's species. The output is dense.
 
     >>> from clop import data, train
-    >>> train(clr("pseudocount=0"), data([[0.1, 0.3, 0.9]]))[0].X.round(3).tolist()
-    [[-1.099, 0.0, 1.099]]
+    >>> train(clr("pseudocount=0"), data([[0.1, 0.9]]))[0].X.round(3).tolist()
+    [[-1.099, 1.099]]
     """
 
     pseudocount: float | None = number(None, "added to every share; [] is half the least training share above 0", 0)
@@ -96,4 +96,4 @@ class clr(Transform):
         if not shares.all():
             raise ClopValueError("clr: a share of 0 has no logarithm; leave out pseudocount=0")
         logs = np.log(shares)
-        return self._numeric(d, logs - logs.mean(axis=1, keepdims=True) + 0.0)
+        return self._numeric(d, logs - logs.mean(axis=1, keepdims=True))
