@@ -69,7 +69,9 @@ def named(key: Key, names: Sequence[Any]) -> list[int]:
     """Those of that name: exactly, or else in any letter case."""
     wanted = plain(key)
     exact = [j for j, name in enumerate(names) if name == key]
-    return exact or [j for j, name in enumerate(names) if plain(name) == wanted]
+    start = wanted.partition(" ")[0]  # rules most names out quickly
+    alike = ((j, name) for j, name in enumerate(map(str, names)) if start in name.lower() or not name.isascii())
+    return exact or [j for j, name in alike if plain(name) == wanted]
 
 
 def find(key: Key, names: Any, width: int, path: Path, what: str = "column") -> list[int]:

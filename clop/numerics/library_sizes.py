@@ -3,7 +3,6 @@
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.value_runs import column_ranks
 
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05  # from each end
 _NO_DIFFERENCE = 1e-6  # in log2
@@ -28,9 +27,14 @@ def _factor(counts: Array, reference: Array) -> float:
     ratio, abundance = np.log2(shares[:, 0] / shares[:, 1]), np.log2(shares).sum(axis=1) / 2
     if np.abs(ratio).max(initial=0) < _NO_DIFFERENCE:
         return 1.0
-    ranks = column_ranks(np.column_stack([ratio, abundance]))
-    from_middle = np.abs(ranks - ranks.mean(axis=0))
+    from_middle = np.column_stack([_ranks_from_the_middle(ratio), _ranks_from_the_middle(abundance)])
     trimmed = np.floor(len(ratio) * np.array([_RATIO_TRIM, _ABUNDANCE_TRIM]))
     is_kept = (from_middle <= (len(ratio) - 1) / 2 - trimmed + 1e-6).all(axis=1)
     weights = 1 / ((1 - shares[is_kept]) / both[is_kept]).sum(axis=1).clip(1e-300)
     return float(2 ** np.average(ratio[is_kept], weights=weights)) if is_kept.any() else 1.0
+
+
+def _ranks_from_the_middle(values: Array) -> Array:
+    """Ties averaged; not by `column_ranks`, whose compiler takes longer to load than this does to run."""
+    _, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.abs(np.cumsum(sizes) - (sizes + len(values)) / 2)[which]

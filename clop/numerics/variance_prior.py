@@ -53,14 +53,15 @@ def fit_prior(log_variance: Array, freedom: Array, usable: Array, means: Array |
 
 def _natural_spline(x: Array, usable: Array) -> Array:
     """A basis with its knots at quantiles of the usable x, held level beyond them."""
-    from scipy.interpolate import CubicSpline
-
     size = min(1 + sum(usable.sum() >= step for step in _SPLINE_STEPS), len(np.unique(x[usable])))
     knots = np.unique(np.quantile(x[usable], np.linspace(0, 1, size)))
     if len(knots) < 2:
         return np.ones((len(x), 1))
     place = (np.clip(np.nan_to_num(x), knots[0], knots[-1]) - knots[0]) / np.ptp(knots)
-    return CubicSpline((knots - knots[0]) / np.ptp(knots), np.eye(len(knots)), bc_type="natural")(place)
+    # Truncated cubes (Hastie, Tibshirani and Friedman, section 5.2.1), since SciPy's splines are slow to import.
+    inner = (knots[:-1] - knots[0]) / np.ptp(knots)
+    cubes = np.maximum(place[:, None] - inner, 0) ** 3 / (1 - inner)
+    return np.column_stack([np.ones(len(x)), place, cubes[:, :-1] - cubes[:, -1:]])
 
 
 def _inverse_trigamma(value: float) -> float:
