@@ -175,6 +175,7 @@ def test_parquet(tmp_path):
         ("t.txt", FILES["series_matrix.txt"][:-30], "truncated"),
         ("t.arff", ARFF_HEAD + "a,1,2,3,sick\n", "line 9, 'state': 'sick' is not one of"),
         ("t.arff", ARFF_HEAD + "a,1,,3,ill\n", "line 9: it has 4 values"),
+        ("t.mtx", OTHERS["t.mtx"][:-1] + "/2", "among its numbers"),
         ("t.mtx", OTHERS["t.mtx"][:-7], "MatrixMarket"),
         ("t.mtx", OTHERS["t.mtx"].replace("3 2 3", "3 2 3000000000"), "truncated"),
     ],

@@ -73,7 +73,7 @@ def test_the_table_through_one_hot_and_of_a_sparse_model():
 def test_markers_are_each_class_against_the_rest():
     Z, labels = planted(60, 8, classes=3, shift=3)
     table = markers(Ttest("fdr_max=0.001"), data(Z, labels))
-    assert table.query("kept and effect > 0")[["class", "name", "higher_in"]].values.tolist() == [
+    assert table.query("kept and higher_in == `class`")[["class", "name", "higher_in"]].values.tolist() == [
         [k, f"x{k}", k] for k in range(3)
     ]
     np.testing.assert_allclose(
@@ -200,3 +200,47 @@ def test_the_command_sets_the_positive_class_against_the_rest(tmp_path, capsys):
     pd.DataFrame(Z).add_prefix("g").assign(y=np.array(list("abc"))[labels]).to_csv(tmp_path / "t.csv", index=False)
     main(["rank", str(tmp_path / "t.csv"), "--target", "y", "--positive", "b", "--top", "1"])
     assert capsys.readouterr().out.split()[-10::9] == ["g1", "b"]
+
+
+def test_the_direction_is_that_of_the_test():
+    Z, labels = planted(100, 1, useful=1, shift=-2)
+    Z[np.flatnonzero(labels)[0]] = 500
+    for model in (significance, aucfs):
+        assert table_of(model, Z, labels).eval("effect > 0 and higher_in == 0 and pval < 1e-6").all()
+
+
+def test_the_highest_of_several_classes_and_its_interval():
+    labels, noise = np.repeat([0, 1, 2], [100, 10, 100]), np.random.default_rng(0).normal(size=(210, 1000))
+    assert {*table_of(Ftest, noise + np.array([10, 12, 0])[labels, None], labels)["higher_in"]} == {1}
+    assert (table_of(Ftest, noise[:60], np.arange(60) % 6)["effect_low"] > 0).mean() < 0.05
+
+
+def test_strong_features_rank_first_when_a_batch_leaves_few_arrangements():
+    labels, batch = np.arange(60) < 12, np.repeat(["a", "b", "c"], [8, 14, 38])
+    Z = np.random.default_rng(0).exponential(size=(60, 400))
+    Z[:, :20] += np.outer(labels, np.linspace(25, 2, 20))
+    table = table_of(significance, Z, labels, covariates=batch)
+    assert table["rank"][:5].max() < table["rank"][15:].min() and table["pval"][:5].max() < 1e-5
+
+
+def test_commands_judge_the_data_that_they_ranked(tmp_path, capsys):
+    labels = np.arange(20) % 2
+    counts = np.random.default_rng(0).poisson(np.outer(1 + 2 * labels, np.geomspace(20, 500, 100)))
+    pd.DataFrame(counts).add_prefix("g").assign(y=labels).to_csv(tmp_path / "t.csv", index=False)
+    said = []
+    for more in (["--counts"], ["--model", "chain([log_cpm, s2n])"], ["--counts", "--model", "chain([log_cpm, s2n])"]):
+        main(["rank", str(tmp_path / "t.csv"), "--target", "y", "--cv", *more])
+        said.append(capsys.readouterr().err)
+    assert len({text.splitlines()[-1] for text in said}) == 1 and "rate 0.0%" not in said[0] and said[1] == said[2]
+    assert not train(clr, data(np.column_stack([counts, 0 * labels])))[0].X[:, -1].any()
+
+
+def test_a_model_of_one_class_against_the_rest_scores_its_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Z, labels = planted(60, 4, classes=3, shift=9)
+    pd.DataFrame(Z).add_prefix("g").assign(y=labels).to_csv("t.csv", index=False)
+    main(["train", "t.csv", "--target", "y", "--positive", "1", "--model", "svc", "--out", "m.clop"])
+    main(["predict", "m.clop", "t.csv", "--target", "y"])
+    assert "0 of 60 wrong" in capsys.readouterr().err
+    main(["rank", "t.csv", "--target", "y", "--markers", "--positive", "1", "--format", "csv"])
+    assert {line.split(",")[1] for line in capsys.readouterr().out.splitlines()} == {"class", "1"}

@@ -19,6 +19,7 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import spell
 from clop.core.outputs import Results
 from clop.core.protocol import decisions_of
+from clop.evaluation.feature_tables import REST, against_the_rest
 
 
 def run(arguments: Namespace) -> None:
@@ -64,7 +65,9 @@ def rank(arguments: Namespace) -> None:
 def _markers(ranker: Any, d: clop.data, arguments: Namespace, top: int | None) -> None:
     if arguments.plot:
         raise ClopValueError("--plot is of one ranking; give --positive with a class in place of --markers")
-    table = clop.markers(ranker, d).query("kept and effect > 0")
+    table = clop.markers(ranker, d).query(
+        "kept and higher_in == `class` and `class` != @REST", local_dict={"REST": REST}
+    )
     deliver(table, arguments, table if top is None else table.groupby("class", sort=False).head(arguments.top or 5))
     note(
         printable(
@@ -108,6 +111,9 @@ def predict(arguments: Namespace) -> None:
     elif (used := int(trained._needed_inputs.sum())) < trained.inputs.width:
         note(f"the model uses {used:,} of its {trained.inputs.width:,} columns")
     outputs = decisions_of(trained, d)
+    if d.Y is not None and outputs.decides.classes[:1] == (REST,):  # it was trained with --positive
+        d = against_the_rest(d, outputs.decides.classes[1])
+        outputs = outputs.with_rows(d.rows)
     table = pd.DataFrame({"sample": d.sample_names or range(len(d)), "predicted": outputs.labels()})
     if outputs.decides.kind == "two":
         table["decision"] = outputs.X[:, 0]

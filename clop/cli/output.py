@@ -56,7 +56,9 @@ def _rendered(table: Any, form: str) -> str:
     if form == "json":
         table = table.astype(object).where(table.notna(), None).replace({float("inf"): "Inf", float("-inf"): "-Inf"})
         return json.dumps(table.to_dict("records"), indent=1, default=str, allow_nan=False) + "\n"
-    table = table.dropna(axis=1, how="all") if len(table) else table
+    if not len(table):
+        return ""
+    table = table.dropna(axis=1, how="all")
     return table.map(printable).to_string(index=False, float_format="{:.4g}".format) + "\n"
 
 

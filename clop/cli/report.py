@@ -8,15 +8,16 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from importlib import metadata, resources
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 import clop
 from clop.cli.output import new_axes, note
-from clop.cli.studies import load, nested_cross_validation, ranker_of, score_in_words
+from clop.cli.studies import leading_transforms, load, nested_cross_validation, ranker_of, score_in_words
+from clop.core.capabilities import DropsColumns
 from clop.core.errors import ClopValueError
-from clop.evaluation.feature_tables import selection_of
+from clop.evaluation.feature_tables import Selection, selection_of
 from clop.io.files import atomically
 from clop.numerics.arrays import scale_columns
 from clop.numerics.moments import means_and_deviations
@@ -65,7 +66,7 @@ def report(arguments: Namespace) -> None:
             rows=[list(map(_cell, row)) for row in shown.astype(object).itertuples(index=False)],
             prediction=prediction,
             is_validated=outputs is not None,
-            methods=" ".join(_methods(arguments, ranker, selection.stage, d, outputs)),
+            methods=" ".join(_methods(ranker, selection, d, outputs)),
             command=shlex.join(["clop", *arguments.typed]),
         )
     )
@@ -107,22 +108,22 @@ def _facts(d: clop.data) -> Iterator[tuple[str, str]]:
             f"{name} ({'categories' if covariates[name].dtype.kind == 'U' else 'a number'})"
             for name in covariates.dtype.names or ()
         )
-        yield "Adjusted for", ", ".join(kinds)
+        yield "Covariates", ", ".join(kinds)
 
 
 def _figures(trained: Any, d: clop.data, seen: clop.data, table: Any, outputs: Any) -> Iterator[_Figure]:
-    deviation = means_and_deviations(seen.X, seen.has_missing)[1][~seen.constant]
-    if len(deviation) and deviation.max() > _OTHER_UNITS * np.median(deviation):  # it would decide the components
-        seen = seen.derive(
-            scale_columns(seen.X, 1 / np.where(seen.constant, 1, means_and_deviations(seen.X, seen.has_missing)[1]))
-        )
-    yield _drawn("The examples, by label.", lambda ax: clop.plot_samples(seen, ax))
+    deviation = np.where(seen.constant, np.nan, means_and_deviations(seen.X, seen.has_missing)[1])
+    # Else the widest feature would decide the components.
+    is_rescaled = not seen.constant.all() and np.nanmax(deviation) > _OTHER_UNITS * np.nanmedian(deviation)
+    seen = seen.derive(scale_columns(seen.X, 1 / np.nan_to_num(deviation, nan=1))) if is_rescaled else seen
+    examples = "The examples" + ", with features in standard deviations" * bool(is_rescaled)
+    yield _drawn(f"{examples}, by label.", lambda ax: clop.plot_samples(seen, ax))
     designed = [
         *([] if d.covariates is None else d.covariates),
         *["groups"] * (d.groups is not None and len({*d.groups}) <= 20),
     ]
     for name in designed:
-        yield _drawn(f"The examples, by {name}.", lambda ax, name=name: clop.plot_samples(seen, ax, color=name))
+        yield _drawn(f"{examples}, by {name}.", lambda ax, name=name: clop.plot_samples(seen, ax, color=name))
     yield _drawn("Each feature's evidence against its effect.", lambda ax: clop.plot_volcano(trained, ax))
     if table["pval"].notna().any():
         caption = "P-values. Features without an effect spread evenly; those with one gather near 0."
@@ -149,24 +150,31 @@ def _drawn(caption: str, draw: Callable[..., Any]) -> _Figure:
     return _Figure(caption, base64.b64encode(picture.getvalue()).decode())
 
 
-def _methods(arguments: Namespace, ranker: Any, stage: Any, d: clop.data, outputs: Any) -> Iterator[str]:
-    if arguments.counts:
+def _methods(ranker: Any, selection: Selection, d: clop.data, outputs: Any) -> Iterator[str]:
+    stage = selection.stage
+    for step in (step for step in selection.before if isinstance(step, DropsColumns)):
+        own = cast(Any, step)
         yield (
-            "Genes with more than one count per million in at least two examples were kept, library sizes were "
-            "corrected by TMM (Robinson and Oshlack 2010), and counts were taken as log2 counts per million."
+            f"Genes with more than {own.cpm_min:g} count per million in at least {own.samples_min} examples were kept, "
+            f"{'library sizes were corrected by TMM (Robinson and Oshlack 2010), ' * own.tmm}and counts were taken as "
+            "log2 counts per million."
         )
     yield f"Features were ranked by {ranker!r}."
     tests, sizes = np.unique(stage.learned.get("tests", []), return_counts=True)
-    used = [f"{_TESTS[test]} for {size:,} features" for test, size in zip(tests, sizes, strict=True) if test in _TESTS]
+    used = [f"{_TESTS[test]} for {size:,} of them" for test, size in zip(tests, sizes, strict=True) if test in _TESTS]
     if used:
-        yield f"That used {'; '.join(used)}. Where a table could not be trusted, a permutation tail replaced it."
-    if "pval" in stage.learned:
+        yield f"That used {'; '.join(used)}. For features far from normal, p-values come from permutations instead."
+    if "probes" in stage.learned:
+        yield "P-values come from probes: the features' scores when their rows are shuffled."
+    if is_tested := "pval" in stage.learned:
         yield "False discovery rates are Benjamini and Hochberg's."
-    design = ["groups"] * (d.groups is not None) + ["covariates"] * (d.covariates is not None)
-    if design:
-        yield f"P-values and effects allow for the {' and '.join(design)}."
+    if design := " and ".join(["groups"] * (d.groups is not None) + ["covariates"] * (d.covariates is not None)):
+        yield f"{'P-values and effects' if is_tested else 'Effects'} allow for the {design}."
+        if not getattr(stage, "_scores_are_adjusted", False):
+            yield "The scores and the ranking do not."
     if outputs is not None:
-        whole = " Groups were never split." * (d.groups is not None)
+        first = ", ".join(step.name for step in leading_transforms(ranker))
+        whole = f" It began with {first}." * bool(first) + " Groups were never split." * (d.groups is not None)
         yield (
             f"A linear support vector machine was judged by {len(outputs)}-fold cross-validation; its features, their "
             f"number and its shrinkage were chosen within each training part.{whole}"

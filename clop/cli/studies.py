@@ -1,6 +1,8 @@
 """What the commands share: reading the study, its default model, and saying how well that does."""
 
 from argparse import Namespace
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ from scipy import sparse
 
 import clop
 from clop.cli.output import note, printable
+from clop.core.errors import ClopValueError
 from clop.evaluation.feature_tables import against_the_rest
 from clop.evaluation.losses import default_loss
 from clop.evaluation.measures import in_words, measure_named
@@ -26,6 +29,8 @@ def load(arguments: Namespace, **more: Any) -> clop.data:
     d = clop.load_data(arguments.data, arguments.target, **options, **more)
     is_training = arguments.command != "predict"
     if is_training and d.target.kind == "many" and d.rows.positive is not None:
+        if d.rows.labels.dtype.kind == "f" or len(d.target.classes) > len(d) / 2:
+            raise ClopValueError("--positive names a class, but these labels are amounts; leave it out")
         d = against_the_rest(d, d.rows.positive)
     note(printable(f"{arguments.data}: {repr(d)[7:-1]}"))
     if is_training and d.Y is None and d.rows.annotations is not None:
@@ -53,7 +58,7 @@ def _looks_like_counts(d: clop.data) -> bool:
 
 def with_counts(model: Any, arguments: Namespace) -> Any:
     """`log_cpm` goes inside any folds, so that it learns from training rows alone."""
-    if not arguments.counts:
+    if not arguments.counts or "log_cpm(" in repr(model):
         return model
     if model.tags.cross_validates:
         return model.replace(child=with_counts(model.child, arguments))
@@ -65,7 +70,7 @@ def ranker_of(arguments: Namespace) -> Any:
     return with_counts(as_ranker(ranker) if ranker.tags.predicts and not ranker.members() else ranker, arguments)
 
 
-def default_model(d: clop.data, arguments: Namespace) -> Any:
+def default_model(d: clop.data, arguments: Namespace, first: Sequence[Any] = ()) -> Any:
     """A linear machine on the best features, their number and its shrinkage chosen by inner folds."""
     real = d.rows.for_training(None, "the default model").target.kind == "real"
     steps: list[Any] = [clop.one_hot] * bool(d.columns.levels) + [clop.impute] * d.has_missing
@@ -76,11 +81,20 @@ def default_model(d: clop.data, arguments: Namespace) -> Any:
     sizes = [size for size in _SIZES if size < d.columns.width] + [np.inf] * (d.columns.width <= _SIZES[-1])
     steps.append(clop.svr(C=np.inf, epsilon=0) if real else clop.svc(balance=True))
     candidates = clop.param(clop.chain(steps), {"f_max": sizes, "shrinkage": [1000, 30, 1]})
-    return with_counts(clop.gridsel(candidates, folds=min(5, max(2, d.rows.design.unit_count * 2 // 3))), arguments)
+    chooser = clop.gridsel(candidates, folds=min(5, max(2, d.rows.design.unit_count * 2 // 3)))
+    return with_counts(clop.chain([*first, chooser]) if first else chooser, arguments)
+
+
+def leading_transforms(ranker: Any) -> list[Any]:
+    """The steps of a chain that come before any that sees the labels."""
+    steps = ranker.settings().get("children", ())
+    return list(takewhile(lambda step: not step.tags.sees_labels, steps))
 
 
 def nested_cross_validation(d: clop.data, arguments: Namespace) -> Any:
-    return clop.cv(default_model(d, arguments), folds=min(10, d.rows.design.unit_count), store_all=False).train(d)[0]
+    """After the ranker's own transforms, or it would be judged on other data than was ranked."""
+    model = default_model(d, arguments, leading_transforms(ranker_of(arguments)))
+    return clop.cv(model, folds=min(10, d.rows.design.unit_count), store_all=False).train(d)[0]
 
 
 def score_in_words(outputs: Any, name: str | None = None) -> str:

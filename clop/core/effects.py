@@ -1,11 +1,12 @@
 """By how much each feature differs between the classes, or rises with the target, adjusted as a test would be."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from clop.core.dataset import data
+from clop.core.learned import Later, now
 from clop.core.observations import Observations
 from clop.numerics.arrays import TINY, Array, column_blocks
 from clop.numerics.linear_model import Fit
@@ -19,26 +20,39 @@ def residual_noise(fit: Fit, seen: Observations) -> tuple[Array, Array]:
     return fit.residual / np.maximum(fit.freedom, 1), fit.freedom
 
 
-def learned_effects(d: data, noise: Noise = residual_noise) -> dict[str, Any]:
-    """For a trained object's record. They are worked out when first read."""
+class _Estimates(NamedTuple):
+    """Each is [target, feature]."""
+
+    effect: Array
+    error: Array
+    freedom: Array
+    lead: Array  # of each class's mean over that of all examples
+
+
+def learned_effects(d: data, noise: Noise = residual_noise, direction: Array | Later | None = None) -> dict[str, Any]:
+    """For a trained object's record. They are worked out when first read.
+
+    `direction` has the signs that a test found. Ranks may go against the means, which a few outliers can turn.
+    """
     if d.Y is None or d.target.kind == "one" or d.provenance.made_from_labels or d.provenance.is_resample:
         return {}
-    return {"effects": d.later(lambda _: _effects(d, noise)), "effects_of": d.target}
+    return {"effects": d.later(lambda _: _effects(d, noise, now(direction))), "effects_of": d.target}
 
 
-def _effects(d: data, noise: Noise) -> Array:
+def _effects(d: data, noise: Noise, direction: Array | None) -> Array:
     """[(effect, low, high, the code of the class that is higher), feature]; NaN where the design cannot tell."""
     from scipy.special import stdtrit
 
     seen = Observations.as_they_are(d) if d.rows.is_plain else Observations.of(d, every_row=True)
-    parts = [seen] if seen.adjustment.between is None else seen.parts() or [seen]
+    parts = [] if seen.adjustment.between is None else [part for part in seen.parts() if part.d.target == d.target]
     with np.errstate(all="ignore"):
-        estimates = [_estimates(part, noise) for part in parts if part.d.target == d.target]
-        effect, error, freedom = _joined(np.array(estimates or [_estimates(seen, noise)]))
-        best = np.nan_to_num(effect, nan=-np.inf).argmax(axis=0)[None]
-        effect, error, freedom = (np.take_along_axis(own, best, axis=0)[0] for own in (effect, error, freedom))
-        margin = stdtrit(freedom, (1 + CONFIDENCE) / 2) * error
-    higher = best[0] if d.target.kind == "many" else effect > 0
+        each = _joined([_estimates(part, noise) for part in parts or [seen]])
+        highest = np.nan_to_num(each.lead, nan=-np.inf).argmax(axis=0)
+        effect, error, freedom, _ = (np.take_along_axis(own, highest[None], axis=0)[0] for own in each)
+        # Any of several classes might have come out highest, so the intervals must hold for all at once.
+        margin = stdtrit(freedom, 1 - (1 - CONFIDENCE) / 2 / len(each.effect)) * error
+    signs = effect if direction is None else np.where(direction != 0, direction, effect)
+    higher = highest if d.target.kind == "many" else signs > 0
     found = np.array([effect, effect - margin, effect + margin, np.where(np.abs(effect) > 0, higher, np.nan)])
     found[:3, d.constant] = 0
     found[3, d.constant] = np.nan
@@ -47,22 +61,26 @@ def _effects(d: data, noise: Noise) -> Array:
     return found
 
 
-def _estimates(seen: Observations, noise: Noise) -> Array:
-    """[(effect, standard error, freedom), target, feature]"""
+def _estimates(seen: Observations, noise: Noise) -> _Estimates:
     fit = seen.fit()
     variance, freedom = noise(fit, seen)
     # A real target may have been put in a safer unit.
     per_target = np.ptp(seen.targets) / np.ptp(seen.d.y) if seen.d.target.kind == "real" else 1.0
     scale = fit.unit * per_target / np.where(fit.spread > 0, fit.spread, np.nan)
-    return np.array(np.broadcast_arrays(fit.along * scale, np.sqrt(variance) * scale, freedom))
+    effect = fit.along * scale
+    share = (
+        seen.targets.mean(axis=0)[:, None] if fit.sizes is None else (fit.sizes / fit.sizes.sum(axis=0))[-len(effect) :]
+    )
+    return _Estimates(*np.broadcast_arrays(effect, np.sqrt(variance) * scale, freedom, effect * (1 - share)))
 
 
-def _joined(parts: Array) -> tuple[Array, Array, Array]:
+def _joined(parts: list[_Estimates]) -> _Estimates:
     """Independent estimates, weighted by their precision, with Satterthwaite's degrees of freedom."""
-    effect, error, freedom = parts.swapaxes(0, 1)
     if len(parts) == 1:
-        return effect[0], error[0], freedom[0]
-    weight = np.nan_to_num((np.nanmin(error, axis=0).clip(TINY) / error.clip(TINY)) ** 2)
-    weight /= weight.sum(axis=0)
-    total = np.nansum(weight * effect, axis=0) * weight.sum(axis=0)
-    return total, np.sqrt(np.nansum((weight * error) ** 2, axis=0)), 1 / np.nansum(weight**2 / freedom, axis=0)
+        return parts[0]
+    effects, errors, freedoms, leads = map(np.array, zip(*parts, strict=True))
+    weights = np.nan_to_num((np.fmin.reduce(errors).clip(TINY) / errors.clip(TINY)) ** 2)
+    weights /= weights.sum(axis=0)
+    effect, lead = ((weights * np.nan_to_num(own)).sum(axis=0) for own in (effects, leads))
+    error = np.sqrt(np.nansum((weights * errors) ** 2, axis=0))
+    return _Estimates(effect, error, 1 / np.nansum(weights**2 / freedoms, axis=0), lead)

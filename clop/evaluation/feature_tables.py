@@ -64,12 +64,12 @@ def selection_of(trained: Any, who: str) -> Selection:
             if later is not None:
                 raise ClopValueError(
                     f"{who}: {stages[later].name} selects among the outputs of {stage.name}, which are not original "
-                    f"columns; ask that member itself, as in {who}(trained[{later}])"
+                    f"columns; that member alone has a table, get_table(trained[{later}])"
                 )
             break
     if found is None:
         raise ClopValueError(
-            f"{who}: {model.name} chooses no features; to rank them by a linear learner's weights, train "
+            f"{who}: {model.name} has no filter or sparse model of its own; to rank by a learner's weights, train "
             "embedded(learner) in its place"
         )
     return found
@@ -133,11 +133,11 @@ def against_the_rest(d: data, label: Any) -> data:
 def markers(ranker: ModelLike, d: data) -> "DataFrame":
     """Each class against the rest: a row per class and feature, with `class` and the columns of `get_table`.
 
-    A class's markers are its rows that are kept and have a positive effect.
+    A class's markers are its rows that are kept and `higher_in` it.
 
     >>> from clop import s2n
     >>> d = data([[5, 0], [6, 1], [0, 7], [1, 8], [0, 0], [1, 1]], list("aabbcc"), ["u", "v"])
-    >>> markers(s2n("f_max=1"), d).query("kept and effect > 0")[["class", "name"]].values.tolist()
+    >>> markers(s2n("f_max=1"), d).query("kept and higher_in == `class`")[["class", "name"]].values.tolist()
     [['a', 'u'], ['b', 'v']]
     """
     import pandas as pd
@@ -149,5 +149,7 @@ def markers(ranker: ModelLike, d: data) -> "DataFrame":
     for label in rows.target.classes:
         table = get_table(model.train(against_the_rest(d, label))[1])
         table.insert(0, "class", label)
-        tables.append(table.assign(higher_in=table["higher_in"].astype(object).mask(table["effect"] > 0, label)))
+        tables.append(
+            table.assign(higher_in=table["higher_in"].astype(object).mask(table["higher_in"] == str(label), label))
+        )
     return pd.concat(tables)

@@ -57,6 +57,7 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
     keep: Features = column_list("features kept whatever the cuts", retrain=False)
 
     pvalue: ClassVar[Any] = None
+    _scores_are_adjusted: ClassVar[bool] = False  # for groups and covariates, as the p-values are
     _reserved = ("fit", "apply", "ranking")
 
     def score(self, X: Array, y: Any) -> Array:
@@ -137,7 +138,8 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
         details: dict[str, Any] = {"tested": d.shape[1] + d.provenance.rejected}
         if self.tags.gives_fdr and (maker := d.provenance.made_from_labels):
             scores, details["made_from_labels"] = replace(scores, pvalues=None, fdr=None), maker
-        return scores.as_learned() | details | learned_effects(d, self._noise)
+        has_direction = scores.order is None and (d.rows.is_plain or self._scores_are_adjusted)
+        return scores.as_learned() | details | learned_effects(d, self._noise, scores.effect if has_direction else None)
 
     def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
         """For the effects' intervals, as its test has it."""

@@ -73,7 +73,7 @@ def pvalues_of(tests: mending.Tests, fit: Fit, seen: Observations, null: str) ->
 class LinearFilter(Filter, abstract=True):
     """Write `from_squares` unless the score is |t|; it needs a `null` field."""
 
-    _tests_jointly = False
+    _tests_jointly, _scores_are_adjusted = False, True
 
     def from_squares(self, squares: Squares) -> Array:
         return np.sqrt(squares.F)

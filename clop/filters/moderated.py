@@ -19,7 +19,7 @@ from clop.numerics.arrays import HUGE, Array, ratio
 from clop.numerics.kinds import column_shapes
 from clop.numerics.linear_model import Fit
 from clop.numerics.moments import means_and_deviations
-from clop.numerics.thresholds import FEW_OBSERVATIONS, LEAST_CROWD, LISTED_SHUFFLES, POOLED_PROBES
+from clop.numerics.thresholds import FEW_ARRANGEMENTS, FEW_OBSERVATIONS, LEAST_CROWD, LISTED_SHUFFLES, POOLED_PROBES
 from clop.numerics.variance_prior import Prior, fit_prior
 
 _CERTAIN = 1e15  # degrees of freedom that stand for infinitely many
@@ -93,13 +93,21 @@ def moderated_squares(fit: Fit, prior: Prior, jointly: bool) -> Squares:
     return Squares(plain.explained, (variance * np.maximum(freedom, 1))[None], plain.rank, freedom)
 
 
+def is_crowd_of_few(features: int, seen: Observations) -> bool:
+    """Many features of few observations, or of some more that the design lets trade places in few ways."""
+    count = len(seen.d)
+    if features < LEAST_CROWD or count > 3 * FEW_OBSERVATIONS:
+        return False
+    return count <= FEW_OBSERVATIONS or seen.shuffles.log_count < np.log(FEW_ARRANGEMENTS)
+
+
 def moderated_pvalues(squares: Squares, fit: Fit, prior: Prior, seen: Observations, null: str) -> Array:
     """Among a few examples, one feature's own shuffles are too few, and the prior keeps its variance from vanishing."""
     d, jointly = seen.d, len(squares.explained) == 1
-    is_crowd_of_few = len(d) <= FEW_OBSERVATIONS and int((~d.constant).sum()) >= LEAST_CROWD
+    are_few = is_crowd_of_few(int((~d.constant).sum()), seen)
     share = Squares.of(fit, jointly).share * (fit.freedom > 0)
-    pvalues = pvalues_of(Tests(squares.table(), share, is_moderated=is_crowd_of_few), fit, seen, null)
-    if null == "auto" and is_crowd_of_few and is_small_class_exposed(d.X, seen.targets, seen.adjustment):
+    pvalues = pvalues_of(Tests(squares.table(), share, is_moderated=are_few), fit, seen, null)
+    if null == "auto" and are_few and is_small_class_exposed(d.X, seen.targets, seen.adjustment):
         pooled = _pooled_pvalues(_probing_with(prior, fit, seen, jointly))
         return np.maximum(pooled, pvalues)
     return pvalues

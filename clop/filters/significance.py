@@ -17,14 +17,14 @@ from clop.filters.correlation import ranks_of
 from clop.filters.linear_filter import Squares, pvalues_of
 from clop.filters.linear_study import measure_study
 from clop.filters.mending import Tests
-from clop.filters.moderated import moderated_noise, moderated_pvalues, moderated_squares, prior_of
+from clop.filters.moderated import is_crowd_of_few, moderated_noise, moderated_pvalues, moderated_squares, prior_of
 from clop.filters.table_distances import chi2
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, column_blocks
 from clop.numerics.kinds import column_shapes
 from clop.numerics.linear_model import Fit
 from clop.numerics.tallies import Tallies
-from clop.numerics.thresholds import AMPLE_ARRANGEMENTS, FEW_OBSERVATIONS, HEAVY_TAILS, LEAST_CROWD
+from clop.numerics.thresholds import AMPLE_ARRANGEMENTS, FEW_OBSERVATIONS, HEAVY_TAILS
 from clop.numerics.variance_prior import Prior
 
 _LEAST_PVALUE = 1e-300
@@ -53,6 +53,8 @@ class significance(Filter, targets=ANY_TARGET, gives_pvalues=True, takes_categor
     (['linear', 'chi2'], [0.0005, 1.0])
     """
 
+    _scores_are_adjusted = True
+
     def _measure(self, d: data) -> Scores:
         return _scores(Observations.as_they_are(d))
 
@@ -60,7 +62,7 @@ class significance(Filter, targets=ANY_TARGET, gives_pvalues=True, takes_categor
         return measure_study(d, _scores, lambda pvalues, _: _surprise(pvalues))
 
     def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
-        is_moderated = _are_moderated(int((~seen.d.constant & ~seen.d.columns.categorical).sum()), seen.d)
+        is_moderated = is_crowd_of_few(int((~seen.d.constant & ~seen.d.columns.categorical).sum()), seen)
         return moderated_noise(fit, _prior(fit, seen.d)) if is_moderated else super()._noise(fit, seen)
 
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
@@ -86,7 +88,7 @@ def _outcomes(seen: Observations) -> Iterator[tuple[Array, _Outcome]]:
     for columns, block in column_blocks(d.X, np.flatnonzero(d.columns.categorical & ~d.constant)):
         is_category[columns] = np.diff(Tallies.of(block).first) > 2
     numbers, categories = np.flatnonzero(~is_category & ~d.constant), np.flatnonzero(is_category)
-    if _are_moderated(len(numbers), d):
+    if is_crowd_of_few(len(numbers), seen):
         yield numbers, _moderated(_part(seen, numbers))
     elif len(numbers):
         is_heavy = _are_better_ranked(_part(seen, numbers))
@@ -97,10 +99,6 @@ def _outcomes(seen: Observations) -> Iterator[tuple[Array, _Outcome]]:
         yield from ((np.array([j]), _target_by_category(_part(seen, np.array([j])))) for j in categories)
     elif len(categories):
         yield categories, _counted(_part(seen, categories))
-
-
-def _are_moderated(features: int, d: data) -> bool:
-    return features >= LEAST_CROWD and len(d) <= FEW_OBSERVATIONS
 
 
 def _part(seen: Observations, columns: Array) -> Observations:

@@ -24,6 +24,7 @@ WELL_FILLED = 25  # an expected count from which only a skewed cell puts it off 
 # The choices of `significance`.
 HEAVY_TAILS = 6.0  # the kurtosis of Laplace's distribution, for which ranks need a third fewer examples than means
 AMPLE_ARRANGEMENTS = 1e9  # of the labels; with fewer, ranks cannot give the p-values that many features call for
+FEW_ARRANGEMENTS = 1e6  # with fewer, the strongest features would all tie at the least permutation p-value
 UNLIKE_THE_PRIOR = 1e-5  # the tail of the variances' distribution beyond which one is left unmoderated
 
 # Study designs.

@@ -6,6 +6,7 @@ import numpy as np
 
 from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError, suggestion
+from clop.core.fields import count
 from clop.evaluation.feature_tables import get_table, selection_of
 from clop.numerics.arrays import Array, best_first, dense, take_columns
 from clop.numerics.moments import means_and_deviations
@@ -16,10 +17,10 @@ _MOST_COLOURS = 20
 _VARIED_FEATURES = 2000  # that principal components are drawn from
 
 
-def _colour(k: int, count: int) -> Any:
+def _colour(k: int, classes: int) -> Any:
     from matplotlib import colormaps
 
-    return colormaps["tab10" if count <= 10 else "tab20"](k % _MOST_COLOURS)
+    return colormaps["tab10" if classes <= 10 else "tab20"](k % _MOST_COLOURS)
 
 
 def _legend(ax: Any, handles: list[Any], labels: list[Any], title: str | None = None) -> None:
@@ -30,7 +31,7 @@ def _legend(ax: Any, handles: list[Any], labels: list[Any], title: str | None = 
 
 def plot_volcano(trained: Any, ax: Any = None, *, top: int = 8) -> Any:
     """Each feature's p-value (or else its score) against its effect, with the best `top` named. Returns the axes."""
-    table = get_table(trained).dropna(subset="effect")
+    table, top = get_table(trained).dropna(subset="effect"), count(1, "", 0).read(top, "plot_volcano", "top")
     if not len(table):
         raise ClopValueError("plot_volcano: this model has no effects; train it on labelled, numeric features")
     ax, is_tested = axes_or_new(ax), table["pval"].notna().any()
@@ -44,7 +45,8 @@ def plot_volcano(trained: Any, ax: Any = None, *, top: int = 8) -> Any:
         ]
     else:
         down, up = (f"higher in {own}" for own in classes) if classes else ("falls", "rises")
-        sides = [(effect > 0, _UP, up), (effect <= 0, _DOWN, down)]
+        is_up = table["higher_in"].to_numpy() == classes[1] if classes else effect > 0
+        sides = [(is_up, _UP, up), (~is_up, _DOWN, down)]
     sets = [(~kept, _OTHER, "not kept"), *((kept & side, colour, label) for side, colour, label in sides)]
     sets, size = [own for own in sets if own[0].any()], float(np.clip(4000 / len(table), 3, 22))
     dots = [
@@ -65,7 +67,7 @@ def _name_points(ax: Any, x: Array, y: Array, names: list[str]) -> None:
     for side, is_left in ((x < 0, True), (x >= 0, False)):
         below = 1.03
         for i in np.flatnonzero(side)[np.argsort(-y[side], kind="stable")]:
-            below = min(below - 0.055, (y[i] - low) / (high - low))
+            below = min(below - 0.055, max((y[i] - low) / (high - low), 0.055 * len(names)))
             place = {"xytext": (0.01 if is_left else 0.99, below), "ha": "left" if is_left else "right", "va": "center"}
             line = {"arrowstyle": "-", "color": "#888888", "lw": 0.5}
             ax.annotate(
@@ -75,7 +77,7 @@ def _name_points(ax: Any, x: Array, y: Array, names: list[str]) -> None:
 
 def _best(trained: Any, d: data, top: int, who: str) -> tuple[data, Array]:
     """The kept features as the filter sees them (the best, if none is kept), and each example's place in order."""
-    selection = selection_of(trained, who)
+    selection, top = selection_of(trained, who), count(1, "").read(top, who, "top")
     seen = selection.inputs_of(trained, require_data(d, who))
     chosen = selection.kept if len(selection.kept) else best_first(np.abs(selection.stage._weights()))
     chosen = chosen[[len(seen.columns.levels.get(j) or ()) <= 2 for j in chosen]][:top]
@@ -108,7 +110,7 @@ def plot_heatmap(trained: Any, d: data, ax: Any = None, *, top: int = 40) -> Any
             dots = [ax.scatter([], [], marker="s", color=_colour(k, len(sizes))) for k in range(len(sizes))]
             ax.bar(centres, -1, sizes, -0.6, color=[_colour(k, len(sizes)) for k in range(len(sizes))])
             ax.set_ylim(len(rows) - 0.5, -1.6)
-            _legend(ax, dots, names)
+            _legend(ax, dots[:_MOST_COLOURS], names[:_MOST_COLOURS])
         ax.vlines(np.cumsum(sizes)[:-1] - 0.5, -0.5, len(rows) - 0.5, color="k", lw=0.8)
     ax.set_xlabel("examples, by class" if d.target.classes else "examples, by rising target")
     ax.figure.colorbar(image, ax=ax, label="standard deviations from the mean", location="bottom", shrink=0.5, pad=0.02)

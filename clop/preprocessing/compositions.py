@@ -77,7 +77,9 @@ class log_cpm(Transform):
 class clr(Transform):
     """Aitchison's centred log ratio: the log of each share of a row's total, less the row's mean of those logs.
 
-    For proportions or counts of parts of a whole, such as a microbiome's species. The output is dense.
+    For proportions or counts of parts of a whole, such as a microbiome's species. A part that training
+    never sees stays 0. Shallow samples have more zeros, which no transform can undo: where depth goes with the labels,
+    give its logarithm as a covariate. The output is dense.
 
     >>> from clop import data, train
     >>> train(clr("pseudocount=0"), data([[0.1, 0.9]]))[0].X.round(3).tolist()
@@ -89,11 +91,13 @@ class clr(Transform):
     def fit(self, d: data) -> dict[str, Any]:
         shares = stored(_shares(d.X, _totals(d, self.name)))
         least = float(shares.min(where=shares > 0, initial=1))
-        return {"chosen_pseudocount": least / 2 if self.pseudocount is None else self.pseudocount}
+        pseudocount = least / 2 if self.pseudocount is None else self.pseudocount
+        return {"chosen_pseudocount": pseudocount, "is_seen": np.asarray(d.X.sum(axis=0)) > 0}
 
     def apply(self, d: data) -> data:
-        shares = dense(_shares(d.X, _totals(d, self.name)), _FEWER_FIRST) + self.learned.chosen_pseudocount
+        shares, is_seen = dense(_shares(d.X, _totals(d, self.name)), _FEWER_FIRST), self.learned.is_seen
+        shares = np.where(is_seen, shares + self.learned.chosen_pseudocount, 1)
         if not shares.all():
             raise ClopValueError("clr: a share of 0 has no logarithm; leave out pseudocount=0")
         logs = np.log(shares)
-        return self._numeric(d, logs - logs.mean(axis=1, keepdims=True))
+        return self._numeric(d, logs - logs.sum(axis=1, keepdims=True) / max(is_seen.sum(), 1) * is_seen)

@@ -14,13 +14,17 @@ from clop.io.files import check_width, read_text
 from clop.io.request import Request
 from clop.numerics.arrays import require_memory
 
+_COMMENTS = re.compile(rb"(\s*%.*)*")
 _MATRIX = re.compile(r"(.*)matrix\.mtx(\.gz)?", re.I)
 
 
 def _matrix(path: Path) -> Any:
     from scipy.io import mminfo, mmread
 
-    raw = read_text(path, None).encode()
+    raw = read_text(path, None).encode() + b"\n"  # without a last line end, a damaged line crashes SciPy's reader
+    body = raw[_COMMENTS.match(raw).end() :]  # type: ignore[union-attr]
+    if stray := body.translate(None, b"0123456789+-.eE \t\nNnAaIiFf"):  # which that reader would pass over
+        raise ClopValueError(f"{path} is not a whole MatrixMarket file: it has {stray[:1]!r} among its numbers")
     try:
         rows, columns, entries, *_ = mminfo(io.BytesIO(raw))
         check_width(max(rows, columns), path)
