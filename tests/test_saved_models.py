@@ -80,7 +80,10 @@ def test_everything_learned_survives(tmp_path):
 @pytest.mark.parametrize("model", [relief, Ttest, chi2, probe])
 def test_a_saved_filter_holds_scores_not_examples(model, tmp_path):
     with zipfile.ZipFile(saved(tmp_path, fitted(model, *planted(300, 6, share=0.2)))) as archive:
-        assert {np.load(io.BytesIO(archive.read(n))).shape for n in archive.namelist() if n.endswith(".npy")} == {(6,)}
+        assert {np.load(io.BytesIO(archive.read(n))).shape for n in archive.namelist() if n.endswith(".npy")} == {
+            (6,),
+            (4, 6),
+        }
 
 
 def test_bad_files(tmp_path):

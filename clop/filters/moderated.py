@@ -16,10 +16,18 @@ from clop.filters.moment_tests import best, null_field
 from clop.filters.nulls import Probing
 from clop.filters.probe_counts import ProbeCounts
 from clop.numerics.arrays import HUGE, Array, ratio
+from clop.numerics.fdr import best_of
 from clop.numerics.kinds import column_shapes
 from clop.numerics.linear_model import Fit
 from clop.numerics.moments import means_and_deviations
-from clop.numerics.thresholds import FEW_ARRANGEMENTS, FEW_OBSERVATIONS, LEAST_CROWD, LISTED_SHUFFLES, POOLED_PROBES
+from clop.numerics.thresholds import (
+    FEW_ARRANGEMENTS,
+    FEW_OBSERVATIONS,
+    LEAST_CROWD,
+    LISTED_SHUFFLES,
+    PERFECT_SHARE,
+    POOLED_PROBES,
+)
 from clop.numerics.variance_prior import Prior, fit_prior
 
 _CERTAIN = 1e15  # degrees of freedom that stand for infinitely many
@@ -106,10 +114,11 @@ def moderated_pvalues(squares: Squares, fit: Fit, prior: Prior, seen: Observatio
     d, jointly = seen.d, len(squares.explained) == 1
     are_few = is_crowd_of_few(int((~d.constant).sum()), seen)
     share = Squares.of(fit, jointly).share * (fit.freedom > 0)
-    pvalues = pvalues_of(Tests(squares.table(), share, is_moderated=are_few), fit, seen, null)
+    tests = Tests(squares.table(), share, is_moderated=are_few)
+    pvalues = pvalues_of(tests, fit, seen, null)
     if null == "auto" and are_few and is_small_class_exposed(d.X, seen.targets, seen.adjustment):
-        pooled = _pooled_pvalues(_probing_with(prior, fit, seen, jointly))
-        return np.maximum(pooled, pvalues)
+        pooled = np.maximum(_pooled_pvalues(_probing_with(prior, fit, seen, jointly)), best_of(tests.table))
+        return np.where((share > PERFECT_SHARE).any(axis=0), pvalues, pooled)
     return pvalues
 
 

@@ -19,6 +19,7 @@ def table_tails(n: Array, observed: Array, divergence: float, class_weight: Arra
     # Bins of equal frequency give thousands of features the same margins, so a smooth tail is read off shared knots.
     levels, classes = ((sizes >= FILLED_MARGIN).sum(axis=1) for sizes in (by_value, by_class))
     is_smooth = ((levels - 1) * (classes - 1) >= SMOOTH_FREEDOM) & (2 * levels > np.count_nonzero(by_value, axis=1))
+    is_smooth &= by_class.sum(axis=1) - by_class.max(axis=1) >= 3 * FILLED_MARGIN  # or a small class makes it jump
     tails, smooth = np.full(len(n), np.nan), np.flatnonzero(is_smooth)
     if len(smooth):
         knot, along = np.divmod(np.sqrt(observed[smooth]) / KNOT_STEP, 1)
