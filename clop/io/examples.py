@@ -39,9 +39,9 @@ class Examples:
         for label in (label for label in classes if not matching(label, known)):
             listed = f"Its classes: {', '.join(map(repr, known[:40]))}"
             raise ClopValueError(f"{path} has no class {brief(label)}.{suggestion(label, known)} {listed}")
-        # Every spelling, so that no example is left out in silence for its letter case.
-        spellings = {plain(known[i]) for label in classes for i in matching(label, known)}
         chosen = {known[i] for label in classes for i in matching(label, known)}
+        # Every spelling, so that no example is left out in silence for its letter case.
+        spellings = {plain(word) for word in chosen}
         chosen |= {word for word in known if plain(word) in spellings and not self.target.is_category}
         return self.take(np.flatnonzero([word in chosen for word in written]))
 

@@ -34,7 +34,8 @@ def _table(path: Path, text: str, kind: str, start: int = 0, end: int | None = N
 def _contents(cells: Cells, columns: list[int], fields: list[Fields]) -> Contents:
     names = cells.names or []
     contents = Contents(cells.path, samples_of(cells, columns), cells.column(0).written, [names[j] for j in columns])
-    contents.descriptions = {names[j]: cells.column(j).written for j in range(cells.width) if j not in {*columns}}
+    described = sorted(set(range(cells.width)) - set(columns))
+    contents.descriptions = {names[j]: cells.column(j).written for j in described}
     contents.annotations = _annotations(cells.path, contents.sample_names, fields)
     contents.cell = lambda sample, feature: cells.place(feature, columns[sample])
     return contents
