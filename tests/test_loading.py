@@ -5,6 +5,7 @@ import datetime
 import gzip
 import io
 import os
+import re
 import stat
 import tempfile
 import zipfile
@@ -269,6 +270,37 @@ def test_a_spreadsheets_errors_and_dates(tmp_path):
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(ClopError, match="line 3, column 1.*'#DIV/0!'"):
         load_data(tmp_path / "t.xlsx", "y")
+
+
+SHEETS = Path(__file__).parent / "sheets"
+FORMULA_ERRORS = {"divided": "#DIV/0!", "added": "#VALUE!", "called": "#NAME?", "linked": "#REF!"}
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "xls", "xlsb", "ods"])
+def test_a_formulas_error_is_the_same_in_every_format(ending):
+    """One table of formulas as LibreOffice saves it. The .xlsb is from SheetJS, with its errors recoded as formulas."""
+    path = SHEETS / f"errors.{ending}"
+    d = load_data(path, "y", drop=list(FORMULA_ERRORS))
+    np.testing.assert_array_equal(d.X, [[1.5, 2.5], [np.nan, np.nan], [0.5, 4]])
+    for j, (name, error) in enumerate(FORMULA_ERRORS.items()):
+        with pytest.raises(ClopError, match=f"line 3, column {j + 3}.*'{re.escape(error)}' is a formula's error"):
+            load_data(path, "y", drop=list(FORMULA_ERRORS.keys() - {name}))
+
+
+@pytest.mark.parametrize("error", ["#NUM!", "#SPILL!", "#BUSY!", "Err:502", "#WERT!", "#¡DIV/0!", "#ССЫЛКА!"])
+def test_a_formulas_error_is_no_category_class_or_group(load, error):
+    text = table_of(["left", "right", error])
+    for roles in ({"target": "y"}, {"target": "c"}, {"target": "y", "groups": "c"}):
+        with pytest.raises(ClopError, match="line 4, column 2.*formula's error"):
+            load(text, **roles)
+    assert error in load(text, "c", categorical="c").Y
+    assert load(table_of(["#1", "#2?", "#yes!"]), "y").columns.levels == {1: ("#1", "#2?", "#yes!")}
+
+
+def test_a_library_that_hides_formulas_errors_is_refused(monkeypatch):
+    monkeypatch.delattr("python_calamine.CellError")
+    with pytest.raises(ClopError, match="newer python-calamine"):
+        load_data(SHEETS / "errors.xls")
 
 
 @given(st.lists(st.floats(allow_infinity=False), min_size=6, max_size=6), st.sampled_from(",;\t| "), st.booleans())

@@ -13,7 +13,8 @@ from clop.numerics.arrays import Array
 MISSING = frozenset(("", "NA", "N/A", "#N/A", "NaN", "NULL", "?", "na", "n/a", "nan", "null", "NAN"))
 MISSING_NUMBER = MISSING | {"Na", "Nan", "Null", "N/a"}  # among words, Na is sodium and Nan a name
 TRUTH = {"true": 1.0, "false": 0.0}
-SHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
+# Such as #DIV/0! or #NAME?, which spreadsheets translate, and LibreOffice's Err:502.
+SHEET_ERROR = re.compile(r"#[¡¿]?[^\W\d_a-z][^\sa-z]+[!?]|#GETTING_DATA|Err:\d{3}")
 
 _NUMBER = re.compile(
     r"[+\-\u2212]?(((\d{1,3}([ '\xa0\u202f]\d{3})+|\d)[\d.,]*|[.,]\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII | re.I

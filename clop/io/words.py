@@ -75,8 +75,7 @@ class Words:
         words = [word for word in self.known if word not in MISSING_NUMBER]
         if all(word.lower() in TRUTH for word in words) and (words or not self.known or surely):
             return self.each([TRUTH.get(word.lower(), np.nan) for word in self.distinct])
-        for word in filter(spelling.SHEET_ERROR.fullmatch, words):
-            raise self.fault(word, "is a formula's error; mend it, or write NA")
+        self._require_no_formula_errors()
         sizes = dict(zip(self.distinct, np.bincount(self.codes, minlength=len(self.distinct)).tolist(), strict=True))
         total = sum(map(sizes.__getitem__, words))
         for kind, fits, read in (("number", is_number, self._as_numbers), ("date", is_date, self._as_days)):
@@ -94,6 +93,10 @@ class Words:
         if surely:
             raise self.fault(next(word for word in words if not is_number(word)), "is not a number")
         return None
+
+    def _require_no_formula_errors(self) -> None:
+        for word in filter(spelling.SHEET_ERROR.fullmatch, self.known):
+            raise self.fault(word, "is a formula's error; mend it, or write NA")
 
     def _as_numbers(self, words: list[str]) -> Any:
         decimal = self.decimal or ("," if any("," in w and spelling.shows_decimal_comma(w) for w in words) else None)
@@ -131,6 +134,8 @@ class Words:
         """For a complete column: whole numbers if that changes no word, else text."""
         if not self.is_text and all(map(_WHOLE.fullmatch, self.distinct)):
             return self.each([int(word) for word in self.distinct])
+        if not (self.is_category or self.is_text):
+            self._require_no_formula_errors()
         self.require_distinct_spellings()
         return self.each(self.distinct, str)
 
