@@ -6,6 +6,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -278,6 +279,66 @@ def test_an_orange_table_however_it_was_saved(load, change):
     assert_study(load(change(FILES["t.tab"]), name="t.txt"))
     assert load("u\tv\nc\td\n\n1\t2\n2\t3\n", name="t.tab").columns.levels == {1: ("2", "3")}
     assert load("u,v\nc,d\nc,c\nd,c\n", header=True).shape == (3, 2)
+
+
+@pytest.fixture
+def save_rows(write, tmp_path):
+    def save(name, rows):
+        if not name.endswith(".xlsx"):
+            return write(name, "".join(("\t" if name.endswith(".tab") else ",").join(row) + "\n" for row in rows))
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(tmp_path / name)
+        return tmp_path / name
+
+    return save
+
+
+SHORT_ROWS = [["p", "1.5", "2", "3"], ["q", "2.5"], ["p", "", "4"], ["q", "0.5"], ["q", "1"], ["p"]]
+
+
+@pytest.mark.parametrize("name", ["t.tab", "t.csv", "t.xlsx"])
+@pytest.mark.parametrize(
+    ("types", "flags"),
+    [
+        (["d", "c", "c", "c"], ["class"]),
+        (["p q", "c"], ["c"]),
+        (["d"], ["class a=1"]),
+        (["d", "continuous"], []),
+        ([], ["class"]),
+    ],
+)
+def test_orange_rows_may_leave_off_their_last_cells(save_rows, name, types, flags):
+    path = save_rows(name, [["y", "u", "v", "w"], types, flags, *SHORT_ROWS])
+    d, gap = load_data(path, None if flags else "y"), np.nan
+    expected = [[1.5, 2.5, gap, 0.5, 1, gap], [2, gap, 4, gap, gap, gap], [3, gap, gap, gap, gap, gap]]
+    np.testing.assert_array_equal(d.X.T, expected)
+    assert (d.feature_names, d.Y.tolist()) == (list("uvw"), list("pqpqqp"))
+
+
+def test_short_orange_rows_hide_no_damage(load):
+    head = "y\tu\tv\nd\tc\td\nclass\n"
+    assert load(head + 'p\t1\t"a\tb"\nq\t2\np\t3', name="t.tab").columns.levels == {1: ("a\tb",)}
+    for rows, words in (
+        ("p\t1\ta\nq\t2", "line 5: it has 2 cells.*cut short"),
+        ("p\t1\nq\t2\ta\tb\np\t3\n", "line 5: it has 4 cells"),
+        ('p\t1\nq\t"2\np\t3\n', "line 5.*quote"),
+    ):
+        with pytest.raises(ClopError, match=words):
+            load(head + rows, name="t.tab")
+
+
+@pytest.mark.parametrize("source", ["t.tab", "prefixed.tab"])
+def test_an_orange_table_in_a_spreadsheet(load, save_rows, source):
+    rows = [line.split("\t") for line in FILES[source].splitlines()]
+    path = save_rows("t.xlsx", [["Trial 7"], [], *rows])
+    assert_study(load_data(path, sheet=0))
+    assert_study(load(GCT, "state", name="t.gct", labels=path))
+    with pytest.raises(ClopError, match="an Orange table, for which decimal=',' has no use"):
+        load_data(path, decimal=",")
+    with pytest.raises(ClopError, match="no examples"):
+        load_data(save_rows("t.xlsx", rows[: -len(SAMPLES)]))
 
 
 def test_a_plain_table_is_not_taken_for_oranges(load):

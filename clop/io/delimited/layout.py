@@ -18,7 +18,7 @@ _SEPARATORS = "\t;|, "  # of two that fit equally well, the earlier is less like
 _LOOKED_AT = 100  # columns at each end; a wide table shows its nature there
 
 
-def sniffed(text: str, separator: str | None = None) -> tuple[str, int, Head]:
+def sniffed(text: str, separator: str | None = None, has_short_rows: bool = False) -> tuple[str, int, Head]:
     """The separator, the table's width, and its first rows."""
     start = _first_lines(text)
     heads = {one: _head(start, one) for one in separator or [one for one in _SEPARATORS if one in start]}
@@ -27,7 +27,11 @@ def sniffed(text: str, separator: str | None = None) -> tuple[str, int, Head]:
     if not (head := heads.get(separator) or _head(start, separator)):
         return separator, 0, head
     width = _usual_width(head)[0]
-    return separator, width, head[title_count(head, width) :]
+    titles = title_count(head, width)
+    if has_short_rows:  # the header may then be longer than most rows
+        titles = next((i for i in range(titles) if len(head[i][1]) > width), titles)
+        width = max(width, len(head[titles][1]))
+    return separator, width, head[titles:]
 
 
 def cells_of_text(path: Path, text: str, separator: str | None) -> Cells:
@@ -49,6 +53,15 @@ def cells_of_text(path: Path, text: str, separator: str | None) -> Cells:
 
 def from_line(text: str, line: int, separator: str) -> str:
     return _without_padding(text if line == 1 else "".join(text.split("\n", line - 1)[line - 1 :]), separator)
+
+
+def with_full_rows(text: str, separator: str, width: int) -> str:
+    """With the empty cells that were left off the ends of rows. A last line alone may be a file cut short."""
+    lines, rows = text.split("\n"), numbered_rows(io.StringIO(text), separator)
+    short = {line: width - len(row) for line, row in rows if len(row) < width and "\n" not in "".join(row)}
+    for line, lacking in short.items() if short.keys() != {len(lines)} else ():
+        lines[line - 1] += separator * lacking
+    return "\n".join(lines)
 
 
 def _usual_width(head: Head) -> tuple[int, int]:

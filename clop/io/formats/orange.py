@@ -7,19 +7,20 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from clop.core.errors import ClopWarning
+from clop.core.errors import ClopValueError, ClopWarning
 from clop.io.contents import Contents
-from clop.io.delimited.cells import split
-from clop.io.delimited.layout import from_line, sniffed
+from clop.io.delimited.cells import Cells, split
+from clop.io.delimited.layout import Head, from_line, sniffed, with_full_rows
 from clop.io.delimited.numbers import plain_numbers
 from clop.io.files import format_suffix
 from clop.io.request import Request
+from clop.io.spelling import is_number
 
 _NUMERIC, _TEXT = ("c", "continuous", "numeric", "t", "time"), ("s", "string", "text")
 _TYPE = re.compile(rf"|d|discrete|categorical|{'|'.join(_NUMERIC + _TEXT)}|\S.* .*\S", re.I)
 _FLAGS = re.compile(r"((class|c|meta|m|ignore|i|weight|w|\S+=(\\ |\S)*)( +|$))*", re.I)
 _PREFIX = re.compile(r"(?=[^#])([cmiw]?)([CDTS]?)#(.+)")
-_CLASS_FLAG = re.compile(r"c(?:[CD]#|lass\b)")
+_HINT = re.compile(r"c(?:[CD]#|lass\b|ontinuous\b|\b(?<!\wc))")  # spares most plain tables a closer look
 _LOOKED_AT = 1 << 20
 _GAPS = ("", "?", "~", ".", "nan", "NA")
 
@@ -28,45 +29,73 @@ class _Header(NamedTuple):
     names: list[str]
     types: list[str]
     flags: list[str]
-    separator: str
     last_line: int
 
 
-def _header(request: Request) -> _Header | None:
-    """Outside a .tab file, only a flagged class shows that a table is Orange's."""
-    is_tab = format_suffix(request.path) == ".tab"
-    if request.header is not None or not (is_tab or _CLASS_FLAG.search(request.text, 0, _LOOKED_AT)):
+def _header(head: Head, is_tab: bool) -> _Header | None:
+    """Outside a .tab file, only a flagged class or a declared number shows that a table is Orange's."""
+    if not head or (width := len(head[0][1])) < 2:
         return None
-    separator, width, head = sniffed(request.text, request.sep)
-    if not head or width < 2 or len(head[0][1]) != width:
-        return None
-    (first, names), *below = [(line, [*row, *[""] * width][:width]) for line, row in head[:3]]
-    blank, lines = [""] * width, [line - first for line, _ in below]
-    layouts = [(below[0][1], below[1][1], below[1][0])] if len(below) == 2 else []
-    if is_tab and lines[:1] == [2]:  # a blank row of types
-        layouts.append((blank, below[0][1], below[0][0]))
-    if is_tab and lines[:2] == [1, 3]:  # a blank row of flags
-        layouts.append((below[0][1], blank, below[0][0]))
-    for types, flags, line in layouts:
-        are_flags = all(map(_FLAGS.fullmatch, flags)) and ("" in flags or "class" in flags or "meta" in flags)
-        if are_flags and all(map(_TYPE.fullmatch, types)) and (is_tab or "class" in flags):
-            return _Header(names, types, flags, separator, line)
+    (first, names), *below = [(line, [*row, *[""] * width][:width]) for line, row in head[:4]]
+    blank, lines, rows = [""] * width, [line - first for line, _ in below], [row for _, row in below]
+    layouts = [(rows[0], rows[1], 2)] if len(rows) > 1 else []  # the types, the flags, and how many of `rows` they are
+    if lines[:1] == [2]:
+        layouts.append((blank, rows[0], 1))
+    if lines[:2] == [1, 3]:
+        layouts.append((rows[0], blank, 1))
+    for types, flags, count in layouts:
+        has_class = any("class" in own.split() for own in flags)
+        has_number = any(kind in _NUMERIC and is_number(row[j]) for row in rows[count:] for j, kind in enumerate(types))
+        are_flags = all(map(_FLAGS.fullmatch, flags)) and ("" in flags or has_class or "meta" in flags)
+        if are_flags and all(map(_TYPE.fullmatch, types)) and (is_tab or has_number or has_class):
+            return _Header(names, types, flags, below[count - 1][0])
     parts = [match.groups() if (match := _PREFIX.fullmatch(name)) else ("", "", name) for name in names]
     flags, types, names = map(list, zip(*parts, strict=True))
     has_prefixes = any(kind and (is_tab or flag == "c") for flag, kind, _ in parts)
-    return _Header(names, types, flags, separator, first) if has_prefixes else None
+    return _Header(names, types, flags, first) if has_prefixes else None
+
+
+def _header_of_text(request: Request) -> tuple[_Header, str] | None:
+    """And the separator."""
+    text, is_tab = request.text, format_suffix(request.path) == ".tab"
+    if request.header is not None or not (is_tab or _HINT.search(text, 0, _LOOKED_AT)):
+        return None
+    separator, _, head = sniffed(text, request.sep or ("\t" if is_tab and "\t" in text else None), has_short_rows=True)
+    return (header, separator) if (header := _header(head, is_tab)) else None
 
 
 def looks_like(request: Request) -> bool:
-    return _header(request) is not None
+    return _header_of_text(request) is not None
 
 
 def read(request: Request) -> Contents:
-    names, types, flags, separator, line = cast(_Header, _header(request))
-    body = from_line(request.text, line + 1, separator)
-    cells = replace(split(request.path, body, separator, len(names), line + 1), names=names)
+    header, separator = cast(tuple[_Header, str], _header_of_text(request))
+    width, line = len(header.names), header.last_line + 1
+    body = from_line(request.text, line, separator)
+    try:
+        cells = split(request.path, body, separator, width, line)
+    except ClopValueError:
+        if separator == " ":  # blanks do not show which cell is empty
+            raise
+        cells = split(request.path, with_full_rows(body, separator, width), separator, width, line)
+    return _contents(cells, header)
+
+
+def read_sheet(cells: Cells) -> Contents | None:
+    """None if it has no header of Orange's."""
+    head = [(cells.line_of(row), cells.row(i)) for i, row in enumerate(cells.rows[:4].tolist())]
+    if (header := _header(head, is_tab=False)) is None:
+        return None
+    if not len(body := cells.take(slice(sum(line <= header.last_line for line, _ in head), None))):
+        raise ClopValueError(f"{cells.path} has a header and no examples")
+    return _contents(body, header)
+
+
+def _contents(body: Cells, header: _Header) -> Contents:
+    names, types, flags, _ = header
+    cells = replace(body, names=names)
     X, is_plain = plain_numbers(cells, list(range(cells.width)))
-    contents = Contents(request.path, X.T, names, declares_amounts=True, cell=cells.place)
+    contents = Contents(cells.path, X.T, names, declares_amounts=True, cell=cells.place)
     for j, kind in enumerate(own if " " in own else own.lower() for own in types):
         if is_plain[j] and kind in ("", *_NUMERIC):
             continue
@@ -89,7 +118,7 @@ def read(request: Request) -> Contents:
     contents.sample_names = next((cells.column(j).written for j in names_of_samples), None)
     aside += sorted({*range(cells.width)} - {*cells.filled_columns()})
     if any("w" in own for own in roles):
-        warnings.warn(f"{request.path} weighs its examples; here they all count alike", ClopWarning, stacklevel=3)
+        warnings.warn(f"{cells.path} weighs its examples; here they all count alike", ClopWarning, stacklevel=4)
     if len(classes := np.flatnonzero(["c" in own for own in roles])) == 1:
         contents.target = contents.key(classes[0])
     return contents

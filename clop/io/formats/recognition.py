@@ -46,6 +46,18 @@ def _cells(request: Request) -> Cells:
     return cells_of_text(request.path, request.text, request.sep)
 
 
+def _orange_sheet(cells: Cells, request: Request) -> Contents | None:
+    if not cells.is_sheet or request.header is not None or (contents := orange.read_sheet(cells)) is None:
+        return None
+    _ORANGE._replace(options=("sheet",)).require_fitting(request)
+    return contents
+
+
+def _read_table(request: Request) -> Contents:
+    cells = _cells(request)
+    return _orange_sheet(cells, request) or read_table(cells, request)
+
+
 def _read_challenge(request: Request) -> Contents:
     path = request.path
     name, _, part = path.stem.lower().rpartition("_")
@@ -66,9 +78,7 @@ def _is_challenge(path: Path) -> bool:
 
 
 _TABLE = ("header", "decimal")
-_TEXT = Format(
-    "delimited text", lambda request: read_table(_cells(request), request), (*_TABLE, "sep", "encoding"), None
-)
+_TEXT = Format("delimited text", _read_table, (*_TABLE, "sep", "encoding"), None)
 _SHEET = _TEXT._replace(name="a spreadsheet", options=(*_TABLE, "sheet"))
 _CHALLENGE = Format("challenge data", _read_challenge, has_one_target=True)
 _TENX = Format("10x Genomics data", matrix_market.read_10x, ("encoding",), "rows")
@@ -125,13 +135,18 @@ def annotation_columns(request: Request, expected_names: list[str]) -> tuple[lis
     kind = format_of(request)
     if kind.read is _TEXT.read:
         cells = _cells(request)
+        if contents := _orange_sheet(cells, request):
+            return _all_columns(contents)
         has_names = any(len(cells.column(j).distinct) == len(cells) for j in range(cells.width))
         if kind is _TEXT and not (has_names or expected_names) and not re.search(r"[,;|\t]", request.text):
             cells = cells_of_text(request.path, request.text, ",")  # its blanks stand within the labels
         cells = with_names(cells, None, expected_names) if expected_names else cells
         return cells.names, [cells.column(j) for j in range(cells.width)]
     if kind in (_PARQUET, _ORANGE, _ARFF):
-        contents = kind.read(request)
-        columns = [*map(contents.column, range(contents.X.shape[1])), *contents.annotations.values()]
-        return [str(column.name) for column in columns], columns
+        return _all_columns(kind.read(request))
     raise ClopValueError(f"{request.path} is {kind.name}; a file of labels must be a table or a CLS file")
+
+
+def _all_columns(contents: Contents) -> tuple[list[str], list[Annotation]]:
+    columns = [*map(contents.column, range(contents.X.shape[1])), *contents.annotations.values()]
+    return [str(column.name) for column in columns], columns
