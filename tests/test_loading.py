@@ -194,6 +194,27 @@ def test_codes_never_pass_through_a_float(load, codes):
     assert data(frame[["x", "c"]]).columns.levels == {1: tuple(sorted(codes))}
 
 
+def test_codes_that_are_one_number_get_a_warning(load):
+    text = table_of(["1.1", "1.2", "NA", "1.10", "2"])
+    late = table_of(["1.1", "2"] * 50 + ["1.10"] * 2, rows=102)
+    for codes in (text, text.replace(",", ";").replace(".", ","), text.replace(",", " , "), late):
+        with pytest.warns(ClopWarning, match=r"line (5|102), column 2 \('c'\): '1.10' and '1.1'.*categorical"):
+            assert not load(codes, "y").columns.levels
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        ["1", "1.0", "1.00", "2.5"],
+        ["0.50", "1.25", "1.10"],
+        ["1.1", "2.5"] * 29 + ["1.10", "2.5"],
+        ["1.1", "1.10", *(f"{i}.25" for i in range(28))],
+    ],
+)
+def test_measurements_with_uneven_zeros_are_numbers(load, column):
+    assert load(table_of(column, rows=60), "y").X[: len(column), 1].tolist() == list(map(float, column))
+
+
 def test_padded_numbers_are_codes_unless_they_are_said_not_to_be(load):
     assert load(table_of(["01", "02", "10"]), "y").columns.levels == {1: ("01", "02", "10")}
     assert load(table_of(["01", "02", "10"]), "y", index=False).X[:3, 1].tolist() == [1, 2, 10]

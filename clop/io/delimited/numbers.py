@@ -1,18 +1,24 @@
 """The quick way to read cells that are plain numbers. It gives what `Words.numbers` would, or leaves them to that."""
 
+import re
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from clop.core.errors import ClopWarning
 from clop.io.delimited.cells import Cells, holds
 from clop.io.spelling import CODE, MISSING_NUMBER, shows_decimal_comma
+from clop.io.words import FEW_LEVELS
 from clop.numerics.arrays import Array, blocks, require_memory
 from clop.numerics.threads import spread
 
 _BLOCK_CELLS = 1 << 16
 _COMMAS_LOOKED_AT = 200  # in each block
+_ROWS_LOOKED_AT = 64
+_FRACTION = re.compile(r"\d+[.,]\d*[1-9]0*")
 _LEAST_OF_LENGTH = np.array([0, 0, *10.0 ** np.arange(1, 16)])
 _HAS_A_WORD = r"^[^a-zA-Z]*[a-df-mo-zA-DF-MO-Z]"  # any letter that begins neither an exponent nor NA
 
@@ -80,3 +86,34 @@ def _hold_codes(block: pa.Array, numbers: Array) -> Array:
             has_code = np.isin(np.arange(len(numbers)), suspects[np.array(is_code)] // numbers.shape[1])
             return are_whole & (has_code | np.isnan(numbers).all(axis=1))
     return np.zeros(len(numbers), dtype=bool)
+
+
+def warn_of_merged_codes(cells: Cells, columns: Array, X: Array) -> None:
+    """About the first column of few, repeated values where both 1.1 and 1.10 recur. X is [column, row]."""
+    most = min(FEW_LEVELS, len(cells) // 2)
+    steps = np.diff(np.sort(X[:, :_ROWS_LOOKED_AT], axis=1), axis=1)
+    suspects = np.flatnonzero((steps > 0).sum(axis=1) < most)
+    for part in blocks(len(suspects), len(cells), _BLOCK_CELLS):
+        some, numbers = columns[suspects[part]], X[suspects[part]].ravel()
+        if not (is_fraction := numbers > np.floor(numbers)).any():
+            continue
+        if not (is_fraction & _end_in_zero(block := cells.block(some))).any():
+            continue
+        if len(block.filter(is_fraction).unique()) == len(pa.array(numbers[is_fraction]).unique()):
+            continue
+        for words in map(cells.column, some.tolist()):
+            seen: dict[str, str] = {}
+            recurring = np.flatnonzero(np.bincount(words.codes) > 1) if len(words.known) <= most else ()
+            for word in filter(_FRACTION.fullmatch, (words.distinct[code] for code in recurring)):
+                if (twin := seen.setdefault(word.rstrip("0"), word)) != word:
+                    doubt = f"and {twin!r} are read as one number; if they are codes, name the column as categorical"
+                    warnings.warn(str(words.fault(word, doubt)), ClopWarning, stacklevel=2)
+                    return
+
+
+def _end_in_zero(block: pa.Array) -> Array:
+    """Which cells may, spaces and quotes aside; many times quicker than Arrow's `ends_with`."""
+    _, offsets, content = block.buffers()
+    kind = "i4" if block.type == pa.string() else "i8"
+    ends: Array = np.frombuffer(offsets, kind)[block.offset + 1 :][: len(block)]
+    return np.frombuffer(content, np.uint8).take(ends - 1) <= ord("0")

@@ -11,7 +11,7 @@ from clop.core.model import Model
 from clop.io.contents import Contents, find, find_one
 from clop.io.delimited.cells import Cells, holds
 from clop.io.delimited.layout import with_names
-from clop.io.delimited.numbers import plain_numbers, with_decimal_mark
+from clop.io.delimited.numbers import plain_numbers, warn_of_merged_codes, with_decimal_mark
 from clop.io.identifiers import is_called_like_an_identifier
 from clop.io.request import Request
 from clop.io.spelling import MISSING, is_date, is_number, plain, shown_day_order
@@ -47,6 +47,8 @@ def _examples_in_rows(cells: Cells, request: Request) -> Contents:
         cells = replace(cells, decimal=",")
     cells = replace(cells, day_first=request.spelling.get("day_first"))
     X, levels, day_first = typed(cells, columns, as_words, as_numbers, reads_codes=request.index is not False)
+    if request.model is None:
+        warn_of_merged_codes(cells, np.array(columns), X.T)
     codes = {*declared, *(roles[key] for key in (request.groups, request.index_key) if key is not None)}
     annotations = {key: cells.column(j) if j in codes else _amounts_or_words(cells, j) for key, j in roles.items()}
     return Contents(
