@@ -72,7 +72,9 @@ def one_trial(model, design, seed):
     d, classical = DESIGNS[design](np.random.default_rng(seed))
     if model is None:
         return outcome(stats.false_discovery_control(classical), USEFUL)
-    if d.columns.categorical.any() and not all(one.tags.takes_categories for one in (model, *model.members())):
+    tags = [one.tags for one in (model, *model.members())]
+    takes_target = all(d.target.kind in own.accepted_targets for own in tags)
+    if not takes_target or (d.columns.categorical.any() and not all(own.takes_categories for own in tags)):
         return np.full((len(LEVELS), 2), np.nan)
     return outcome(get_fdr(train(reseeded(model, seed), d)[1]), USEFUL)
 
@@ -184,7 +186,7 @@ def finds_among_few(model, X, sizes, seed):
 
 
 def few(runs):
-    sizes = [(3, 3), (4, 4), (5, 5), (3, 6), (3, 12), (2, 10)]
+    sizes = [(3, 3), (4, 4), (5, 5), (3, 6), (3, 12), (2, 2), (2, 4), (2, 10)]
     _heading("runs with a discovery at 0.05", *(f"{a} v {b}" for a, b in sizes))
     for name, X in expression().items():
         for model in (significance(), Ttest()):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import linalg, stats
 
 from clop import *
 
@@ -95,6 +95,33 @@ def covariates(random):
     return Trial(data(X, y, covariates=measures), linear_model(X, y, measures))
 
 
+def visits(unlike):
+    """25 subjects seen 2 to 8 times; the target is time. Each subject's slopes deviate by `unlike`."""
+
+    def draw(random):
+        subject = np.repeat(np.arange(25), random.integers(2, 9, 25))
+        time = np.concatenate([np.cumsum(random.uniform(0.5, 1.5, size)) for size in np.bincount(subject)])
+        X = _measured(random, time, 0.23 + 0.75 * unlike, subject)
+        X += unlike * random.normal(size=(25, WIDTH))[subject] * time[:, None]
+        slopes = [np.polyfit(time[subject == k], X[subject == k], 1)[0] for k in range(25)]
+        classical = stats.ttest_1samp(slopes, 0).pvalue if unlike else linear_model(X, time, np.eye(25)[subject])
+        return Trial(data(X, time, groups=subject), classical)
+
+    return draw
+
+
+def stages(random):
+    """15 subjects at five stages, along which each wanders. The classical test is Greenhouse and Geisser's."""
+    subject, stage = np.divmod(np.arange(75), 5)
+    X = np.cumsum(random.normal(size=(15, 5, WIDTH)), axis=1) + 0.55 * np.outer(np.arange(5), USEFUL)
+    contrasts = np.einsum("ka,skf->saf", linalg.null_space(np.ones((1, 5))), X)
+    gaps = contrasts - contrasts.mean(axis=0)
+    products = np.einsum("saf,sbf->abf", gaps, gaps) / 14
+    rank = np.trace(products) ** 2 / (products**2).sum(axis=(0, 1))
+    F = 15 * (contrasts.mean(axis=0) ** 2).sum(axis=0) / np.trace(products)
+    return Trial(data(X.reshape(75, -1), stage, groups=subject), stats.f.sf(F, rank, 14 * rank))
+
+
 def few(each, effect):
     """Variances differ from gene to gene, as limma's prior has them."""
 
@@ -144,6 +171,10 @@ DESIGNS = {
     "fewer visits for cases": dropout,
     "3 uneven batches": batches,
     "2 numeric covariates": covariates,
+    "visits, one slope": visits(0),
+    "visits, a slope per subject": visits(0.6),
+    "5 stages of a random walk": stages,
+    "2 v 2": few(2, 11),
     "3 v 3": few(3, 6),
     "5 v 5": few(5, 3.2),
     "counts, 3 v 3": counts((3, 3), 6, log=False),

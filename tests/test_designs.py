@@ -11,6 +11,7 @@ from synthetic import fitted, pvalues, scores
 from clop import *
 from clop.cli.main import main
 
+NULLS = "table", "auto"
 LINEAR = [Ttest(), Ftest(), Pearson(), significance()]
 EVERY_KIND = [*LINEAR, moderated_t(), aucfs(), Spearman(), chi2(), mutinf(), odds_ratio()]
 EVERY_KIND += [probe(s2n), probe(Ttest), probe(relief), probe(kridge)]
@@ -79,11 +80,84 @@ def test_scores_are_adjusted():
 def test_three_conditions_within_subjects_and_a_real_target():
     random, (subject, y) = np.random.default_rng(0), np.divmod(np.arange(45), 3)
     X, dose = random.normal(size=(45, 6)) + subject[:, None], random.normal(size=45)
-    np.testing.assert_allclose(
-        pvalues(Ftest, X, y, groups=subject), nested_models(X, indicators(y), indicators(subject))[1]
+    cases = [
+        (Ftest, y, None, nested_models(X, indicators(y), indicators(subject))[1]),
+        (Pearson, dose, y.astype(str), nested_models(X, dose, indicators(subject), indicators(y))[1]),
+    ]
+    for model, target, covariates, expected in cases:
+        table, auto = (pvalues(model(null=null), X, target, groups=subject, covariates=covariates) for null in NULLS)
+        np.testing.assert_allclose(table, expected)
+        assert np.isclose(auto, expected).sum() >= 5  # one feature in ten seems by chance to differ among subjects
+
+
+def visits(seed, width=200, subjects=20, uneven=False):
+    """Each subject has slopes of its own over time; only the first feature's are not 0 on average."""
+    random = np.random.default_rng(seed)
+    sizes = random.integers(2, 12, subjects) if uneven else np.full(subjects, 6)
+    subject, time = np.repeat(np.arange(subjects), sizes), np.concatenate([np.arange(size) / 2 for size in sizes])
+    slopes = 1.5 * random.normal(size=(subjects, width)) + 4 * (np.arange(width) == 0)
+    return slopes[subject] * time[:, None] + random.normal(size=(len(time), width)), time, subject
+
+
+@pytest.mark.parametrize("model", [Pearson(), Ftest(), significance()], ids=repr)
+def test_subjects_with_slopes_of_their_own_get_the_t_test_of_those(model):
+    X, time, subject = visits(0, width=8)
+    expected = stats.ttest_1samp([np.polyfit(time[:6], own, 1)[0] for own in X.reshape(20, 6, -1)], 0)
+    trained = fitted(model, X, time, groups=subject)
+    np.testing.assert_allclose(get_pval(trained), expected.pvalue, 1e-6)
+    assert get_fidx(trained).tolist() == np.argsort(expected.pvalue).tolist()
+    table = get_table(trained).sort_values("pval")
+    interval = np.array(expected.confidence_interval()).T[np.argsort(expected.pvalue)]
+    np.testing.assert_allclose(table[["effect_low", "effect_high"]], interval, 1e-6)
+
+
+@pytest.mark.parametrize("model", [Pearson(), significance(), moderated_t(), Spearman(), probe(Pearson)], ids=repr)
+@pytest.mark.parametrize("subjects", [8, 30])
+def test_slopes_that_cancel_are_no_discoveries(model, subjects):
+    X, time, subject = visits(1, 400, subjects, uneven=True)
+    X[np.random.default_rng(0).random(X.shape) < 0.02 * (np.arange(400) < 20)] = np.nan
+    found = pvalues(model, X, time, groups=subject)
+    assert found[0] < 0.01 and (found[1:] < 0.05).mean() < 0.08 and found[1:].min() > 1e-4
+
+
+def test_wandering_subjects_and_sticky_categories_are_no_discoveries():
+    (subject, stage), random = np.divmod(np.arange(120), 6), np.random.default_rng(0)
+    X = np.cumsum(random.normal(size=(20, 6, 1000)), axis=1).reshape(120, -1)
+    assert (pvalues(Ftest("null=table"), X, stage, groups=subject) < 0.01).mean() > 0.03
+    assert (pvalues(Ftest, X, stage, groups=subject) < 0.01).mean() < 0.015
+    grades = np.digitize(random.normal(size=(20, 150))[subject] * (stage[:, None] - 2.5), [-1, 1])
+    assert (pvalues(significance, grades, stage + 0.5, groups=subject, categorical=True) < 0.05).mean() < 0.08
+
+
+def test_permutation_test_allows_for_slopes_that_cancel():
+    def pvalue(seed, columns):
+        X, time, subject = visits(seed, width=4, subjects=12)
+        return permutation_test(
+            cv(kridge, "folds=3"), data(X[:, columns], time, groups=subject), permutations=19
+        ).pvalue
+
+    assert pvalue(0, [0, 1]) == 0.05
+    assert sum(pvalue(seed, [1, 2, 3]) <= 0.05 for seed in range(15)) <= 2
+
+
+def test_tables_within_many_small_groups_keep_their_level():
+    random, subject = np.random.default_rng(0), np.arange(150) // 6
+    X, dose = random.normal(size=(150, 1000)), np.arange(150) % 6 + random.random(150)
+    assert 0.025 < (pvalues(chi2, X, dose, groups=subject) < 0.05).mean() < 0.06
+
+
+@pytest.mark.parametrize("sizes", [(2, 2), (2, 4), (2, 10)], ids=str)
+def test_a_class_of_two_among_real_tumours_shows_nothing(real_data, sizes):
+    X = pd.read_table(real_data / "studies/ovarian_mirna.txt.gz", index_col=0).to_numpy().T
+    draws, y = np.random.default_rng(0).permutation(len(X)), np.repeat([1, 0], sizes)
+    studies = [X[np.roll(draws, -7 * run)[: len(y)]] for run in range(60)]
+    assert sum(get_fdr(fitted(significance, own, y)).min() <= 0.05 for own in studies) <= 4
+    planted = [own + 6 * np.outer(y, np.arange(588) < 40) for own in studies[:10]]
+    ours, classical = (
+        sum((get_fdr(fitted(model, own, y))[:40] <= 0.05).sum() for own in planted)
+        for model in (significance, Ttest("null=table"))
     )
-    both = pvalues(Pearson, X, dose, groups=subject, covariates=y.astype(str))
-    np.testing.assert_allclose(both, nested_models(X, dose, indicators(subject), indicators(y))[1])
+    assert ours > 0.75 * classical > 0  # which assumes the normal noise that these lack
 
 
 def test_replicates_add_nothing_but_precision():

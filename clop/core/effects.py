@@ -64,6 +64,12 @@ def _effects(d: data, noise: Noise, direction: Array | None) -> Array:
 def _estimates(seen: Observations, noise: Noise) -> _Estimates:
     fit = seen.fit()
     variance, freedom = noise(fit, seen)
+    if seen.may_have_own_slopes:
+        by_subject = seen.fit_by_subject()
+        own_variance, own_freedom = noise(by_subject.fit, seen)
+        counts_subjects = by_subject.is_unlike & (own_variance >= variance)
+        variance, freedom = np.where(counts_subjects, [own_variance, own_freedom], [variance, freedom])
+        fit = fit._replace(along=np.where(counts_subjects, by_subject.fit.along, fit.along))
     # A real target may have been put in a safer unit.
     per_target = np.ptp(seen.targets) / np.ptp(seen.d.y) if seen.d.target.kind == "real" else 1.0
     scale = fit.unit * per_target / np.where(fit.spread > 0, fit.spread, np.nan)

@@ -26,6 +26,7 @@ from clop.numerics.arrays import (
 )
 from clop.numerics.linear_model import Fit, fit_each
 from clop.numerics.moments import class_moments
+from clop.numerics.random_slopes import SubjectFit, fit_by_subject
 from clop.numerics.units import Units, in_safe_units
 
 _WEIGHING_FEATURES = 500
@@ -80,6 +81,15 @@ class Observations(NamedTuple):
         if d.target.kind == "real" or not self.adjustment.is_none:
             return fit_each(d.X, np.flatnonzero(~d.constant), self.targets, self.adjustment)
         return Fit.of_classes(class_moments(d.X, d.rows.codes, len(d.target.classes), d.has_missing, pooled=True))
+
+    @property
+    def may_have_own_slopes(self) -> bool:
+        """With two classes a subject has one difference, and any test of pairs counts subjects already."""
+        subject = self.adjustment.subject
+        return subject is not None and self.d.target.kind != "two" and 1 < len(np.unique(subject)) < len(subject)
+
+    def fit_by_subject(self) -> SubjectFit:
+        return fit_by_subject(self.d.X, np.flatnonzero(~self.d.constant), self.targets, self.adjustment, self.fit())
 
     def matched(self) -> "Observations":
         return self._replace(adjustment=self.adjustment.matched(self.targets))

@@ -26,6 +26,14 @@ def within_strata(strata: Array, count: int, seed: Seed) -> Array:
     return drawn if count < 16 else drawn[: side // 2].take(drawn[side // 2 :], axis=1).reshape(-1, len(strata))[:count]
 
 
+def reversed_or_not(block: Array, labels: Array, count: int, seed: Seed) -> Array:
+    """The same, where each block's least and greatest labels trade places, and so on inwards, or none do."""
+    opposite = np.empty(len(block), dtype=np.intp)
+    opposite[np.lexsort((labels, block))] = np.lexsort((-labels, block))
+    is_reversed = np.random.default_rng((*seed, 1)).random((count, block.max() + 1)) < 0.5
+    return np.where(is_reversed[:, block], opposite, np.arange(len(block)))
+
+
 class Shuffles:
     """The shuffles that make probes. Where arrangements are few, each is used once, and the real one is not: a useful
     feature would be its own probe."""

@@ -4,6 +4,7 @@ Rows that share a group and a label are one observation. Where labels vary withi
 with one label are compared with one another, and so are the groups' means if some classes never share a group.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse
 
 from clop.core.design import Seed
 from clop.core.errors import ClopValueError
-from clop.core.shuffles import within_strata
+from clop.core.shuffles import reversed_or_not, within_strata
 from clop.numerics import replicates
 from clop.numerics.adjustment import Adjustment, codes_of, indicators_of, members_of
 from clop.numerics.arrays import Array
@@ -84,11 +85,12 @@ class Study:
         is_mixed = is_between.any() and not is_between.all()
         if is_mixed:  # a covariate may act otherwise within subjects than between them
             columns = np.hstack([columns * is_between[:, None], columns * ~is_between[:, None]])
-        adjustment = Adjustment(block, columns, block, is_between if is_mixed else None)
+        subject = None if is_between.all() else np.where(is_between, -1 - np.arange(len(block)), self.block)
+        adjustment = Adjustment(block, columns, block, is_between if is_mixed else None, subject=subject)
         cells = codes_of(block, *factors)
         has_room = len(cells) - cells.max() - 1 >= ROOMY_STRATA * adjustment.freedom
         if factors and has_room and codes_of(cells, self.labels[self.source]).max() > cells.max():
-            return Adjustment(block, columns, cells, adjustment.between)
+            return replace(adjustment, strata=cells)
         return adjustment
 
     def _covariates(self) -> tuple[list[Array], list[Array]]:
@@ -180,9 +182,14 @@ class Study:
         explained = basis @ (basis.T @ (self.members @ known / self.members.sum(axis=1)[:, None]))
         return self.members.T @ explained
 
-    def shuffles(self, count: int, seed: Seed) -> Array:
-        """[shuffle, row]: the row whose label this row takes. Replicates keep one label."""
+    def shuffles(self, count: int, seed: Seed, by_reversal: bool = False) -> Array:
+        """[shuffle, row]: the row whose label this row takes. Replicates keep one label.
+
+        `by_reversal` only turns a subject's labels round, or leaves them, which keeps the size of its own slope.
+        """
         orders, within = within_strata(self.matched.strata, count, seed), np.count_nonzero(self.block >= 0)
+        if by_reversal:
+            orders[:, :within] = reversed_or_not(self.block[:within], self.labels[self.source[:within]], count, seed)
         group = self.unit[self.first_rows]
         first_of_group, is_within = np.cumsum(self.repeats) - self.repeats, self.repeats[group] > 1
         taken = np.tile(self.first_rows, (count, 1))

@@ -11,6 +11,7 @@ from clop.core.dataset import data, require_data
 from clop.core.errors import ClopValueError
 from clop.core.fields import count
 from clop.core.members import ModelLike, as_model, group
+from clop.core.observations import Observations
 from clop.core.workers import run
 from clop.evaluation.cross_validation import cv
 from clop.evaluation.losses import default_loss, fold_values
@@ -65,15 +66,22 @@ def permutation_test(
     outputs = validation.train(d)[0]
     name, d = loss or default_loss(outputs), validation._admit(d)
     (study := d.rows.study).require_testable("permutation_test")
-    shuffled = _shuffler(d)
+    shuffled, by_reversal = _shuffler(d), _has_own_slopes(d)
 
     def shuffled_score(number: int) -> float:
-        return mean_loss(validation.train(shuffled(study.shuffles(1, (seed, number))[0]))[0], name)
+        (order,) = study.shuffles(1, (seed, number), by_reversal)
+        return mean_loss(validation.train(shuffled(order))[0], name)
 
     score, null = mean_loss(outputs, name), np.array(run(shuffled_score, range(permutations), n_jobs, "permutations"))
     sign = -1 if measure_named(name).higher_is_better else 1
     as_good = int((sign * null <= sign * score + 1e-12 * abs(score)).sum())
     return PermutationTest(score, (1 + as_good) / (1 + permutations), null)
+
+
+def _has_own_slopes(d: data) -> bool:
+    if d.target.kind != "real" or d.rows.is_plain or not (seen := Observations.of(d)).may_have_own_slopes:
+        return False
+    return seen.fit_by_subject().is_any_unlike
 
 
 def _shuffler(d: data) -> Callable[[Array], data]:

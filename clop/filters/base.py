@@ -25,6 +25,7 @@ from clop.filters import column_scoring
 from clop.filters.mistakes import require_called_methods
 from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, Probing, ShuffledColumns
+from clop.filters.own_slopes import least_pvalues_of_any_test
 from clop.filters.reruns import reruns
 from clop.numerics.arrays import Array, best_first, column_range, dense, read_only, take_columns, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
@@ -84,7 +85,8 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
             seen = Observations.of(d)
             if seen.adjustment.is_none:
                 return now(self._scores_of(seen.d).pvalues)
-            return cast(AdjustsPvalues, self)._adjusted_pvalues(seen.matched().adjusted(sparse_too=False))
+            found = cast(AdjustsPvalues, self)._adjusted_pvalues(seen.matched().adjusted(sparse_too=False))
+            return found if getattr(self, "null", "") == "table" else np.maximum(found, least_pvalues_of_any_test(seen))
 
         return replace(self._measure(d), pvalues=d.later(pvalues))
 

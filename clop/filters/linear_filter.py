@@ -15,6 +15,7 @@ from clop.filters.base import Filter
 from clop.filters.linear_study import measure_study
 from clop.filters.moment_tests import anova_test, best, variance_ratio
 from clop.filters.nulls import Null, Probing
+from clop.filters.own_slopes import held_to, least_pvalues
 from clop.numerics.adjustment import by_missing_pattern
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio
 from clop.numerics.fdr import best_of
@@ -79,7 +80,13 @@ class LinearFilter(Filter, abstract=True):
         return np.sqrt(squares.F)
 
     def _measure_study(self, d: data) -> Scores:
-        return measure_study(d, self._measure_seen, self._evidence_of)
+        return measure_study(d, self._measure_subjects, self._evidence_of)
+
+    def _measure_subjects(self, seen: Observations) -> Scores:
+        scores = self._measure_seen(seen)
+        if self.null == "table":
+            return scores
+        return held_to(scores, least_pvalues(seen, self._noise), lambda least: self._evidence_of(least, seen))
 
     def _measure_seen(self, seen: Observations) -> Scores:
         if not seen.adjustment.is_none:

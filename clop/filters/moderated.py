@@ -116,10 +116,19 @@ def moderated_pvalues(squares: Squares, fit: Fit, prior: Prior, seen: Observatio
     share = Squares.of(fit, jointly).share * (fit.freedom > 0)
     tests = Tests(squares.table(), share, is_moderated=are_few)
     pvalues = pvalues_of(tests, fit, seen, null)
-    if null == "auto" and are_few and is_small_class_exposed(d.X, seen.targets, seen.adjustment):
+    if (
+        null == "auto"
+        and are_few
+        and (_has_class_of_two(d) or is_small_class_exposed(d.X, seen.targets, seen.adjustment))
+    ):
         pooled = np.maximum(_pooled_pvalues(_probing_with(prior, fit, seen, jointly)), best_of(tests.table))
         return np.where((share > PERFECT_SHARE).any(axis=0), pvalues, pooled)
     return pvalues
+
+
+def _has_class_of_two(d: data) -> bool:
+    """Two values that are far from the others and close by chance look just like an effect."""
+    return d.target.kind != "real" and 2 in d.rows.sizes
 
 
 def _pooled_pvalues(probing: Probing) -> Array:

@@ -17,6 +17,7 @@ from clop.core.study import NO_FREEDOM
 from clop.filters.base import Filter, untestable
 from clop.filters.from_models import MetaSelector, as_ranker
 from clop.filters.mean_difference import s2n
+from clop.filters.own_slopes import least_pvalues_of_any_test
 from clop.filters.probe_counts import ProbeCounts, draw_as_needed
 from clop.numerics.arrays import Array
 from clop.numerics.fdr import benjamini_hochberg
@@ -81,6 +82,8 @@ class probe(MetaSelector, streams=True, gives_pvalues=True):
             )
             at_limit = np.choose(worst, [(counts.exceedances == 0) & counts.may_draw_more for counts in nulls])
             unbeaten = np.all([counts.thresholds > counts.best_probe for counts in nulls], axis=0) & (probes > 0)
+        least = least_pvalues_of_any_test(seen)
+        pval, unbeaten, at_limit = np.maximum(pval, least), unbeaten & (least <= pval), at_limit & (least <= pval)
         details: dict[str, Any] = {"probes": probes, "unbeaten": unbeaten, "at_limit": at_limit}
         fdr, shuffles = None, nulls[0].null.shuffles if nulls else seen.shuffles
         if np.isfinite(shuffles.available):

@@ -18,6 +18,7 @@ from clop.filters.linear_filter import Squares, pvalues_of
 from clop.filters.linear_study import measure_study
 from clop.filters.mending import Tests
 from clop.filters.moderated import is_crowd_of_few, moderated_noise, moderated_pvalues, moderated_squares, prior_of
+from clop.filters.own_slopes import least_pvalues, least_pvalues_of_any_test
 from clop.filters.table_distances import chi2
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, column_blocks
@@ -63,7 +64,7 @@ class significance(Filter, targets=ANY_TARGET, gives_pvalues=True, takes_categor
 
     def _noise(self, fit: Fit, seen: Observations) -> tuple[Array, Array]:
         is_moderated = is_crowd_of_few(int((~seen.d.constant & ~seen.d.columns.categorical).sum()), seen)
-        return moderated_noise(fit, _prior(fit, seen.d)) if is_moderated else super()._noise(fit, seen)
+        return _moderated_noise(fit, seen) if is_moderated else super()._noise(fit, seen)
 
     def _shuffled_evidence(self, d: data, orders: Array) -> Array:
         return np.array([self._measure(d.with_rows(d.rows.shuffled(order))).evidence for order in orders])
@@ -117,6 +118,7 @@ def _are_better_ranked(seen: Observations) -> Array:
 def _linear(seen: Observations, of_ranks: bool = False) -> _Outcome:
     squares = Squares.of(fit := seen.fit(), jointly=True)
     pvalues = pvalues_of(Tests(squares.table(), squares.share, of_ranks), fit, seen, "auto")
+    pvalues = np.maximum(pvalues, least_pvalues(seen))
     return _Outcome("ranks" if of_ranks else "linear", pvalues, squares.share[0], fit.along[0])
 
 
@@ -127,20 +129,29 @@ def _ranked(seen: Observations) -> _Outcome:
 
 def _prior(fit: Fit, d: data) -> Prior:
     """A feature whose variance the prior cannot account for, as one in another unit, keeps its own."""
-    deviation = np.sqrt(np.maximum(fit.residual, 0) / np.maximum(fit.freedom, 1)) * fit.unit
-    return prior_of(fit, d, trend=True).without_outliers(deviation, fit.freedom)
+    residual, total = (
+        np.sqrt(np.maximum(squares, 0) / np.maximum(freedom, 1)) * fit.unit
+        for squares, freedom in ((fit.residual, fit.freedom), (fit.total, fit.freedom + fit.rank))
+    )
+    return prior_of(fit, d, trend=True).without_outliers(residual, total, fit.freedom)
+
+
+def _moderated_noise(fit: Fit, seen: Observations) -> tuple[Array, Array]:
+    return moderated_noise(fit, _prior(fit, seen.d))
 
 
 def _moderated(seen: Observations) -> _Outcome:
     prior = _prior(fit := seen.fit(), seen.d)
     squares = moderated_squares(fit, prior, jointly=True)
     pvalues = moderated_pvalues(squares, fit, prior, seen, "auto")
+    pvalues = np.maximum(pvalues, least_pvalues(seen, _moderated_noise))
     return _Outcome("moderated", pvalues, squares.share[0], fit.along[0])
 
 
 def _counted(seen: Observations) -> _Outcome:
     scores = chi2()._measure(seen.d)
     pvalues = now(scores.pvalues) if seen.adjustment.is_none else chi2()._adjusted_pvalues(seen.matched())
+    pvalues = np.maximum(pvalues, least_pvalues_of_any_test(seen))
     return _Outcome("chi2", pvalues, scores.evidence / len(seen.d) / len(seen.d.target.classes))
 
 

@@ -55,6 +55,7 @@ class Adjustment:
     # With pairs beside single subjects, those that are compared between subjects have a noise of their own ...
     between: Array | None = None
     between_weight: float = 1.0  # ... and a weight
+    subject: Array | None = None  # each observation's, if some have several
 
     @classmethod
     def none(cls, count: int) -> "Adjustment":
@@ -68,8 +69,8 @@ class Adjustment:
         if rows.all():
             return self
         block, strata = codes_of(self.block[rows]), codes_of(self.strata[rows])
-        between = None if self.between is None else self.between[rows]
-        return Adjustment(block, self.covariates[rows], strata, between, self.between_weight)
+        between, subject = (None if own is None else own[rows] for own in (self.between, self.subject))
+        return Adjustment(block, self.covariates[rows], strata, between, self.between_weight, subject)
 
     @cached_property
     def basis(self) -> Array:

@@ -9,10 +9,10 @@ DEEPEST_DOUBT = 4.9  # the |z| of p = 1e-6; a table that is good so far is left 
 NOT_NORMAL = 15.0  # Jarque and Bera's statistic, which about one normal feature in 500 exceeds
 NOT_NORMAL_TARGET = 6.0  # the same at 5%, since there is only one target
 SKEWED_CROWD = 0.4  # the median skewness at which features are taken as skewed even where they cannot show it alone
-AMPLE_EXAMPLES = 24  # in two equal classes, with which shuffles can show p = 1e-6
-DOMINANT_SHARE = 0.5  # of a feature's squares, in one value
 HEAVY_CROWD = 0.08  # the same for their mean kurtosis, over that of normal samples and its sampling error
 LEAST_CROWD = 30  # features, for that median and for a prior on their variances
+AMPLE_EXAMPLES = 24  # in two equal classes, with which shuffles can show p = 1e-6
+DOMINANT_SHARE = 0.5  # of a feature's squares, in one value
 LUMP = 0.25  # the share of equal values at which a feature is not normal
 MANY_ENTRIES = 100  # other than that value, which no few blocks can hold
 PERFECT_SHARE = 1 - 1e-12  # of the squares; then nothing is left within the classes
@@ -32,6 +32,7 @@ FEW_OBSERVATIONS = 40  # up to which `significance` moderates variances, and tai
 LEAST_STRATUM = 4  # observations that are matched on their covariates; with more of them, the root of their number
 ROOMY_STRATA = 0.8  # the share of the degrees of freedom that crossing the categorical covariates must leave
 UNEVEN_REPLICATES = 0.1  # the p-value below which the numbers of replicates are taken to go with the labels
+UNLIKE_SLOPES = 0.1  # the p-value below which subjects are taken to respond each in their own way
 LITTLE_EXPLAINED = 0.25  # of a feature's squares, by covariates; its zeros may then be shuffled as they are
 POOLING_ERROR = 1.1  # the most by which uneven replicates may make a pooled variance too small
 EVEN_TAILS = 4.5  # the kurtosis up to which means of few and of many rows are alike enough; a binary feature of 16%

@@ -20,13 +20,19 @@ class Prior:
     freedom: float | Array
     total_freedom: float  # of all the variances; no test can have more
 
-    def without_outliers(self, deviation: Array, freedom: Array) -> "Prior":
-        """With no weight for the features whose own deviations it makes very unlikely."""
+    def without_outliers(self, residual: Array, total: Array, freedom: Array) -> "Prior":
+        """With no weight for the features whose own deviations it makes very unlikely.
+
+        A narrow one must be so in `total` too: residuals that vanish by chance are what the prior is there to catch.
+        """
         from scipy.special import fdtr
 
         with np.errstate(over="ignore"):
-            below = fdtr(freedom, np.minimum(self.freedom, 1e9), ratio(deviation, self.deviation) ** 2)
-        return replace(self, freedom=np.where(np.minimum(below, 1 - below) < UNLIKE_THE_PRIOR, 0.0, self.freedom))
+            narrow, wide = (
+                fdtr(freedom, np.minimum(self.freedom, 1e9), ratio(own, self.deviation) ** 2)
+                for own in (np.maximum(total, residual), residual)
+            )
+        return replace(self, freedom=np.where(np.minimum(narrow, 1 - wide) < UNLIKE_THE_PRIOR, 0.0, self.freedom))
 
 
 def fit_prior(log_variance: Array, freedom: Array, usable: Array, means: Array | None = None) -> Prior:

@@ -8,13 +8,14 @@ from clop.numerics.arrays import Array
 from clop.numerics.tails.problem import Problems, labels_of
 from clop.numerics.thresholds import MOST_LABELS
 
-_LEAST_LABELS = 4  # in each of many strata
+_LEAST_LABELS = 4  # in each of many strata, for each column of the labels
 _NARROW = 0.2  # of the labels' deviation; a cluster this wide has a third of a percent of their variance
 
 
 def with_few_labels(problems: Problems) -> Problems:
     labels = problems.labels
-    most = int(np.clip(2 * MOST_LABELS // (len(labels.first) - 1), _LEAST_LABELS, MOST_LABELS))
+    least = _LEAST_LABELS * labels.score.shape[-1]
+    most = min(max(2 * MOST_LABELS // (len(labels.first) - 1), least), MOST_LABELS)
     if labels.cell.any() or labels.first[-1] <= MOST_LABELS or np.diff(labels.first).max() <= most:
         return problems
     size, score, strata = labels.size[0], labels.score[0], range(len(labels.first) - 1)
