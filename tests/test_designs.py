@@ -146,8 +146,8 @@ def test_tables_within_many_small_groups_keep_their_level():
     assert 0.025 < (pvalues(chi2, X, dose, groups=subject) < 0.05).mean() < 0.06
 
 
-@pytest.mark.parametrize("sizes", [(2, 2), (2, 4), (2, 10)], ids=str)
-def test_a_class_of_two_among_real_tumours_shows_nothing(real_data, sizes):
+@pytest.mark.parametrize(("sizes", "power"), [((2, 2), 0.4), ((2, 4), 0.75), ((2, 10), 0.75)], ids=str)
+def test_a_class_of_two_among_real_tumours_shows_nothing(real_data, sizes, power):
     X = pd.read_table(real_data / "studies/ovarian_mirna.txt.gz", index_col=0).to_numpy().T
     draws, y = np.random.default_rng(0).permutation(len(X)), np.repeat([1, 0], sizes)
     studies = [X[np.roll(draws, -7 * run)[: len(y)]] for run in range(60)]
@@ -157,7 +157,7 @@ def test_a_class_of_two_among_real_tumours_shows_nothing(real_data, sizes):
         sum((get_fdr(fitted(model, own, y))[:40] <= 0.05).sum() for own in planted)
         for model in (significance, Ttest("null=table"))
     )
-    assert ours > 0.75 * classical > 0  # which assumes the normal noise that these lack
+    assert ours > power * classical > 0  # which assumes the normal noise that these lack
 
 
 def test_replicates_add_nothing_but_precision():

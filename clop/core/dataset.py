@@ -69,6 +69,7 @@ class data:
         sample_names: Any = None,
         groups: Any = None,
         covariates: Any = None,
+        weights: Any = None,
         categorical: Any = None,
         positive: Any = None,
         task: str | None = None,
@@ -80,7 +81,7 @@ class data:
             annotations, (X, features) = X.obs, matrix_of(X)
             feature_names = features.index if feature_names is None else feature_names
             sample_names = annotations.index.to_series() if sample_names is None else sample_names
-        per_row = {"Y": Y, "sample_names": sample_names, "groups": groups, "covariates": covariates}
+        per_row = {"Y": Y, "sample_names": sample_names, "groups": groups, "covariates": covariates, "weights": weights}
         each_covariate = (
             {f"the covariate {k!r}": v for k, v in covariates.items()} if isinstance(covariates, Mapping) else {}
         )
@@ -134,6 +135,10 @@ class data:
         import pandas as pd
 
         return None if self.rows.covariates is None else pd.DataFrame(self.rows.covariates, self.sample_names)
+
+    @property
+    def weights(self) -> Array | None:
+        return self.rows.weights
 
     @property
     def annotations(self) -> "DataFrame | None":

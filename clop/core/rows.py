@@ -25,6 +25,7 @@ class Rows:
     sample_names: Array | None = field(default=None, metadata=_PER_ROW)
     groups: Array | None = field(default=None, metadata=_PER_ROW)
     covariates: Array | None = field(default=None, metadata=_PER_ROW)  # records of numbers and of text
+    weights: Array | None = field(default=None, metadata=_PER_ROW)  # for learners and losses
     annotations: Array | None = field(default=None, metadata=_PER_ROW)  # records that nothing uses unless it is named
 
     def take(self, index: Array) -> "Rows":
