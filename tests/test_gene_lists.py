@@ -100,7 +100,8 @@ def test_groups_are_the_unit_of_an_interval():
 def test_every_measure_lies_in_its_interval(name):
     outputs = train(cv(svc("shrinkage=1"), "repeats=2"), data(*planted(60, shift=0.8)))[0]
     low, high = get_interval(outputs, name)
-    assert 0 <= low < loss(outputs, name) < high < np.inf
+    assert low < loss(outputs, name) < high < np.inf
+    assert low >= 0 or (name == "r2" and low > -np.inf)  # a model can do worse than the mean
 
 
 @pytest.mark.parametrize(

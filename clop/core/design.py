@@ -28,6 +28,10 @@ class Design:
     def unit_count(self) -> int:
         return int(self.unit.max()) + 1
 
+    def without_classes(self) -> "Design":
+        """Its draws leave the share of each class to chance."""
+        return Design(np.zeros_like(self.stratum), self.groups)
+
     def folds(self, folds: float, stratify: bool, seed: Seed, who: str) -> Array:
         """Each row's fold. Infinitely many folds leave out one example, or one group, at a time."""
         count, what = self.unit_count, "examples" if self.groups is None else "groups"

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from clop.core.errors import ClopValueError, ClopWarning
 from clop.core.fields import Flag, choice, count, flag, jobs_field, seed_field
 from clop.core.members import Composite, Member, member
 from clop.core.model import Model
+from clop.core.option_text import unquote
 from clop.core.outputs import Results
 from clop.core.sharing import train_spread
 from clop.core.tags import Tags
 from clop.core.workers import run
 from clop.evaluation.losses import Folds, default_loss, get_mean
-from clop.evaluation.measures import RANKABLE, measure_named
+from clop.evaluation.measures import RANKABLE, measure_named, usual_spelling
 from clop.numerics.arrays import Array
 
 
@@ -67,7 +69,8 @@ class Folded(Model, abstract=True):
 
 
 def loss_field() -> Any:
-    return choice(None, "what is optimised; [] is the BER, or the squared error for a real target", RANKABLE)
+    field = choice(None, "what is optimised; [] is the BER, or the squared error for a real target", RANKABLE)
+    return replace(field, convert=lambda name: field.convert(usual_spelling(unquote(str(name)))))
 
 
 class cv(Composite, Folded, cross_validates=True):

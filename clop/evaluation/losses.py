@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -12,7 +13,8 @@ from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, brief
 from clop.core.outputs import Decisions, Results
 from clop.core.row_input import index_of, require_same_index
-from clop.evaluation.measures import Measure, Predictions, measure_named, vocabulary_of
+from clop.evaluation.measures import Measure, measure_named
+from clop.evaluation.predictions import Predictions, TooAlikeError, vocabulary_of
 from clop.numerics.arrays import Array, dense
 
 _RESAMPLES = 200  # enough for a standard error (Efron and Tibshirani 1993)
@@ -23,17 +25,32 @@ class Folds(tuple[data, ...]):
 
     held_out: Sequence[Array]  # each fold's row numbers
     repeats: int
+    times_held_out: float  # on average, of the rows that ever are; above `repeats` if the folds of one repeat overlap
 
-    def __new__(cls, outputs: Sequence[data], held_out: Sequence[Array] = (), repeats: int = 1) -> "Folds":
+    def __new__(
+        cls, outputs: Sequence[data], held_out: Sequence[Array] = (), repeats: int = 1, times_held_out: float = 0
+    ) -> "Folds":
         folds = super().__new__(cls, outputs)
-        folds.held_out, folds.repeats = tuple(held_out), repeats
+        folds.held_out, folds.repeats, folds.times_held_out = tuple(held_out), repeats, times_held_out or repeats
         return folds
 
+    @property
+    def separate_folds(self) -> float:
+        """How many folds of this size the held-out examples would fill, each taken once."""
+        return len(self) / self.times_held_out
+
     def pooled(self, repeat: int = 0) -> data:
-        """One repeat's outputs as one data object, in the order of the examples."""
+        """One repeat's outputs as one data object, in the order of the examples.
+
+        Rows that were never held out are absent. The outputs for a row that was held out several times form a group.
+        """
         size = len(self) // self.repeats
         part = slice(repeat * size, (repeat + 1) * size)
-        return concat(self[part])[np.argsort(np.concatenate(self.held_out[part]), kind="stable")]
+        rows = np.concatenate(self.held_out[part])
+        outputs = concat(self[part])
+        if self.times_held_out > self.repeats and outputs.groups is None:
+            outputs = outputs.with_rows(replace(outputs.rows, groups=rows))
+        return outputs[np.argsort(rows, kind="stable")]
 
     def __repr__(self) -> str:
         if len(self) and isinstance(self[0], Decisions) and self[0].Y is not None:
@@ -74,14 +91,20 @@ def predictions_of(outputs: data, name: str) -> Predictions:
     return Predictions(outputs, name)
 
 
+def pooled_predictions(outputs: data | Folds, name: str) -> list[Predictions]:
+    """One for each repeat."""
+    repeats = map(outputs.pooled, range(outputs.repeats)) if isinstance(outputs, Folds) else [outputs]
+    return [predictions_of(one, name) for one in repeats]
+
+
 def _parts(outputs: data | Folds, name: str) -> tuple[list[Predictions], bool]:
-    """What to average over, and whether those are separate folds; repeats are pooled where a fold lacks a class."""
+    """What to average over, and whether those are separate folds; repeats are pooled if a fold is too small."""
     if isinstance(outputs, data):
         return [predictions_of(outputs, name)], False
     folds = [predictions_of(fold, name) for fold in outputs]
-    if name.startswith("one_class") or all(fold.can_be_scored for fold in folds):
+    if all(map(measure_named(name).suits_fold, folds)):
         return folds, True
-    return [predictions_of(outputs.pooled(repeat), name) for repeat in range(outputs.repeats)], False
+    return pooled_predictions(outputs, name), False
 
 
 def fold_values(outputs: data | Folds, name: str) -> Array:
@@ -96,9 +119,17 @@ def loss(outputs: data | Folds, name: str | None = None, *, epsilon: float | Non
 def loss(outputs: Any, name: str | None = None, *, epsilon: float | None = None) -> Any:
     """A loss or score as a float: the mean over folds for `cv`, and an array for several models.
 
-    For classes: ber (the default), class_loss, auc, roc50, sensitivity, specificity, hinge_loss, squared_hinge_loss,
-    logistic_loss and confusion_matrix (truth in rows, positive first; summed over folds). For a real target:
-    quadratic_loss (the default), linear_loss, rmse, squared_corr, epsilon_loss. Without labels: one_class_loss.
+    For classes: ber (the default), class_loss, accuracy, auc, roc50, sensitivity, specificity, f1, average_precision,
+    mcc (Matthews' correlation), hinge_loss, squared_hinge_loss, logistic_loss and confusion_matrix (truth in rows,
+    positive first; summed over folds). f1 and average_precision are the positive class's, or with more classes the mean
+    of each against the rest. For a real target: quadratic_loss (the default), linear_loss, rmse, r2, squared_corr,
+    epsilon_loss. Without labels: one_class_loss.
+
+    The folds' outputs are pooled if one lacks a class or has one example, and for r2 if one has fewer than 20 examples
+    or groups. Every measure honours the data's `weights`: within a fold, a weight of 3 counts as three such rows.
+
+    >>> loss(data([[2], [-1], [1], [-3]], [1, 1, -1, -1], weights=[3, 1, 1, 1]), "f1")
+    0.75
     """
     name = name or default_loss(checked(outputs, "loss"))
     measure = measure_named(name)
@@ -150,7 +181,9 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
     """(mean, standard error) of a loss, by default the BER or the squared error; a list for several models.
 
     For `cv` the error is the deviation of the folds over the root of their number in one repeat, since repeats see no
-    new examples. For plain outputs it is the challenge's binomial error bar, or with groups a bootstrap of those.
+    new examples; folds that overlap count by their distinct examples. For plain outputs, pooled folds or a single split
+    it is the challenge's binomial error bar, or a bootstrap where there are groups or no formula. Weights never add
+    examples: unequal ones count as Kish's effective number, which is smaller.
     """
     name = name or default_loss(checked(outputs, "get_mean"))
     if isinstance(checked(outputs, "get_mean"), Results):
@@ -160,20 +193,33 @@ def get_mean(outputs: Any, name: str | None = None) -> Any:
     values = np.array([measure.of(part) for part in parts])
     if values.ndim > 1:
         raise ClopValueError(f"get_mean: {name} is not a single number; use loss(outputs, {name!r})")
-    if are_folds:
-        return Estimate(float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values) / outputs.repeats)))
+    if are_folds and outputs.separate_folds >= 2:
+        return Estimate(float(values.mean()), float(values.std(ddof=1) / np.sqrt(outputs.separate_folds)))
+    parts = pooled_predictions(outputs, name) if are_folds else parts
     return Estimate(float(values.mean()), float(np.mean([standard_error(measure, part) for part in parts])))
 
 
 def standard_error(measure: Measure, predictions: Predictions) -> float:
-    design, count = predictions.outputs.rows.design, len(predictions.labels)
-    if design.unit_count == count and measure.sigma is not None:
+    are_independent = predictions.outputs.rows.design.unit_count == len(predictions.labels)
+    if are_independent and measure.sigma is not None:
         return measure.sigma(predictions)
-    if design.unit_count == count and measure.per_example is not None:
-        return float(measure.per_example(predictions).std() / np.sqrt(count))
-    random = np.random.default_rng(0)  # no formula is known, or it assumes independent rows
-    resamples = (np.repeat(np.arange(count), design.bootstrap(random)) for _ in range(_RESAMPLES))
-    return float(np.std([measure.of(Predictions(predictions.outputs[rows], predictions.who)) for rows in resamples]))
+    if are_independent and measure.per_example is not None:
+        values = measure.per_example(predictions)
+        variance = predictions.mean((values - predictions.mean(values)) ** 2)
+        return float(np.sqrt(variance) / np.sqrt(predictions.effective_count()))
+    return bootstrap_error(measure, predictions)  # no formula is known, or it assumes independent rows
+
+
+def bootstrap_error(measure: Measure, predictions: Predictions) -> float:
+    """Each row is drawn with its weight, whatever that is."""
+    design, random, values = predictions.outputs.rows.design, np.random.default_rng(0), []
+    if measure.is_of_the_whole:  # the classes' shares are part of its uncertainty
+        design = design.without_classes()
+    for _ in range(_RESAMPLES):
+        rows = np.repeat(np.arange(len(predictions.labels)), design.bootstrap(random))
+        with suppress(TooAlikeError):
+            values.append(measure.of(Predictions(predictions.outputs[rows], predictions.who)))
+    return float(np.std(values))
 
 
 @overload

@@ -8,7 +8,8 @@ import numpy as np
 from clop.core.concatenation import concat
 from clop.core.errors import ClopValueError
 from clop.evaluation.losses import Folds, auc
-from clop.evaluation.measures import Predictions, in_words
+from clop.evaluation.measures import in_words
+from clop.evaluation.predictions import Predictions
 from clop.evaluation.stability import Stability
 from clop.evaluation.tables import get_scores
 from clop.numerics.ranking_quality import roc_points
@@ -90,7 +91,8 @@ def plot_roc(outputs: Any, ax: Any = None, *, labels: Sequence[str] | None = Non
         area, judged = auc(one), Predictions(one, "plot_roc")
         if judged.target.kind != "two":
             raise ClopValueError("plot_roc is for two classes")
-        lines += ax.plot(*roc_points(judged.values[:, 0], judged.truth == 1), label=f"{label} AUC {area:.3f}".strip())
+        points = roc_points(judged.values[:, 0], judged.truth == 1, judged.weights)
+        lines += ax.plot(*points, label=f"{label} AUC {area:.3f}".strip())
     ax.plot([0, 1], [0, 1], ":", color="grey")
     positive = literal(judged.target.classes[1])
     ax.set(xlabel="false positive rate", ylabel=f"true positive rate (class {positive})", aspect="equal")

@@ -11,7 +11,8 @@ from clop.core.outputs import Decisions
 from clop.core.workers import run
 from clop.evaluation.cross_validation import Split, with_every_class
 from clop.evaluation.losses import default_loss
-from clop.evaluation.measures import Predictions, measure_named
+from clop.evaluation.measures import measure_named
+from clop.evaluation.predictions import Predictions
 from clop.numerics.arrays import Array
 
 Subset = tuple[int, ...]
@@ -26,7 +27,7 @@ class SubsetScores:
         self.name = loss or default_loss(d)
         self.measure, self.known = measure_named(self.name), dict[Subset, float]()
         truths = [self._truth(held_out) for _, held_out in self.folds]
-        self.pooled = not all(truth.can_be_scored for truth in truths)  # as for the outputs of cv
+        self.pooled = not all(map(self.measure.suits_fold, truths))  # as for the outputs of cv
         self.truths = [self._truth(d[np.concatenate([one.held_out for one in splits])])] if self.pooled else truths
 
     def _truth(self, d: data) -> Predictions:
