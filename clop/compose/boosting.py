@@ -39,7 +39,7 @@ class gentleboost(Committee, targets=("two",)):
     def fit(self, d: data) -> dict[str, Any]:
         random, start = np.random.default_rng(self.seed or 0), np.log(example_weights(d, self.balance))
         total, members, rejected = np.zeros(len(d)), list[Model](), 0  # total: each example's margin so far
-        steps = list[float]()
+        steps, d = list[float](), d.with_rows(d.rows.unweighted())  # the draws already follow the weights
         while rejected < self.rejNum and self._wants_more(len(members), total):
             weight = np.exp(start - total - (start - total).max())
             trained = trained_on_copies(

@@ -12,7 +12,7 @@ from clop.core.members import Member, member
 from clop.core.model import Model
 from clop.core.target import CLASSES
 from clop.evaluation.cross_validation import Folded
-from clop.learners.base import logistic_function
+from clop.learners.base import example_weights, logistic_function
 from clop.learners.support_vector import svc
 from clop.numerics.arrays import Array
 from clop.numerics.logistic import LinearSpace, minimise_logistic
@@ -30,22 +30,26 @@ class calibrated(Committee, Folded, targets=CLASSES):
     def fit(self, d: data) -> dict[str, Any]:
         folds = self._held_out(self.child, d)
         values = np.vstack([fold.X for fold in folds])
-        sides = d.rows.ideal_outputs()[np.concatenate(folds.held_out)] > 0
-        curves = list(map(self._curve, values.T, sides.T))
+        rows = np.concatenate(folds.held_out)
+        sides, weights = d.rows.ideal_outputs()[rows] > 0, example_weights(d, False)[rows]
+        counts = weights > 0
+        pairs = zip(values[counts].T, sides[counts].T, strict=True)
+        curves = [self._curve(column, inside, weights[counts]) for column, inside in pairs]
         return {"members": [self.child.train(d)[1]], "curves": curves}
 
-    def _curve(self, values: Array, inside: Array) -> Array:
+    def _curve(self, values: Array, inside: Array, weights: Array) -> Array:
         # Platt's targets, just short of 0 and 1, keep the log odds finite when the folds are separated.
-        hits, misses = inside.sum() / self.repeats, (~inside).sum() / self.repeats
+        hits, misses = weights[inside].sum() / self.repeats, weights[~inside].sum() / self.repeats
         chance = np.where(inside, (hits + 1) / (hits + 2), 1 / (misses + 2))
         if self.method == "sigmoid":
             space = LinearSpace(values[:, None])
-            slope, offset = space.model(minimise_logistic(space, chance, np.ones(len(values)), 0.0, 1e-9))
+            slope, offset = space.model(minimise_logistic(space, chance, weights, 0.0, 1e-9))
             return np.append(slope, offset)
         from scipy.optimize import isotonic_regression
 
-        knots, which, sizes = np.unique(values, return_inverse=True, return_counts=True)
-        return np.array([knots, isotonic_regression(np.bincount(which, chance) / sizes, weights=sizes).x])
+        knots, which = np.unique(values, return_inverse=True)
+        sizes = np.bincount(which, weights)
+        return np.array([knots, isotonic_regression(np.bincount(which, weights * chance) / sizes, weights=sizes).x])
 
     def _decisions(self, d: data) -> Array:
         pairs = zip(self._votes(d)[0].T, self.learned.curves, strict=True)

@@ -25,14 +25,20 @@ from clop.learners.trees import tree
 from clop.numerics.arrays import Array
 
 
-class Committee(Learner, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True):
-    """Leaves it to its members to say what features they take."""
+class Committee(
+    Learner, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True, takes_weights=True
+):
+    """Leaves it to its members to say what features they take, and whether they take weights."""
 
     _takes_grids: ClassVar[bool] = False  # each candidate of a grid becomes a member
 
     def _validate(self) -> None:
         for given in self._given_members():
             require_learner(self, given, many_allowed=self._takes_grids)
+
+    def _leaves_rows_out(self, d: data) -> bool:
+        """Only a member can leave out the columns of kernel values that go with those rows."""
+        return super()._leaves_rows_out(d) and not self.tags.reads_kernel_values
 
     def _votes(self, d: data) -> list[Array]:
         return [outputs.X for outputs in test_all(self.learned.members, d)]

@@ -54,6 +54,23 @@ def _require_usable_target(d: data, tags: Tags, who: str) -> None:
     raise ClopValueError(f"{who} needs {words}, but the data has {TARGET_WORDS[kind]}. ", *hint)
 
 
+def require_usable_weights(d: data, tags: Tags, who: str) -> None:
+    """For learners. Filters and transforms only pass the weights on."""
+    if d.weights is None:
+        return
+    if not tags.takes_weights:
+        other = "one_class_svm" if not tags.needs_labels else "kridge" if d.target.kind == "real" else "svc"
+        raise ClopValueError(f"{who} cannot use row weights; use {other}, or say ", Option("weights", False))
+    if not d.weights.any():
+        raise ClopValueError(f"{who}: every training example has the weight 0")
+    if tags.needs_labels and d.target.kind != "real" and not d.rows.weighted_sizes.all():
+        label = d.target.classes[d.rows.weighted_sizes.argmin()]
+        raise ClopValueError(
+            f"{who}: every training example of the class {label!r} has the weight 0; give some a positive weight, or "
+            "leave that class out"
+        )
+
+
 def as_examples(given: Any, expected: Columns, who: str, needed: Needed) -> data:
     """New examples in a trained model's columns, from data, a bare frame or matrix, or a single row of one."""
     return _as_data(given, expected, who, needed).like(expected, who, needed)

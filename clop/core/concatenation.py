@@ -16,7 +16,10 @@ from clop.numerics.arrays import dense, read_only
 
 
 def concat(parts: Iterable[data]) -> data:
-    """The examples of several data sets, one after another. Named columns are matched by name."""
+    """The examples of several data sets, one after another. Named columns are matched by name.
+
+    If only some have weights, the rows of the others weigh 1.
+    """
     if isinstance(parts, data):
         raise ClopTypeError("concat: give a list, as in concat([D.train, D.valid])")
     parts = [require_data(part, "concat") for part in parts]
@@ -37,6 +40,8 @@ def _joint_rows(parts: list[Rows]) -> Rows:
     per_row = {}
     for name in PER_ROW:
         arrays, what = [getattr(part, name) for part in parts], "labels" if name == "Y" else name
+        if name == "weights" and any(array is not None for array in arrays):
+            arrays = [np.ones(part.count) if part.weights is None else part.weights for part in parts]
         absent = [array is None for array in arrays]
         if name == "annotations" and (any(absent) or len({array.dtype for array in arrays}) > 1):
             continue

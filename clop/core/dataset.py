@@ -39,8 +39,8 @@ class data:
 
     X is an array, a list of rows, any SciPy sparse matrix or a data frame (whose names are kept, and whose text
     columns become categories). NaN marks a missing value. X is copied, unless it is memory-mapped. Whatever comes
-    with a pandas index must be in the same order. If X is an AnnData, Y, groups and covariates may name its
-    annotations.
+    with a pandas index must be in the same order. If X is an AnnData, Y, groups, covariates and weights may name
+    its annotations.
 
     Y holds any labels. The positive class is the last in sorted order unless `positive` names it. `task`
     ('classification' or 'regression') says what numeric labels are. Without it, a model that ends in a classifier or a
@@ -49,6 +49,10 @@ class data:
     Examples that share a value of `groups`, such as a patient's, are not independent: cross-validation never splits
     them, and p-values count them accordingly. `covariates` is a frame or array of what p-values adjust for, such as
     batch and age; text and pandas categories are categories, and numbers enter linearly. They are never features.
+
+    `weights` says how much each row counts for learners and losses, as scikit-learn's sample_weight does: 2 is the row
+    twice, and 0 leaves it out. So their scale matters beside a shrinkage; a mean of 1 keeps its usual strength. A
+    learner that cannot use them refuses. Filters, transforms and p-values do not use them, and pass them on.
 
     >>> d = data([[1, 2], [3, 4], [5, 6]], ["ill", "well", "ill"], ["age", "dose"], positive="ill")
     >>> d[1:, ["dose"]].X.tolist(), d.y.tolist()
@@ -77,7 +81,7 @@ class data:
         annotations = None
         if is_annotated(X):
             covariates = [covariates] if isinstance(covariates, str) else covariates
-            Y, groups, covariates = (looked_up(X, given) for given in (Y, groups, covariates))
+            Y, groups, covariates, weights = (looked_up(X, given) for given in (Y, groups, covariates, weights))
             annotations, (X, features) = X.obs, matrix_of(X)
             feature_names = features.index if feature_names is None else feature_names
             sample_names = annotations.index.to_series() if sample_names is None else sample_names
@@ -256,6 +260,8 @@ class data:
                 f"{name} ({count:,} categories)" if count else f"{name} (a number)" for name, count in kinds.items()
             )
             parts.append(f"covariates {', '.join(described)}")
+        if self.weights is not None and len(self):
+            parts.append(f"weights {self.weights.min():.3g} to {self.weights.max():.3g}")
         return f"<data: {', '.join(parts)}>"
 
 

@@ -37,10 +37,33 @@ def _read(name: str, given: Any, count: int) -> Any:
         return _one_per_row(np.asarray(given).astype(str), count, name)
     if name == "covariates":
         return _read_covariates(given, count)
+    if name == "weights":
+        return _read_weights(given, count)
     if name == "groups":
         given = _as_plain(given, str(getattr(given, "dtype", "")) == "category")
     values = _plain_values(given.toarray() if sparse.issparse(given) else given, name)
     return _one_per_row(_single_column(values, count) if name == "Y" else values, count, name)
+
+
+def _read_weights(given: Any, count: int) -> Array | None:
+    if given is False:  # as `load_data` is told to ignore a file's own
+        return None
+    if isinstance(given, str | Mapping) or not np.iterable(given):
+        mend = "to weigh the classes alike, give the learner balance=1"
+        raise ClopValueError(f"data: weights={brief(given)} must be a number for each row; {mend}")
+    values = _plain_values(given, "weights")
+    values = _one_per_row(values.ravel() if values.shape == (count, 1) else values, count, "weights")
+    if values.dtype.kind == "U":
+        raise ClopValueError(f"data: weights must be numbers, not text such as {values[0].item()!r}")
+    weights = values.astype(np.float64)
+    if (weights < 0).any():
+        row = int(np.argmax(weights < 0))
+        raise ClopValueError(f"data: weights cannot be negative, and row {row} has {weights[row]:g}")
+    if count and not weights.any():
+        raise ClopValueError("data: the weights are all zero; give some rows a positive weight")
+    if weights.max(initial=0.0) > np.finfo(np.float64).max / max(count, 1):
+        raise ClopValueError("data: the weights are too large to add up; divide them by a constant")
+    return read_only(weights)
 
 
 def _read_covariates(given: Any, count: int) -> Array | None:

@@ -56,6 +56,9 @@ class Rows:
         """A two-class problem made of these rows."""
         return replace(self, Y=np.where(is_positive, 1, -1), target=Target((-1, 1)), positive=None)
 
+    def unweighted(self) -> "Rows":
+        return self if self.weights is None else replace(self, weights=None)
+
     @property
     def labels(self) -> Array:
         if self.Y is None:
@@ -69,6 +72,19 @@ class Rows:
     @cached_property
     def sizes(self) -> Array:
         return read_only(np.bincount(self.codes, minlength=len(self.target.classes)))
+
+    @cached_property
+    def weighted_sizes(self) -> Array:
+        """Each class's total weight; without weights, its size."""
+        return read_only(np.bincount(self.codes, self.weights, len(self.target.classes)))
+
+    @property
+    def total_weight(self) -> float:
+        return self.count if self.weights is None else float(self.weights.sum())
+
+    @property
+    def has_weightless(self) -> bool:
+        return self.weights is not None and not self.weights.all()
 
     @cached_property
     def y(self) -> Array:

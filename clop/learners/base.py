@@ -5,21 +5,27 @@ from typing import Any, Self
 
 import numpy as np
 
+from clop.core.admission import require_usable_weights
 from clop.core.capabilities import UsesFewFeatures
+from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.effects import learned_effects
 from clop.core.errors import ClopValueError
 from clop.core.fields import number
-from clop.core.model import Model
+from clop.core.model import Model, _on_class_too
 from clop.core.outputs import Decisions
 from clop.core.tags import Tags
 from clop.core.target import Target
+from clop.core.values import Values
 from clop.numerics.arrays import EPS, Array, Matrix
 
 
 class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predicts=True):
     """A classifier or regressor. Write `fit(d)`, returning a dictionary of arrays, and `decide(X)`, which finds them in
-    `self.learned`. Given more classes than it knows, it trains one copy per class against the rest."""
+    `self.learned`. Given more classes than it knows, it trains one copy per class against the rest.
+
+    With `takes_weights = True`, `fit` must honour `d.weights`, which is None or positive: rows of weight 0 are gone.
+    """
 
     _reserved = ("apply",)
 
@@ -29,6 +35,43 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
 
     def fit(self, d: data) -> dict[str, Any]:
         raise ClopValueError(f"{self.name} must define fit(self, d)")
+
+    @_on_class_too
+    def train(self, d: data) -> tuple[data, Self]:
+        """(outputs, trained object). Neither this object nor the data changes."""
+        if isinstance(d, data) and self._leaves_rows_out(d):
+            with self._reporting():
+                return self._train_without_weightless(self._admit(d))
+        return super().train(d)
+
+    def _admit(self, d: data) -> data:
+        d = super()._admit(d)
+        require_usable_weights(d, self.tags, self.name)
+        return d
+
+    def _leaves_rows_out(self, d: data) -> bool:
+        return d.rows.has_weightless
+
+    def _train_without_weightless(self, d: data) -> tuple[Decisions, Self]:
+        """No solver sees a row of weight 0. Its output is that of a new example."""
+        counts = np.asarray(d.weights) > 0
+        kept, others = np.flatnonzero(counts), d[~counts]
+        outputs, trained = super().train(d[kept, kept if self.tags.reads_kernel_values else slice(None)])
+        trained = trained._renumbered(kept, d.columns)
+
+        def of_every_row() -> Array:
+            decisions = np.empty((len(counts), outputs.columns.width))
+            decisions[counts], decisions[~counts] = outputs.X, trained.test(others).X
+            return decisions
+
+        return outputs.replaced(Decisions, values=Values(of_every_row), rows=d.rows), trained
+
+    def _renumbered(self, rows: Array, inputs: Columns) -> Self:
+        """Having learned from these rows of some data, the same in terms of all of it."""
+        if "per_class" not in self.learned:
+            return self._having_learned(inputs, self.learned)
+        per_class = [one._renumbered(rows, inputs) for one in self.learned.per_class]
+        return self._having_learned(inputs, {**self.learned, "per_class": per_class})
 
     @classmethod
     def _with_implied_tags(cls, tags: Tags, declared: Mapping[str, Any]) -> Tags:
@@ -50,7 +93,7 @@ class Learner(Model, abstract=True, targets=("two",), splits_classes=True, predi
     def _conclude(self, d: data, learned: Mapping[str, Any], decisions: Array | None = None) -> tuple[Decisions, Self]:
         """The training outputs and the trained object; `decisions` if fitting has already given them."""
         target = self._vocabulary(d, learned)
-        leans_positive = self.tags.needs_labels and target.kind == "two" and d.y.sum() > 0
+        leans_positive = self.tags.needs_labels and target.kind == "two" and d.rows.weighted_sizes.argmax() == 1
         learned = {**learned, **(learned_effects(d) if isinstance(self, UsesFewFeatures) else {})}
         trained = self._having_learned(d.columns, {**learned, "target": target, "tie": EPS if leans_positive else -EPS})
         outputs = trained._outputs(d, decisions)
@@ -103,13 +146,23 @@ def logistic_function(log_odds: Array) -> Array:
     return np.exp(-np.logaddexp(0, -log_odds))
 
 
+def softmax(decisions: Array) -> Array:
+    return np.exp(decisions - np.logaddexp.reduce(decisions, axis=1, keepdims=True))
+
+
 def tol_field(what: str) -> Any:
     return number(1e-6, f"the {what} at which the solver stops", 0, 1, above=True)
 
 
 def example_weights(d: data, balance: bool) -> Array:
-    """Weights that average 1."""
+    """The data's weights, or 1 each. Balancing keeps their sum, and gives each class an equal share of it."""
+    weights = np.ones(len(d)) if d.weights is None else d.weights.copy()
     if not balance or d.target.kind == "real":
-        return np.ones(len(d))
-    sizes = d.rows.sizes
-    return (len(d) / len(sizes) / sizes)[d.rows.codes]
+        return weights
+    sizes = d.rows.weighted_sizes
+    return weights * (d.rows.total_weight / len(sizes) / sizes)[d.rows.codes]
+
+
+def is_weighted(d: data, balance: bool) -> bool:
+    """Whether `example_weights` may be other than 1."""
+    return balance or d.weights is not None

@@ -1,11 +1,12 @@
 """The kernel hyperparameters, and predicting from an expansion over training examples."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 
+from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count, number
@@ -83,7 +84,7 @@ class KernelMachine(Learner, abstract=True):
                     f"example, and this {K.shape[0]} x {K.shape[1]} one is not"
                 )
         elif self.gamma is None:
-            return self._kernel(0.0).with_median_gamma(d.X)
+            return self._kernel(0.0).with_median_gamma(d.X, d.weights)
         return self._kernel(self.gamma or 0.0)
 
     def _kernel(self, gamma: float) -> Kernel:
@@ -105,6 +106,11 @@ class KernelMachine(Learner, abstract=True):
             learned["Xsv"] = d.later(lambda X: X[support])
         return learned
 
+    def _renumbered(self, rows: Array, inputs: Columns) -> Self:
+        if "support" not in self.learned:
+            return super()._renumbered(rows, inputs)
+        return self._having_learned(inputs, {**self.learned, "support": rows[self.learned.support]})
+
     def decide(self, X: Matrix) -> Array:
         learned = self.learned
         if "W" in learned:
@@ -125,7 +131,7 @@ class KernelMachine(Learner, abstract=True):
 
     def _fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         plain = self.gamma is not None and not self.tags.reads_kernel_values and not self._splits_classes(d)
-        if not plain or len(d) > UPDATED_GRAM_ROWS:
+        if not plain or d.rows.has_weightless or len(d) > UPDATED_GRAM_ROWS:
             return None
         return self._kernel_fitter(d) if _columns_are_alike(d.X, self._ignores_offsets(d)) else None
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
-from clop.learners.base import example_weights
+from clop.learners.base import example_weights, is_weighted
 from clop.learners.ridge import SquaredLossMachine
 from clop.numerics.arrays import Array, Matrix, scale_rows, squared_row_norms
 from clop.numerics.kernels import Kernel
@@ -51,7 +51,7 @@ class lssvm(SquaredLossMachine, targets=("two", "real")):
 
     def _fit_each(self, d: data, targets: list[Array]) -> Iterator[dict[str, Any]]:
         kernels = list(self._kernels(d))
-        shrinkages = Shrinkages(self.shrinkage, _SHRINKAGES, d.groups, validates_one=len(kernels) > 1)
+        shrinkages = Shrinkages(self.shrinkage, _SHRINKAGES, d.groups, d.weights, validates_one=len(kernels) > 1)
         by_kernel = [list(self._fit_with(d, kernel, targets, shrinkages)) for kernel in kernels]
         return (min(fits, key=lambda learned: learned.get("mse_loo", 0.0)) for fits in zip(*by_kernel, strict=True))
 
@@ -61,7 +61,9 @@ class lssvm(SquaredLossMachine, targets=("two", "real")):
         gammas = kernel.gamma * _GAMMAS if self.gamma is None and not kernel.precomputed else [kernel.gamma]
         # A linear kernel's constant only repeats the intercept.
         coef0_matters = not (kernel.is_linear or kernel.is_radial or kernel.precomputed)
-        coef0s = squared_row_norms(d.X).mean() * _COEF0S if self.coef0 is None and coef0_matters else [self.coef0 or 0]
+        coef0s = [self.coef0 or 0]
+        if self.coef0 is None and coef0_matters:
+            coef0s = list(np.average(squared_row_norms(d.X), weights=d.weights) * _COEF0S)
         return (replace(kernel, coef0=float(coef0), gamma=float(gamma)) for gamma in gammas for coef0 in coef0s)
 
     def _fit_with(
@@ -95,7 +97,7 @@ class lssvm(SquaredLossMachine, targets=("two", "real")):
         self, d: data, kernel: Kernel, features: Matrix, targets: list[Array], weights: Array, shrinkages: Shrinkages
     ) -> Iterator[dict[str, Any]]:
         (Z, centre), roots = without_offsets(features), np.sqrt(weights)
-        A = Regressors(scale_rows(Z, roots) if self.balance else Z, roots)
+        A = Regressors(scale_rows(Z, roots) if is_weighted(d, self.balance) else Z, roots)
         fits = linear_ridge(A, [roots * y for y in targets], shrinkages)
         for y, (W, alpha, report) in zip(targets, fits, strict=True):
             outputs = Z @ W

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
-from clop.learners.base import example_weights
+from clop.learners.base import example_weights, is_weighted
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import (
     HUGE,
@@ -36,7 +36,7 @@ _WIDEST_SEEN = 1e4  # times another column: the least of those shrinkages is the
 _LEAST_NEW_SHARE = 1e-9  # of a column, that the others must leave unexplained for a QR factor to keep seven digits
 
 
-class RidgeMachine(KernelMachine, abstract=True):
+class RidgeMachine(KernelMachine, abstract=True, takes_weights=True):
     """A kernel machine that works on the kernel's own features where those are few, since they keep every digit."""
 
     def _features(self, d: data, kernel: Kernel) -> Matrix | None:
@@ -83,7 +83,7 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
 
     There is no separate intercept; coef0 supplies a penalised one. Given several shrinkages it keeps the one with the
     least exact leave-one-out squared error, at the cost of about one fit: see `chosen_shrinkage`, `mse_loo`, `err_loo`.
-    Groups are left out whole. `lssvm` has a free intercept.
+    A group is left out whole, and a row with all its weight. `lssvm` has a free intercept.
 
     >>> from clop import data, train
     >>> train(kridge("coef0=0;shrinkage=1"), data([[1.0], [2.0]], [1.5, 3.0]))[1].W.round(4).tolist()
@@ -113,14 +113,14 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
         if not self.shrinkage:
             self._require_every_column_seen(d, kernel)
         K = kernel.matrix(d.X, d.values.shared_gram() if d.values.shared_gram and not kernel.gamma else None)
-        weighted = K * roots * roots[:, None] if self.balance else K
+        weighted = K * roots * roots[:, None] if is_weighted(d, self.balance) else K
         for alpha, report in kernel_ridge(weighted, targets, self._shrinkages(d)):
             yield self._expansion(d, kernel, roots * alpha, self.coef0 * (roots @ alpha) * kernel.is_linear) | report
 
     def _fit_features(
         self, d: data, kernel: Kernel, Z: Matrix, targets: list[Array], roots: Array
     ) -> Iterator[dict[str, Any]]:
-        A = Regressors(scale_rows(Z, roots) if self.balance else Z)
+        A = Regressors(scale_rows(Z, roots) if is_weighted(d, self.balance) else Z)
         for weights, alpha, report in linear_ridge(A, targets, self._shrinkages(d)):
             W, b0 = (weights[:-1], float(weights[-1] * self.coef0**0.5)) if kernel.is_linear else (weights, 0.0)
             if kernel.is_linear and A.is_tall:
@@ -129,7 +129,7 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
                 yield self._expansion(d, kernel, roots * alpha, b0, W) | report
 
     def _shrinkages(self, d: data) -> Shrinkages:
-        return Shrinkages(self.shrinkage, _USUAL_SHRINKAGES, d.groups)
+        return Shrinkages(self.shrinkage, _USUAL_SHRINKAGES, d.groups, d.weights)
 
     def _with_constant(self, X: Matrix) -> Matrix:
         constant = np.full((X.shape[0], 1), self.coef0**0.5)
@@ -146,21 +146,22 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
         with np.errstate(over="ignore"):
             diagonal = (self.coef0 + row_lengths**2) ** self.degree
         if self.shrinkage:
-            return bool(min(self.shrinkage) > FACTORISES_ABOVE * diagonal.sum())
+            return bool(min(self.shrinkage) > FACTORISES_ABOVE * (diagonal * example_weights(d, False)).sum())
         # The usual candidates must reach below the narrowest column, and below the ordinary rows.
         spreads = column_lengths(without_offsets(d.X)[0])
         narrowest = min(spreads[spreads > 0].min(initial=np.inf), np.median(row_lengths))
         return self.degree == 1 and bool(diagonal.sum() ** 0.5 < narrowest * _WIDEST_SEEN)
 
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
-        if self.balance or not (self.degree == 0 or self._gram_matrix_suffices(d)):
+        if is_weighted(d, self.balance) or not (self.degree == 0 or self._gram_matrix_suffices(d)):
             return None
         return lambda K: (kernel_ridge(K, [d.y], self._shrinkages(d))[0][0], 0.0)
 
     def _decisions_toggling(self, training: data, held_out: data, subset: Array, features: Array) -> Array | None:
         """With a linear kernel and one shrinkage, each change has a closed form, so all are had at once."""
         is_linear_ridge = self.gamma == 0 and self._kernel_for(training).is_linear and len(self.shrinkage or ()) == 1
-        needs_general_route = self.balance or self._splits_classes(training) or held_out.has_missing
+        is_uneven = is_weighted(training, self.balance)
+        needs_general_route = is_uneven or self._splits_classes(training) or held_out.has_missing
         if not is_linear_ridge or not self.shrinkage[0] or needs_general_route:
             return super()._decisions_toggling(training, held_out, subset, features)
         Z, new = (self._with_constant(dense(take_columns(part.X, subset))) for part in (training, held_out))

@@ -12,7 +12,7 @@ from clop.numerics.one_norm import OneNormProblem
 from clop.numerics.svm.linear_programme import one_norm_machine
 
 
-class SparseLinear(Learner, abstract=True):
+class SparseLinear(Learner, abstract=True, takes_weights=True):
     """`get_fidx` gives the features with a weight, heaviest first; `embedded(...)` makes a selector of it."""
 
     balance: Flag = balance_field()
@@ -23,7 +23,7 @@ class SparseLinear(Learner, abstract=True):
 
     def _one_norm_fit(self, d: data, shrinkage: float | None, tol: float, logistic: bool) -> dict[str, Any]:
         y, weights = (d.y > 0) * 1.0 if logistic else d.y, example_weights(d, self.balance)
-        problem = OneNormProblem(d.X, y, weights, logistic)
+        problem = OneNormProblem(d.X, y, weights, logistic, d.weights)
         if shrinkage:
             problem.solve(shrinkage, tol)
         else:

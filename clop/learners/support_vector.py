@@ -20,7 +20,7 @@ from clop.numerics.svm.routes import NearbyProblems, Solver, per_example
 _MOST_HALVINGS = 2100  # from the largest number in double precision to the smallest
 
 
-class SupportVectorMachine(KernelMachine, abstract=True):
+class SupportVectorMachine(KernelMachine, abstract=True, takes_weights=True):
     """A kernel machine that states its problem as the common dual."""
 
     tol: float = tol_field("optimality gap (as in LIBSVM)")
@@ -58,6 +58,8 @@ class SupportVectorMachine(KernelMachine, abstract=True):
         values = solution.values[: len(d)]
         squared_norm = alpha @ values if solution.weights is None else solution.weights @ solution.weights
         learned |= {"squared_norm": float(squared_norm), "rows": len(d)}
+        if d.weights is not None:
+            learned["is_weighted"] = True
         return self._conclude(d, learned, values + solution.bias + dual.offset), solution
 
     @classmethod
@@ -66,7 +68,7 @@ class SupportVectorMachine(KernelMachine, abstract=True):
 
         def along_path(alike: list[Self]) -> list[Any]:
             admitted = alike[0]._admit(d)
-            if alike[0]._splits_classes(admitted):
+            if alike[0]._splits_classes(admitted) or admitted.rows.has_weightless:
                 return [model.train(d) for model in alike]
             results: list[Any] = [None] * len(alike)
             with alike[0]._reporting():
@@ -131,6 +133,8 @@ class svc(SupportVectorMachine):
         learned = self._two_class("the bound")
         if self.balance:
             raise ClopValueError(f"{self.name}: the bounds need balance=0, since leaving one out changes the weights")
+        if "is_weighted" in learned:
+            raise ClopValueError(f"{self.name}: the bounds are for examples without weights; use cross-validation")
         return len(learned.support) / learned.rows
 
     def radius_margin_bound(self, d: data) -> float:
@@ -184,7 +188,7 @@ class svr(SupportVectorMachine, targets=("real",)):
             raise ClopValueError(f"{self.name}: nu needs a finite C")
 
     def _dual(self, d: data) -> Dual:
-        return self._tube(d.y, self.epsilon)
+        return self._tube(d, self.epsilon)
 
     def _tolerance(self, d: data, kernel: Kernel) -> float:
         """A target in small units needs a small gap, even if a few of its values are far out."""
@@ -194,11 +198,12 @@ class svr(SupportVectorMachine, targets=("real",)):
     def _kernel_fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         return None if self.nu else super()._kernel_fitter(d)
 
-    def _tube(self, y: Array, epsilon: float) -> Dual:
+    def _tube(self, d: data, epsilon: float) -> Dual:
         # Two variables per example: one pulls the output up to the tube, the other down.
-        none, box = np.zeros(len(y)), np.full(len(y), self.C)
+        y, weights = d.y, example_weights(d, False)
+        none, box = np.zeros(len(y)), self.C * weights
         bounds = np.concatenate([none, -box]), np.concatenate([box, none])
-        ridge = np.full(2 * len(y), self.shrinkage)
+        ridge = np.tile(self.shrinkage / weights, 2)
         offset = float(np.median(y))
         target = np.concatenate([y - offset - epsilon, y - offset + epsilon])
         return Dual(target, *bounds, ridge, rows=np.tile(np.arange(len(y)), 2), offset=offset)
@@ -210,9 +215,9 @@ class svr(SupportVectorMachine, targets=("real",)):
 
         def excess(epsilon: float) -> float:
             nonlocal start
-            dual = self._tube(d.y, epsilon)
+            dual = self._tube(d, epsilon)
             start = self._solve(solver, d, dual, start)
-            return float(np.abs(per_example(dual, start.beta)).sum()) / (self.C * len(d)) - self.nu
+            return float(np.abs(per_example(dual, start.beta)).sum()) / (self.C * d.rows.total_weight) - self.nu
 
         widest, precision = float(np.ptp(d.y)), self._tolerance(d, solver.kernel)
         epsilon = brentq(excess, 0, widest, xtol=precision, maxiter=_MOST_HALVINGS) if excess(0) > 0 else 0.0

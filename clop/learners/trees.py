@@ -11,7 +11,7 @@ from clop.core.fields import Flag, balance_field, count, jobs_field, number, see
 from clop.core.learned import Learned
 from clop.core.outputs import Decisions
 from clop.core.target import ANY_TARGET, CLASSES
-from clop.learners.base import Learner, example_weights, logistic_function
+from clop.learners.base import Learner, example_weights, is_weighted, logistic_function, softmax
 from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
 from clop.numerics.single_precision import Coding, with_codes
 from clop.numerics.threads import spread
@@ -38,12 +38,12 @@ def _target_units(y: Array) -> tuple[float, float]:
     return (0.0, 1.0) if is_ordinary else (origin, float(power_of_two(span)))
 
 
-class Trees(Learner, abstract=True, targets=ANY_TARGET):
+class Trees(Learner, abstract=True, targets=ANY_TARGET, takes_weights=True):
     """The output is the share of votes for a class less the share against; `W` is the mean decrease in impurity."""
 
     _estimator: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
     depth: float = count(np.inf, "greatest depth of a tree", infinite=True)
-    leaf_size: int = count(1, "least number of examples in a leaf")
+    leaf_size: int = count(1, "least number of examples in a leaf, whatever their weights")
     mtry: int | None = count(None, "features tried per split; [] is all, in a forest their root (real target: 1/3)")
     balance: Flag = balance_field()
     seed: int | None = seed_field()
@@ -58,7 +58,9 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET):
         rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
         X, codings = with_codes(sparse.csc_array(d.X) if rare else dense(d.X), d.values.blurred)
         origin, unit = _target_units(d.y) if d.target.kind == "real" else (0.0, 1.0)
-        estimator.fit(X, (d.y - origin) / unit, sample_weight=example_weights(d, True) if self.balance else times)
+        if is_weighted(d, self.balance):
+            times = example_weights(d, self.balance) * (1 if times is None else times)
+        estimator.fit(X, (d.y - origin) / unit, sample_weight=times)
         return _Grown(estimator, codings, origin, unit)
 
     def _arrays(self, grown: _Grown, trees: list[Any], importances: Array, kind: str) -> dict[str, Any]:
@@ -211,6 +213,4 @@ class logitboost(Trees, targets=CLASSES):
         return self.learned.b0 + len(self.learned.roots) * super().decide(X)
 
     def _probabilities(self, decisions: Array) -> Array:
-        if decisions.shape[1] == 1:
-            return logistic_function(decisions)
-        return np.exp(decisions - np.logaddexp.reduce(decisions, axis=1, keepdims=True))
+        return logistic_function(decisions) if decisions.shape[1] == 1 else softmax(decisions)

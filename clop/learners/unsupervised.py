@@ -11,7 +11,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError, ClopWarning
 from clop.core.fields import count, number
 from clop.core.target import ANY_TARGET, Target
-from clop.learners.base import Learner
+from clop.learners.base import Learner, example_weights
 from clop.learners.support_vector import SupportVectorMachine
 from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory
 from clop.numerics.kernels import Kernel
@@ -59,7 +59,7 @@ class one_class_svm(SupportVectorMachine, needs_labels=False, targets=ANY_TARGET
 
     def _dual(self, d: data) -> Dual:
         zeros = np.zeros(len(d))
-        return Dual(zeros, zeros, np.ones(len(d)), zeros, total=self.nu * len(d))
+        return Dual(zeros, zeros, example_weights(d, False), zeros, total=self.nu * d.rows.total_weight)
 
 
 class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):

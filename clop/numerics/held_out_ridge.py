@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from clop.numerics.arrays import Array, NumericalError, blocks
+from clop.numerics.arrays import EPS, Array, NumericalError, blocks
 from clop.numerics.spectrum import Spectrum
 
 SHRINKAGE_RANGE = (1e-300, 1e300)  # what double precision can hold
 _FELT_WITHIN = 1e2  # a shrinkage further than this factor from an eigenvalue keeps or removes 99% of its direction
 _LIMIT_OF_ZERO = 1e-5  # of the least singular value: that shrinkage's fit is within 1e-10 of the unpenalised one
 _HIGH_LEVERAGE = 0.99  # above this, 1 - leverage loses digits
+_UNSCALING = 16 * EPS  # of a target that was multiplied by the root of a weight, and divided again
 _WILD = 10  # times the target's range: no sound prediction is so far off
 
 
@@ -42,7 +43,12 @@ def extended_grid(usual: Array, singular_values: Array, margin: float = _FELT_WI
 
 
 def best_shrinkages(
-    spectrum: Spectrum, candidates: Array, targets: Sequence[Array], groups: Array | None, ignores_wild_rows: bool
+    spectrum: Spectrum,
+    candidates: Array,
+    targets: Sequence[Array],
+    groups: Array | None,
+    weights: Array | None,
+    ignores_wild_rows: bool,
 ) -> Iterator[dict[str, Any]]:
     """For each target, the candidate with the least held-out squared error, that error, and for classes their error.
 
@@ -54,21 +60,27 @@ def best_shrinkages(
         sizes = [np.abs(y).max() or 1.0 for y in targets[part]]
         Y = (np.array(targets[part]) / np.array(sizes)[:, None]).T
         residuals = held_out_residuals(spectrum, Y, candidates, groups if has_several else None)
+        if weights is not None:
+            Y, residuals = Y / np.sqrt(weights)[:, None], residuals / np.sqrt(weights)[:, None, None]
         for k, size in enumerate(sizes):
-            yield _best(candidates, Y[:, k], size, residuals[..., k], ignores_wild_rows)
+            yield _best(candidates, Y[:, k], size, residuals[..., k], weights, ignores_wild_rows)
 
 
-def _best(candidates: Array, y: Array, size: float, residuals: Array, ignores_wild_rows: bool) -> dict[str, Any]:
+def _best(
+    candidates: Array, y: Array, size: float, residuals: Array, weights: Array | None, ignores_wild_rows: bool
+) -> dict[str, Any]:
     """The report for one target. It and its residuals are in units of `size`."""
     low, high = y.min(), y.max()
     with np.errstate(over="ignore"):
         squares = np.fmin(residuals**2, np.inf)  # which NaN becomes
         voters = _tame_rows(squares, high - low) if ignores_wild_rows else slice(None)
-        best = int(np.einsum("ij->j", squares[voters]).argmin())
-        mse = squares[:, best].sum() / len(y) * size * size
+        weighted = squares if weights is None else squares * weights[:, None]
+        best = int(np.einsum("ij->j", weighted[voters]).argmin())
+        mse = np.average(squares[:, best], weights=weights) * size * size
     report = {"chosen_shrinkage": float(candidates[best]), "mse_loo": float(mse)}
-    if low < high and ((y == low) | (y == high)).all():
-        report["err_loo"] = float(np.count_nonzero((y - residuals[:, best]) * np.sign(y) <= 0) / len(y))
+    rounding = 0.0 if weights is None else _UNSCALING * np.abs(y)
+    if low < high and (np.minimum(y - low, high - y) <= rounding).all():
+        report["err_loo"] = float(np.average((y - residuals[:, best]) * np.sign(y) <= 0, weights=weights))
     return report
 
 

@@ -22,6 +22,8 @@ from clop.numerics.distances import CANCELLED, squared_distances
 from clop.numerics.products import RowProducts, gram, inner_products, worth_densifying
 from clop.numerics.threads import spread
 from clop.numerics.tuning import COMPILE_ABOVE
+from clop.numerics.units import power_of_two
+from clop.numerics.weighted_medians import weighted_median
 
 _TILE = 1 << 16
 _MEDIAN_SAMPLE = 1500  # rows, among which gamma=[] takes the median distance
@@ -105,14 +107,19 @@ class Kernel:
                 products += self.coef0
             return _power(products, self.degree)
 
-    def with_median_gamma(self, X: Matrix) -> "Kernel":
+    def with_median_gamma(self, X: Matrix, weights: Array | None = None) -> "Kernel":
         """This kernel with the radius at the median distance between the distinct rows of X."""
-        sample = X[:: -(-X.shape[0] // _MEDIAN_SAMPLE)]
+        sampled = slice(None, None, -(-X.shape[0] // _MEDIAN_SAMPLE))
+        sample = X[sampled]
         squares = squared_distances(sample, sample)
-        squares = squares[np.tri(len(squares), k=-1, dtype=bool) & (squares > 0)]
+        pairs = np.tri(len(squares), k=-1, dtype=bool) & (squares > 0)
+        squares = squares[pairs]
+        if weights is not None:
+            weights = weights[sampled] / power_of_two(weights[sampled].max())  # so that the products stay in range
+            weights = np.outer(weights, weights)[pairs]
         if not len(squares) and not abs(sample[1:] - sample[:-1]).sum():
             return replace(self, gamma=1.0)  # the rows are all one, so any gamma will do
-        median = float(np.median(squares, overwrite_input=True)) if len(squares) else 0.0
+        median = weighted_median(squares, weights) if len(squares) else 0.0
         if not _SQUARES_RANGE[0] < median < _SQUARES_RANGE[1]:
             size = "large" if median > 1 else "small"
             raise NumericalError(

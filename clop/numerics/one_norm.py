@@ -42,10 +42,13 @@ _LEAST_LENGTH = 1e-300  # whose reciprocal is finite
 
 
 class OneNormProblem:
-    """Minimises the weighted loss + penalty |w|_1, each time from the last solution. A logistic y is 0 or 1."""
+    """Minimises the weighted loss + penalty |w|_1, each time from the last solution. A logistic y is 0 or 1.
 
-    def __init__(self, X: Matrix, y: Array, weights: Array, logistic: bool) -> None:
-        self.X, self.y, self.weights, self.logistic = X, y, weights, logistic
+    `counts` is the part of the weights that stands for repeated rows, which the automatic penalty follows.
+    """
+
+    def __init__(self, X: Matrix, y: Array, weights: Array, logistic: bool, counts: Array | None = None) -> None:
+        self.X, self.y, self.weights, self.logistic, self.counts = X, y, weights, logistic, counts
         self.Z, self.centre = without_offsets(X)
         self.columns = by_column(self.Z)
         self.features = self.columns.T  # a row for each, so that sparse ones are never converted again
@@ -84,7 +87,7 @@ class OneNormProblem:
         ordinary = without_codes(self.Z, self.lengths)
         if ordinary is self.Z:
             return self._lower_the_penalty(tol)
-        trial = OneNormProblem(ordinary, self.y, self.weights, self.logistic)
+        trial = OneNormProblem(ordinary, self.y, self.weights, self.logistic, self.counts)
         penalty, used = trial._lower_the_penalty(tol), np.flatnonzero(trial.w)
         # If the trial's solution uses no column that was changed, it is a good start, and often the answer.
         if not (take_columns(self.columns, used) != take_columns(trial.columns, used)).sum():
@@ -94,7 +97,8 @@ class OneNormProblem:
         return penalty
 
     def _lower_the_penalty(self, tol: float) -> float:
-        spreads = self._spreads()
+        roots = np.ones(len(self.y)) if self.counts is None else np.sqrt(self.counts)
+        spreads = self._spreads(roots)
         pulls = np.abs(self.gradient) / spreads
         if not pulls.any():
             return 1.0
@@ -106,18 +110,20 @@ class OneNormProblem:
         while True:  # each turn at least halves the penalty, and settles one more column
             self.solve(penalty, tol)
             pulls = np.abs(self.gradient) / spreads
-            by_chance = standard_errors * length(self.residuals) / len(self.y) ** 0.5
+            by_chance = standard_errors * length(self.residuals / roots) / length(roots)
             lower = fair_pull * spreads[pulls.argmax()]
             if pulls.max() <= max(2 * fair_pull, by_chance) or not 0 < lower < penalty / 2:
                 return float(penalty)
             penalty = lower
 
-    def _spreads(self) -> Array:
+    def _spreads(self, roots: Array) -> Array:
         """The columns' lengths about their means; infinite for a constant one."""
-        rows = len(self.y)
-        share_of_mean = (self.features @ np.ones(rows)) / self.lengths / rows**0.5
+        lengths = self.lengths
+        if self.counts is not None:
+            lengths = np.maximum(row_norms(scale_columns(self.features, roots)), _LEAST_LENGTH)
+        share_of_mean = (self.features @ roots**2) / lengths / length(roots)
         share_left = 1 - share_of_mean**2
-        return np.where(share_left > _SUM_ROUNDING, self.lengths * np.sqrt(np.abs(share_left)), np.inf)
+        return np.where(share_left > _SUM_ROUNDING, lengths * np.sqrt(np.abs(share_left)), np.inf)
 
     def solve(self, penalty: float, tol: float) -> None:
         """Until optimality holds to tol times the penalty, or for a very wide column to the rounding of its slope."""

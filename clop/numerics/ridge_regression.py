@@ -32,6 +32,7 @@ class Shrinkages(NamedTuple):
     given: Sequence[float] | None  # the user's one, or candidates
     usual: Array  # otherwise: a falling geometric grid, as log10 of multiples of the largest eigenvalue
     groups: Array | None  # the rows that are left out together
+    weights: Array | None = None  # how often each row counts; the rows and targets are already scaled by the roots
     validates_one: bool = False  # whether even a single shrinkage needs its held-out error
 
     @property
@@ -44,10 +45,12 @@ class Shrinkages(NamedTuple):
         if self.only is not None:
             return ({"chosen_shrinkage": self.only} for _ in targets)
         if self.given:
-            return best_shrinkages(spectrum, np.array(self.given), targets, self.groups, ignores_wild_rows=False)
+            return best_shrinkages(
+                spectrum, np.array(self.given), targets, self.groups, self.weights, ignores_wild_rows=False
+            )
         usual = self.usual + 2 * np.log10(spectrum.values.max(initial=0.0) or 1.0)
         candidates = extended_grid(usual, spectrum.values) if least is None else np.maximum(10.0**usual, least)
-        return best_shrinkages(spectrum, candidates, targets, self.groups, ignores_wild_rows=True)
+        return best_shrinkages(spectrum, candidates, targets, self.groups, self.weights, ignores_wild_rows=True)
 
 
 def linear_ridge(
