@@ -81,7 +81,10 @@ def validate(arguments: Namespace) -> None:
     model = _model(arguments, d)
     if not model.tags.cross_validates:
         folding = {"repeats": arguments.repeats, "seed": arguments.seed, "n_jobs": arguments.jobs}
-        model = clop.cv(model, folds=arguments.folds or min(10, d.rows.design.unit_count), store_all=False, **folding)
+        most = d.rows.design.unit_count - bool(arguments.splits)  # the first part is never held out
+        model = clop.cv(model, folds=arguments.folds or min(10, most), store_all=False, **folding)
+    if arguments.splits:
+        model = model.replace(splits=arguments.splits)
     note(repr(model))
     outputs = model.train(d)[0]
     if isinstance(outputs, Results):

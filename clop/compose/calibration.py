@@ -12,6 +12,7 @@ from clop.core.members import Member, member
 from clop.core.model import Model
 from clop.core.target import CLASSES
 from clop.evaluation.cross_validation import Folded
+from clop.evaluation.predictions import TooAlikeError
 from clop.learners.base import example_weights, logistic_function
 from clop.learners.support_vector import svc
 from clop.numerics.arrays import Array
@@ -33,13 +34,18 @@ class calibrated(Committee, Folded, targets=CLASSES):
         rows = np.concatenate(folds.held_out)
         sides, weights = d.rows.ideal_outputs()[rows] > 0, example_weights(d, False)[rows]
         counts = weights > 0
+        if len(unseen := np.setdiff1d(np.flatnonzero(d.rows.weighted_sizes), d.rows.codes[rows[counts]])):
+            raise TooAlikeError(
+                f"calibrated: the splits give no held-out example of the class {d.target.classes[unseen[0]]!r}; "
+                "hold out some of every class"
+            )
         pairs = zip(values[counts].T, sides[counts].T, strict=True)
-        curves = [self._curve(column, inside, weights[counts]) for column, inside in pairs]
+        curves = [self._curve(column, inside, weights[counts], folds.times_held_out) for column, inside in pairs]
         return {"members": [self.child.train(d)[1]], "curves": curves}
 
-    def _curve(self, values: Array, inside: Array, weights: Array) -> Array:
+    def _curve(self, values: Array, inside: Array, weights: Array, repeats: float) -> Array:
         # Platt's targets, just short of 0 and 1, keep the log odds finite when the folds are separated.
-        hits, misses = weights[inside].sum() / self.repeats, weights[~inside].sum() / self.repeats
+        hits, misses = weights[inside].sum() / repeats, weights[~inside].sum() / repeats
         chance = np.where(inside, (hits + 1) / (hits + 2), 1 / (misses + 2))
         if self.method == "sigmoid":
             space = LinearSpace(values[:, None])

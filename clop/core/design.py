@@ -1,15 +1,17 @@
 """Which rows are held out or drawn together."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
 
-from clop.core.errors import ClopValueError
+from clop.core.errors import ClopValueError, ClopWarning
 from clop.numerics.arrays import Array
 
 Seed = tuple[int, ...]
+_LEAST_SHARE_IN_THE_PAST = 0.5  # of the earlier groups' rows; with less, forward folds hardly resemble the final model
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,30 @@ class Design:
             fold[group] = np.lexsort((filled.sum(axis=1).round(12), (filled @ shares[group]).round(12)))[0]
             filled[fold[group]] += shares[group]
         return fold[self.unit]
+
+    def forward_folds(self, folds: float, who: str) -> Array:
+        """Each row's fold for rows in time order, or -1 for the first, which are only trained on.
+
+        Groups count by their first rows. Infinitely many folds hold out each of the later half in turn.
+        """
+        count, what = self.unit_count, "examples" if self.groups is None else "groups"
+        if count < 2 or count <= folds < np.inf:
+            raise ClopValueError(
+                f"{who}: {count} {what} are too few for {folds} forward folds and a first part to train on; "
+                "use fewer folds"
+            )
+        folds, size = (count // 2, 1) if folds == np.inf else (int(folds), count // (int(folds) + 1))
+        turn = np.argsort(np.argsort(np.unique(self.unit, return_index=True)[1]))
+        fold = np.maximum((turn - (count - folds * size)) // size, -1)[self.unit]
+        past, earlier = int(np.argmax(fold == folds - 1)), int((fold < folds - 1).sum())
+        if past < _LEAST_SHARE_IN_THE_PAST * earlier:
+            warnings.warn(
+                f"{who}: the groups overlap in time, so the last forward fold can train on only {past:,} of the "
+                f"{earlier:,} rows of earlier groups; to forecast the same groups' later rows, leave out groups",
+                ClopWarning,
+                stacklevel=2,
+            )
+        return fold
 
     @cached_property
     def _units_by_class(self) -> dict[int, Array]:

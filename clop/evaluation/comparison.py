@@ -1,6 +1,7 @@
 """Is a model better than chance, and is it better than another?"""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,12 +13,16 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import count
 from clop.core.members import ModelLike, as_model, group
 from clop.core.observations import Observations
+from clop.core.rows import Rows
 from clop.core.workers import run
 from clop.evaluation.cross_validation import cv
 from clop.evaluation.losses import default_loss, fold_values
 from clop.evaluation.losses import loss as mean_loss
 from clop.evaluation.measures import measure_named
+from clop.evaluation.predictions import TooAlikeError
 from clop.numerics.arrays import Array, dense
+
+_MOST_DRAWS = 100  # for one shuffle, while those drawn leave a split without a class
 
 
 class PermutationTest(NamedTuple):
@@ -58,7 +63,9 @@ def permutation_test(
 
     `model` is a `cv`, or a model to put in a five-fold one. Labels move between whole groups, or within groups that
     have several. With covariates it asks what the features add to them: labels move between rows with like covariates,
-    and dense numeric features are corrected for the difference that remains (Freedman and Lane 1983).
+    and dense numeric features are corrected for the difference that remains (Freedman and Lane 1983). Weights move
+    with their labels. A shuffle that leaves a split without a class is drawn again. Shuffles know nothing of time: if
+    both labels and features drift, the p-value is too small even with splits="forward".
     """
     tested, d = _one_model(model, "permutation_test"), require_data(d, "permutation_test")
     permutations = count(99, "").read(permutations, "permutation_test", "permutations")
@@ -69,8 +76,12 @@ def permutation_test(
     shuffled, by_reversal = _shuffler(d), _has_own_slopes(d)
 
     def shuffled_score(number: int) -> float:
-        (order,) = study.shuffles(1, (seed, number), by_reversal)
-        return mean_loss(validation.train(shuffled(order))[0], name)
+        # The true labels have a score, so the test stays exact among the shuffles that have one.
+        for key in [(seed, number), *((seed, number, draw) for draw in range(1, _MOST_DRAWS))]:
+            (order,) = study.shuffles(1, key, by_reversal)
+            with suppress(TooAlikeError):
+                return mean_loss(validation.train(shuffled(order))[0], name)
+        raise ClopValueError("permutation_test: nearly every shuffle leaves a split without a class; use larger splits")
 
     score, null = mean_loss(outputs, name), np.array(run(shuffled_score, range(permutations), n_jobs, "permutations"))
     sign = -1 if measure_named(name).higher_is_better else 1
@@ -85,15 +96,20 @@ def _has_own_slopes(d: data) -> bool:
 
 
 def _shuffler(d: data) -> Callable[[Array], data]:
-    """A row takes another's label and covariates, and its features move with those covariates."""
+    """A row takes another's label, weight and covariates, and its features move with those covariates."""
     study, covariates = d.rows.study, d.rows.covariates
+
+    def relabelled(order: Array) -> Rows:
+        rows = d.rows.shuffled(order)
+        return rows if d.weights is None else replace(rows, weights=d.weights[order])  # they often follow the class
+
     if covariates is None or not study.adjustment.moving.size:
-        return lambda order: d.with_rows(d.rows.shuffled(order))
+        return lambda order: d.with_rows(relabelled(order))
     explained = None if sparse.issparse(d.X) else study.explained_by_covariates(dense(d.X)) * ~d.columns.categorical
 
     def shuffled(order: Array) -> data:
         moved = d if explained is None else d.derive(d.X + (explained[order] - explained))
-        return moved.with_rows(replace(d.rows.shuffled(order), covariates=covariates[order]))
+        return moved.with_rows(replace(relabelled(order), covariates=covariates[order]))
 
     return shuffled
 
@@ -109,17 +125,23 @@ def compare(
 
     both = group([first, second]).tags.task  # the target is settled once, for both
     d = require_data(d, "compare").with_rows(d.rows.for_training(both, "compare"))
-    validations = (cv(_one_model(model, "compare"), *options, **folding) for model in (first, second))
-    outputs: list[Any] = [validation.train(d)[0] for validation in validations]
+    models = [_one_model(model, "compare") for model in (first, second)]
+    validation = cv(models[0], *options, **folding)  # the options are read once, as a generator of splits must be
+    outputs: list[Any] = [validation._changed({("child",): model}).train(d)[0] for model in models]
+    if outputs[0].separate_folds <= 1:
+        raise ClopValueError("compare needs at least two splits that hold out different rows; give more of them")
     name = loss or default_loss(outputs[0])
     a, b = (fold_values(folds, name) for folds in outputs)
     if len(a) != len(outputs[0]):
-        raise ClopValueError("compare: some fold lacks a class or has one example, so it has no score; use fewer folds")
+        raise ClopValueError(
+            f"compare: some fold lacks a class or is too small to have its own {name}; use fewer folds"
+        )
     differences = a - b
-    error = float(np.sqrt(differences.var(ddof=1) * (1 / len(a) + 1 / (len(a) / outputs[0].repeats - 1))))
+    training, held_out = np.sum([(len(one.training), len(one.held_out)) for one in validation._splits(d)], axis=0)
+    error = float(np.sqrt(differences.var(ddof=1) * (1 / len(a) + held_out / training)))
     mean = float(differences.mean())
     if error:
         pvalue = float(2 * stdtr(len(a) - 1, -abs(mean) / error))
     else:  # every fold gives the same difference: the sign test
-        pvalue = 2.0 ** (1 - len(a) // outputs[0].repeats) if mean else 1.0
+        pvalue = 2.0 ** (1 - int(outputs[0].separate_folds)) if mean else 1.0
     return Comparison(float(a.mean()), float(b.mean()), mean, error, pvalue)

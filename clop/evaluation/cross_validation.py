@@ -1,16 +1,16 @@
 """Cross-validation and model choice, as learning objects, so that nesting them is the short way."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from clop.core.capabilities import BoundsItsError
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, ClopWarning
-from clop.core.fields import Flag, choice, count, flag, jobs_field, seed_field
+from clop.core.errors import ClopValueError, ClopWarning, brief
+from clop.core.fields import Flag, choice, count, flag, jobs_field, seed_field, spell
 from clop.core.members import Composite, Member, member
 from clop.core.model import Model
 from clop.core.option_text import unquote
@@ -18,34 +18,27 @@ from clop.core.outputs import Results
 from clop.core.sharing import train_spread
 from clop.core.tags import Tags
 from clop.core.workers import run
+from clop.evaluation.given_splits import FORWARD, GivenSplits, Splits, splits_field
 from clop.evaluation.losses import Folds, default_loss, get_mean
 from clop.evaluation.measures import RANKABLE, measure_named, usual_spelling
+from clop.evaluation.predictions import TooAlikeError
+from clop.evaluation.splits import DealtSplit, ForwardSplit, Split, coverage
 from clop.numerics.arrays import Array
 
 
-class Split(NamedTuple):
-    """Its rows are listed on demand: for leave-one-out, all the lists at once would be quadratic."""
-
-    fold_of_row: Array
-    fold: int
-
-    @property
-    def training(self) -> Array:
-        return np.flatnonzero(self.fold_of_row != self.fold)
-
-    @property
-    def held_out(self) -> Array:
-        return np.flatnonzero(self.fold_of_row == self.fold)
-
-
 def with_every_class(part: data, whole: data, who: str) -> data:
-    if part.target.kind != "real" and (absent := (part.rows.sizes == 0) & (whole.rows.sizes > 0)).any():
-        raise ClopValueError(
-            f"{who}: a fold would be trained without the class {part.target.classes[absent.argmax()]!r}, which has "
-            f"{whole.rows.sizes[absent.argmax()]} example(s); each class needs at least two examples in "
-            "different groups (three for nested folds), and balanced=1"
-        )
+    if part.target.kind != "real":
+        mend = "each class needs at least two examples in different groups (three for nested folds), and balanced=1"
+        _require_every_class(part.rows.sizes, whole, f"{who}: a fold", mend)
     return part
+
+
+def _require_every_class(sizes: Array, whole: data, what: str, mend: str) -> None:
+    if (absent := (sizes == 0) & (whole.rows.sizes > 0)).any():
+        raise TooAlikeError(
+            f"{what} would be trained without the class {whole.target.classes[absent.argmax()]!r}, which has "
+            f"{whole.rows.sizes[absent.argmax()]} example(s); {mend}"
+        )
 
 
 class Folded(Model, abstract=True):
@@ -54,18 +47,44 @@ class Folded(Model, abstract=True):
     folds: float = count(5, "folds; Inf leaves out one example, or one group, at a time", 2, infinite=True)
     repeats: int = count(1, "times that the examples are dealt into folds afresh", 1, 100_000)
     balanced: Flag = flag(True, "give every fold the same mix of classes")
+    splits: Splits = splits_field()
     seed: int | None = seed_field()
     n_jobs: int | None = jobs_field()
+    _not_with_splits: ClassVar[tuple[str, ...]] = ("repeats",)  # settings that they would leave without a meaning
+
+    def _settle(self, values: Mapping[str, Any]) -> None:
+        super()._settle(values)  # not in `_validate`, which a subclass's other bases override
+        if self.splits is None:
+            return
+        for name in self._not_with_splits if self.splits == FORWARD else ("folds", *self._not_with_splits):
+            if (value := self.__dict__[name]) != (default := self.fields()[name].default):
+                raise ClopValueError(
+                    f"{self.name}: {name}={spell(value)} does not go with splits={brief(self.splits)}; leave one of "
+                    f"them at its default, {name}={spell(default)} or splits=[]"
+                )
 
     def _splits(self, d: data) -> list[Split]:
+        if self.splits is None:
+            return self._dealt_splits(d)
+        if isinstance(self.splits, GivenSplits):
+            splits, mend = self.splits.of(d, self.seed or 0, self.name), "give splits that train on every class"
+        else:
+            fold_of_row = d.rows.design.forward_folds(self.folds, self.name)
+            splits = [ForwardSplit(fold_of_row, fold) for fold in range(fold_of_row.max() + 1)]
+            mend = "the rows must be in time order, not sorted by class; fewer folds make the first part longer"
+        for number, split in enumerate(splits if d.target.kind != "real" else ()):
+            sizes = np.bincount(d.rows.codes[split.training], minlength=len(d.target.classes))
+            _require_every_class(sizes, d, f"{self.name}: split {number}", mend)
+        return splits
+
+    def _dealt_splits(self, d: data) -> list[Split]:
         seeds = [(self.seed or 0, repeat) for repeat in range(self.repeats)]
         deals = [d.rows.design.folds(self.folds, self.balanced, seed, self.name) for seed in seeds]
-        return [Split(deal, fold) for deal in deals for fold in range(deal.max() + 1)]
+        return [DealtSplit(deal, fold) for deal in deals for fold in range(deal.max() + 1)]
 
     def _held_out(self, model: Model, d: data) -> Any:
         """The model's outputs on these folds."""
-        folding = {name: self.__dict__[name] for name in Folded.fields()}
-        return cv(model, store_all=False, **folding)._fold_by_fold(d)[0]
+        return cv(model, store_all=False, n_jobs=self.n_jobs)._fold_by_fold(d, self)[0]
 
 
 def loss_field() -> Any:
@@ -79,16 +98,29 @@ class cv(Composite, Folded, cross_validates=True):
     Folds are stratified, and examples that share a group stay together. `trained[k]` is fold k's model. Put feature
     selection inside, so that it never sees the examples that it is judged on.
 
+    `splits` takes the place of the random folds. A row or a group on both sides of a split is an error.
+
+    - A list of (training rows, held-out rows), as row numbers or masks. It suits only the data that it was made for, so
+      not a model inside another `cv`. Rows may be held out never or often; error bars count each held-out row once.
+    - A scikit-learn splitter, which is given X, the labels and the groups. Without a `random_state` it gets `seed`. A
+      saved model keeps only its name: it predicts as before, and needs the splitter back to train again.
+    - "forward", for rows in time order: they are cut into `folds` + 1 parts, and each but the first is predicted from
+      the rows before it. Groups are held out whole, in the order of their first rows. folds=Inf predicts each of the
+      later half. Folds inside the model, such as those of `gridsel`, need their own splits="forward".
+
     >>> from clop import ber, chain, data, s2n, svc, train
     >>> noise = data(np.random.default_rng(0).normal(size=(100, 2000)), np.arange(100) % 2)
     >>> 0.35 < ber(train(cv(chain([s2n("f_max=50"), svc]), "folds=10"), noise)[0]) < 0.65
     True
+    >>> [rows.tolist() for rows in train(cv(svc, splits="forward", folds=2), noise[:8])[0].held_out]
+    [[4, 5], [6, 7]]
     """
 
     child: Member = member(..., "the model")
     store_all: Flag = flag(True, "keep each fold's trained model")
     output_train_error: Flag = flag(False, "output the training results instead of the held-out ones")
     train_on_fold: Flag = flag(False, "train on one fold and test on the rest")
+    _not_with_splits = ("repeats", "train_on_fold")
 
     def _validate(self) -> None:
         if self.child.tags.cross_validates:
@@ -102,9 +134,9 @@ class cv(Composite, Folded, cross_validates=True):
                 ClopWarning,
                 stacklevel=2,
             )
-        return self._fold_by_fold(d)
+        return self._fold_by_fold(d, self)
 
-    def _fold_by_fold(self, d: data) -> tuple[Any, Self]:
+    def _fold_by_fold(self, d: data, folding: Folded) -> tuple[Any, Self]:
         def one(split: Split) -> tuple[Any, Model | None, Array, Array]:
             training, held_out = split.training, split.held_out
             if self.train_on_fold:
@@ -118,12 +150,13 @@ class cv(Composite, Folded, cross_validates=True):
             output_rows = training if self.output_train_error else held_out
             return outputs, trained if self.store_all else None, output_rows, held_out
 
-        outputs, trained, rows, held_out = zip(*run(one, self._splits(d), self.n_jobs, self.name), strict=True)
+        outputs, trained, rows, held_out = zip(*run(one, folding._splits(d), self.n_jobs, self.name), strict=True)
         learned = {"members": trained if self.store_all else (), "held_out": held_out}
+        repeats = (folding.repeats, folding.repeats) if folding.splits is None else coverage(rows)
         if isinstance(outputs[0], Results):
-            each = [Folds(own, rows, self.repeats) for own in zip(*outputs, strict=True)]
+            each = [Folds(own, rows, *repeats) for own in zip(*outputs, strict=True)]
             return Results(each, outputs[0].models), self._having_learned(d.columns, learned)
-        return Folds(outputs, rows, self.repeats), self._having_learned(d.columns, learned)
+        return Folds(outputs, rows, *repeats), self._having_learned(d.columns, learned)
 
     def apply(self, d: data) -> Results:
         if not self.learned.members:
@@ -139,6 +172,7 @@ class gridsel(Composite, Folded, predicts=True):
 
     Once trained it has `best` (the trained model), `best_index`, `best_score`, and each candidate's `scores` and
     `errors`; `get_scores` makes a table of them. `best_score` is optimistic: estimate the error with cv(gridsel(...)).
+    `splits` is as for `cv`.
     """
 
     child: Member = member(..., "the candidates, a param or a group")
@@ -146,6 +180,7 @@ class gridsel(Composite, Folded, predicts=True):
     score: str = choice(
         "cv", "cv, or one of svc's leave-one-out bounds in place of folds", ("cv", "sv_bound", "radius_margin_bound")
     )
+    _not_with_splits = ("repeats", "score")
 
     def _validate(self) -> None:
         if not self.child.tags.predicts:

@@ -29,7 +29,8 @@ def selections_on_subsamples(
     model: Model, d: data, repeats: int, share: float, seed: int, n_jobs: int | None
 ) -> list[Array]:
     def select(number: int) -> Array:
-        return get_fidx(model.train(d[d.rows.design.subsample(share, np.random.default_rng((seed, number)))])[1])
+        part = d[d.rows.design.subsample(share, np.random.default_rng((seed, number)))]
+        return get_fidx(model.train(part.with_provenance(is_resample=True))[1])
 
     return run(select, range(repeats), n_jobs, "subsamples")
 
@@ -54,8 +55,8 @@ def stability(
     """
     model = as_model(model)
     if d is None:
-        if not model.tags.cross_validates or not model.learned.members:
-            raise ClopValueError("stability: give a trained cv that kept its models, or a model and data")
+        if not model.tags.cross_validates or len(model.learned.members) < 2:
+            raise ClopValueError("stability: give a trained cv that kept its models (two or more), or a model and data")
         selections, columns = [get_fidx(fold) for fold in model.learned.members], model.inputs
     else:
         repeats = count(50, "", 2).read(repeats, "stability", "repeats")

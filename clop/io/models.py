@@ -19,6 +19,7 @@ from clop.core.model import Model
 from clop.core.registry import is_built_in
 from clop.core.settings import Settings
 from clop.core.target import Target
+from clop.evaluation.given_splits import GivenSplits
 from clop.filters.base import Filter
 from clop.filters.moment_filter import Signed
 from clop.io.files import as_path, atomically, check_unpacked_size, check_width, reading
@@ -56,6 +57,8 @@ class _Writer:
             return value
         if isinstance(value, list | tuple):
             return [self.encode(item) for item in value]
+        if isinstance(value, GivenSplits):
+            return self.encode(value.as_plain())
         if isinstance(value, Target):
             return {"target": self.encode([value.classes, value.positive_is_known])}
         if id(value) not in self.seen:

@@ -9,10 +9,11 @@ from clop.core.dataset import data
 from clop.core.model import Model
 from clop.core.outputs import Decisions
 from clop.core.workers import run
-from clop.evaluation.cross_validation import Split, with_every_class
+from clop.evaluation.cross_validation import with_every_class
 from clop.evaluation.losses import default_loss
 from clop.evaluation.measures import measure_named
 from clop.evaluation.predictions import Predictions
+from clop.evaluation.splits import Split
 from clop.numerics.arrays import Array
 
 Subset = tuple[int, ...]
@@ -23,7 +24,8 @@ class SubsetScores:
 
     def __init__(self, model: Model, d: data, splits: list[Split], loss: str | None, n_jobs: int | None) -> None:
         self.model, self.n_jobs = model, n_jobs
-        self.folds = [(with_every_class(d[split.training], d, model.name), d[split.held_out]) for split in splits]
+        source = d.with_provenance(is_resample=True)
+        self.folds = [(with_every_class(source[one.training], d, model.name), d[one.held_out]) for one in splits]
         self.name = loss or default_loss(d)
         self.measure, self.known = measure_named(self.name), dict[Subset, float]()
         truths = [self._truth(held_out) for _, held_out in self.folds]
