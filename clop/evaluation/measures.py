@@ -113,7 +113,8 @@ _OTHER_SPELLINGS = dict.fromkeys(("f1_score", "f_measure"), "f1") | dict.fromkey
     ("r2_score", "r^2", "r_squared"), "r2"
 )
 _OTHER_SPELLINGS |= dict.fromkeys(("average_precision_score", "ap"), "average_precision")
-_OTHER_SPELLINGS |= dict.fromkeys(("matthews_corrcoef", "matthews"), "mcc") | {"accuracy_score": "accuracy"}
+_OTHER_SPELLINGS |= dict.fromkeys(("matthews_corrcoef", "matthews"), "mcc")
+_OTHER_SPELLINGS |= dict.fromkeys(("accuracy_score", "acc"), "accuracy")
 RANKABLE = tuple(name for name in MEASURES if name != "confusion_matrix")
 
 
