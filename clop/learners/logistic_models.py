@@ -8,13 +8,15 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, ClopWarning
 from clop.core.fields import Flag, Numbers, balance_field, choice, number, several
-from clop.learners.base import example_weights, logistic_function, tol_field
+from clop.core.outputs import decided_codes
+from clop.learners.base import example_weights, logistic_function, softmax, tol_field
 from clop.learners.ridge import RidgeMachine
 from clop.learners.sparse_linear import SparseLinear
-from clop.numerics.arrays import Array, Matrix, scale_columns
+from clop.numerics.arrays import Array, Matrix, scale_columns, scale_rows
 from clop.numerics.held_out_logistic import fold_losses, least_loss, leave_one_out_losses
 from clop.numerics.held_out_ridge import SHRINKAGE_RANGE, extended_grid
 from clop.numerics.logistic import FACTORISED_SIZE, KernelSpace, LinearSpace, Point, local_quadratic, minimise_logistic
+from clop.numerics.multinomial import fit_multinomial
 from clop.numerics.regressors import Regressors, length, typical_sizes, without_offsets
 from clop.numerics.spectrum import linear_spectrum
 
@@ -29,6 +31,9 @@ class logistic(SparseLinear):
 
     Minimises sum log(1 + exp(-y f(x))) plus shrinkage |w|^2 / 2, or plus shrinkage |w|_1 (the generalised lasso).
     scikit-learn's C is 1 / shrinkage.
+
+    With more than two classes, penalty=l2 is multinomial: `W` is [feature, class], and the probabilities are the
+    softmax of the outputs. penalty=l1 sets each class against the rest, as `one_vs_rest(logistic)` does.
     """
 
     penalty: str = choice("l2", "the norm of the weights", ("l2", "l1"))
@@ -39,25 +44,34 @@ class logistic(SparseLinear):
         if self.penalty == "l1" and self.shrinkage == 0:
             raise ClopValueError("logistic: penalty=l1 needs a positive shrinkage")
 
+    def _splits_classes(self, d: data) -> bool:
+        return self.penalty == "l1" and super()._splits_classes(d)
+
     def fit(self, d: data) -> dict[str, Any]:
         if self.penalty == "l1":
             return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=True)
         shrinkage = 1.0 if self.shrinkage is None else self.shrinkage
         units = None if shrinkage else typical_sizes(without_offsets(d.X)[0])
-        space = LinearSpace(d.X if units is None else scale_columns(d.X, 1 / units))
-        chance, weights = (d.y > 0) * 1.0, example_weights(d, self.balance)
-        fitted = minimise_logistic(space, chance, weights, shrinkage or _FAINT_SHRINKAGE, self.tol)
-        if not shrinkage and (d.y * fitted.log_odds > 0).all():
+        X = d.X if units is None else scale_columns(d.X, 1 / units)
+        W, b0 = self._two_norm_fit(d, X, shrinkage or _FAINT_SHRINKAGE)
+        if not shrinkage and (decided_codes((X @ W + b0).reshape(len(d), -1)) == d.rows.codes).all():
             message = "logistic: the classes are separable, so shrinkage=0 has no finite optimum; give a positive one"
             warnings.warn(message, ClopWarning, stacklevel=2)
-        W, b0 = space.model(fitted)
-        return {"W": W if units is None else W / units, "b0": b0, "chosen_shrinkage": shrinkage}
+        return {"W": W if units is None else (W.T / units).T, "b0": b0, "chosen_shrinkage": shrinkage}
+
+    def _two_norm_fit(self, d: data, X: Matrix, shrinkage: float) -> tuple[Array, Array | float]:
+        weights = example_weights(d, self.balance)
+        if d.target.kind == "many":
+            return fit_multinomial(X, d.rows.codes, weights, shrinkage, self.tol)
+        space = LinearSpace(X)
+        return space.model(minimise_logistic(space, (d.y > 0) * 1.0, weights, shrinkage, self.tol))
 
     def _features_used(self) -> Array | None:
         return super()._features_used() if self.penalty == "l1" else None
 
     def _probabilities(self, decisions: Array) -> Array:
-        return logistic_function(decisions)
+        is_multinomial = decisions.shape[1] > 1 and "per_class" not in self.learned
+        return softmax(decisions) if is_multinomial else logistic_function(decisions)
 
 
 class klogistic(RidgeMachine):
@@ -98,9 +112,10 @@ class klogistic(RidgeMachine):
         if self.shrinkage:
             candidates, may_stop_below = sorted(self.shrinkage, reverse=True), None
         elif isinstance(space, KernelSpace):
-            candidates, may_stop_below = list((space.K.diagonal().mean() or 1.0) * 10**_USUAL_SHRINKAGES), np.inf
+            mean_square = np.average(space.K.diagonal(), weights=d.weights) or 1.0
+            candidates, may_stop_below = list(mean_square * 10**_USUAL_SHRINKAGES), np.inf
         else:
-            candidates, may_stop_below = _linear_candidates(space.Z, is_large)
+            candidates, may_stop_below = _linear_candidates(space.Z, d.weights, is_large)
         if isinstance(space, LinearSpace) and is_large:
             losses = fold_losses(space.X, chance, weights, candidates, self._folds(d))
         else:
@@ -120,12 +135,13 @@ class klogistic(RidgeMachine):
         return (decisions + 1) / 2
 
 
-def _linear_candidates(Z: Matrix, is_large: bool) -> tuple[list[float], float]:
+def _linear_candidates(Z: Matrix, weights: Array | None, is_large: bool) -> tuple[list[float], float]:
     """The automatic shrinkages, and the one below which even the narrowest direction of the data is free."""
-    A = Regressors(Z, np.ones(Z.shape[0]))
+    roots = np.ones(Z.shape[0]) if weights is None else np.sqrt(weights)
+    A = Regressors(Z if weights is None else scale_rows(Z, roots), roots)
     sizes = A.lengths if is_large else linear_spectrum(A).values
     if not sizes.any():
         return [1.0], np.inf
-    log_mean_square = 2 * np.log10(length(sizes)) - np.log10(Z.shape[0])
+    log_mean_square = 2 * np.log10(length(sizes)) - np.log10(roots @ roots)
     candidates = extended_grid(_USUAL_SHRINKAGES + log_mean_square, sizes, _BELOW_NARROWEST)
     return list(candidates), min(sizes[sizes > 0].min(), SHRINKAGE_RANGE[1] ** 0.5) ** 2

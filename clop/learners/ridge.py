@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from clop.core.dataset import data
 from clop.core.fields import Flag, Numbers, balance_field, number, several
@@ -19,6 +19,7 @@ from clop.numerics.arrays import (
     dense,
     require_memory,
     scale_rows,
+    side_by_side,
     squared_row_norms,
     take_columns,
 )
@@ -132,10 +133,7 @@ class kridge(SquaredLossMachine, targets=("real", "two")):
         return Shrinkages(self.shrinkage, _USUAL_SHRINKAGES, d.groups, d.weights)
 
     def _with_constant(self, X: Matrix) -> Matrix:
-        constant = np.full((X.shape[0], 1), self.coef0**0.5)
-        if sparse.issparse(X):
-            return sparse.hstack([X, sparse.csr_array(constant)], format="csr")
-        return np.hstack([X, constant])
+        return side_by_side(X, np.full((X.shape[0], 1), self.coef0**0.5))
 
     def _can_use_shared_gram(self, d: data) -> bool:
         return d.values.shared_gram is not None and d.columns.width + 1 >= len(d) and self._gram_matrix_suffices(d)

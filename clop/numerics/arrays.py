@@ -115,6 +115,11 @@ def scale_rows(X: Matrix, factors: Array) -> Matrix:
     return X * factors[:, None]
 
 
+def side_by_side(X: Matrix, more: Array) -> Matrix:
+    """X with further columns; sparse if X is."""
+    return sparse.hstack([X, sparse.csr_array(more)], format="csr") if sparse.issparse(X) else np.hstack([X, more])
+
+
 def scale_columns(X: Matrix, factors: Array) -> Matrix:
     return with_values(X, X.data * factors[X.indices]) if sparse.issparse(X) else X * factors
 

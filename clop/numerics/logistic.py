@@ -30,6 +30,11 @@ _SATURATED = 1000  # log odds beyond which a probability is exactly 0 or 1
 _LEAST_BEND = 1e-10  # of a row's residual, which is divided by it
 
 
+class NotConverged(NumericalError):
+    def __init__(self) -> None:
+        super().__init__("the solver did not converge; put standardize first, or raise shrinkage")
+
+
 class Point(NamedTuple):
     coef: Array  # the weights of the columns, or alpha
     values: Array  # the outputs without the bias
@@ -89,18 +94,31 @@ def minimise_logistic(
     def objective(point: Point) -> float:
         return logistic_loss(point.log_odds, chance, weights) + space.squared_norm(point, shrinkage) / 2
 
+    def newton_goal(at: Point, reduction: float) -> tuple[Point, float | None]:
+        return space.newton_goal(at, *local_quadratic(at.log_odds, chance, weights), shrinkage, reduction)
+
     mean = np.average(chance, weights=weights)
     at = start or Point(np.zeros(space.size), np.zeros(len(chance)), float(np.log(mean / (1 - mean))))
+    return by_newton(objective, newton_goal, at, tol)
+
+
+def by_newton(
+    objective: Callable[[Point], float],
+    newton_goal: Callable[[Point, float], tuple[Point, float | None]],
+    at: Point,
+    tol: float,
+) -> Point:
+    """`newton_goal` is as a space's, given the point and the reduction of the gradient that will do."""
     value, moved = objective(at), np.inf
     for _ in range(_MOST_STEPS):
         reduction = _ROUGH_REDUCTION if moved > 0.1 else _FINE_REDUCTION
-        goal, gap = space.newton_goal(at, *local_quadratic(at.log_odds, chance, weights), shrinkage, reduction)
+        goal, gap = newton_goal(at, reduction)
         moved = (np.abs(goal.log_odds - at.log_odds) / np.maximum(1, np.abs(at.log_odds) / _SATURATED)).max()
         # An exact step squares the error; an approximate one reduces it by its share.
         if moved**2 <= tol if gap is None else max(moved**2, moved * reduction, gap / value) <= tol:
             return goal
         at, value = _line_search(objective, at, value, goal, may_go_further=gap is None and moved > _LONG_STEP)
-    raise NumericalError("the solver did not converge; put standardize first, or raise shrinkage")
+    raise NotConverged
 
 
 def _line_search(
