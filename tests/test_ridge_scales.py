@@ -302,7 +302,7 @@ def test_the_automatic_penalty_on_standardised_columns():
 @pytest.mark.parametrize("distort", [lambda f: f * 1e160, lambda f: f * 1e-240, lambda f: f + 1e6])
 def test_calibration_ignores_the_units_of_decision_values(distort):
     X, y = table("ordinary", 100, 3)
-    plain, moved = (calibrated()._curve(values, y > 0) for values in (X[:, 0], distort(X[:, 0])))
+    plain, moved = (calibrated()._curve(values, y > 0, np.ones(len(y)), 1) for values in (X[:, 0], distort(X[:, 0])))
     close(moved[0] * distort(X[:, 0]) + moved[1], plain[0] * X[:, 0] + plain[1])
 
 

@@ -49,6 +49,27 @@ def test_a_saved_model_of_every_class_gives_what_it_gave(version):
             np.testing.assert_allclose(table[["score", "pval", "fdr"]].fillna(-1), facts["table"])
 
 
+def test_saved_probabilities_and_row_weights_give_what_they_gave():
+    """Trained on synthetic data: the learners whose records version 3 changed."""
+    expected = json.loads((SAVED.parent / "v3" / "probabilities.json").read_text())
+    models = load_model(SAVED.parent / "v3" / "probabilities.clop").members()
+    for trained, chance in zip(models, expected["probabilities"], strict=True):
+        np.testing.assert_allclose(predict_proba(trained, expected["X"]), chance, atol=1e-9)
+
+
+def test_older_records_for_many_classes(tmp_path):
+    d = data(X, np.arange(len(X)) % 3)
+    separate, multinomial, bayes = (train(model, d)[1] for model in (one_vs_rest(logistic), logistic, naive))
+    older = multinomial._having_learned(d.columns, {"per_class": separate.members(), "target": d.target, "tie": 0.0})
+    chance = 1 / (1 + np.exp(-test(separate, d).X))
+    np.testing.assert_allclose(
+        predict_proba(load_model(saved(tmp_path, older)), d), chance / chance.sum(axis=1)[:, None]
+    )
+    older = bayes._having_learned(d.columns, {name: own for name, own in bayes.learned.items() if name != "deviation"})
+    with pytest.raises(ClopError, match="train it again"):
+        predict_proba(older, d)
+
+
 def saved(tmp_path, model):
     save_model(model, tmp_path / "m.clop")
     return tmp_path / "m.clop"
@@ -93,7 +114,7 @@ def test_bad_files(tmp_path):
         path.write_bytes(content)
         with pytest.raises(ClopError, match="not a whole clop model"):
             load_model(path)
-    for old, new, words in ((b'"version":2', b'"version":3', "newer"), (b'"tree"', b'"os.system"', "not defined")):
+    for old, new, words in ((b'"version":3', b'"version":4', "newer"), (b'"tree"', b'"os.system"', "not defined")):
         path.write_bytes(whole)
         index = zipfile.ZipFile(io.BytesIO(whole)).read("model.json").replace(old, new)
         with pytest.raises(ClopError, match=words):

@@ -19,7 +19,7 @@ from clop.core.seeds import drawing_independently, reseeded
 from clop.core.sharing import test_all, train_spread
 from clop.core.target import ANY_TARGET, CLASSES, Target
 from clop.core.workers import run
-from clop.learners.base import Learner, each_against_rest
+from clop.learners.base import Learner, each_against_rest, vote_shares
 from clop.learners.support_vector import svc
 from clop.learners.trees import tree
 from clop.numerics.arrays import Array
@@ -171,4 +171,4 @@ class bagging(Committee):
         return np.mean(votes if target.kind == "real" else [target.signs(decided_codes(one)) for one in votes], axis=0)
 
     def _probabilities(self, decisions: Array) -> Array:
-        return (decisions + 1) / 2
+        return vote_shares(decisions)

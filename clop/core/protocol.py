@@ -53,7 +53,8 @@ def predict(trained: Model, d: Any) -> Array:
 def predict_proba(trained: Model, d: Any) -> Array:
     """Each example's probability of each class, in the order of `outputs.decides.classes`: sorted, the positive last.
 
-    `logistic`, `klogistic`, `logitboost` and the trees have their own; wrap any other classifier in `calibrated`.
+    `logistic`, `klogistic`, `naive`, `knn`, `logitboost` and the trees have their own; wrap any other classifier in
+    `calibrated`.
     """
     outputs, final = decisions_of(trained, d), trained._stages()[-1]
     if outputs.decides.kind == "real":

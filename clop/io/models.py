@@ -26,7 +26,7 @@ from clop.io.files import as_path, atomically, check_unpacked_size, check_width,
 from clop.numerics.arrays import best_first
 
 FORMAT = "clop-model"
-VERSION = 2
+VERSION = 3
 _INDEX = "model.json"
 
 

@@ -150,6 +150,11 @@ def softmax(decisions: Array) -> Array:
     return np.exp(decisions - np.logaddexp.reduce(decisions, axis=1, keepdims=True))
 
 
+def vote_shares(decisions: Array) -> Array:
+    """From the mean of votes that are +1 or -1."""
+    return np.clip((decisions + 1) / 2, 0, 1)
+
+
 def tol_field(what: str) -> Any:
     return number(1e-6, f"the {what} at which the solver stops", 0, 1, above=True)
 

@@ -9,13 +9,14 @@ from scipy import sparse
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError, optional_module
 from clop.core.fields import Flag, balance_field, count, number, seed_field
-from clop.learners.base import Learner, example_weights
-from clop.numerics.arrays import Array, Matrix, column_blocks, column_range, scale_columns
+from clop.learners.base import Learner, example_weights, is_weighted
+from clop.numerics.arrays import Array, Matrix, column_blocks, column_range, scale_columns, stored, with_values
+from clop.numerics.weighted_medians import middle_values
 
 _USUAL_SHRINKAGE = 3.0  # 1 to 5 do about equally well on a dozen public tables; CLOP's 1e-14 overfits
 
 
-class neural(Learner, targets=("real", "two")):
+class neural(Learner, targets=("real", "two"), takes_weights=True):
     """One tanh hidden layer and a linear output, minimising (squared error + shrinkage |weights|^2) / 2 by L-BFGS.
 
     As in CLOP, `maxiter` is part of the model: training stops there, converged or not. By default the features and a
@@ -39,14 +40,15 @@ class neural(Learner, targets=("real", "two")):
         )
         learned, X, level, unit = {}, d.X, 0.0, 1.0
         if self.shrinkage is None:
-            learned["centre"], learned["factor"] = _common_scale(X)
+            learned["centre"], learned["factor"] = _common_scale(X, d.weights)
             X = _rescaled(X, learned["centre"], learned["factor"])
             if d.target.kind == "real":
-                (level,), (factor,) = _common_scale(d.y[:, None])
+                (level,), (factor,) = _common_scale(d.y[:, None], d.weights)
                 unit = 1 / factor if factor else 1.0
+        row_weights = example_weights(d, self.balance) if is_weighted(d, self.balance) else None
         with warnings.catch_warnings(action="ignore"):  # of its stopping at maxiter
             try:
-                network.fit(X, (d.y - level) / unit, sample_weight=example_weights(d, True) if self.balance else None)
+                network.fit(X, (d.y - level) / unit, sample_weight=row_weights)
             except ValueError:
                 raise ClopValueError("neural: the weights overflow; standardize first, or say shrinkage=[]") from None
         (hidden, output), (hidden_bias, b0) = network.coefs_, network.intercepts_
@@ -59,15 +61,19 @@ class neural(Learner, targets=("real", "two")):
         return np.tanh(X @ learned.hidden + learned.hidden_bias) @ learned.output + learned.b0
 
 
-def _common_scale(X: Matrix) -> tuple[Array, Array]:
+def _common_scale(X: Matrix, weights: Array | None) -> tuple[Array, Array]:
     """Each column's centre and factor. One that is mostly zeros keeps them, and its other values get a size of 1."""
     low, high = column_range(X)
-    filled = np.bincount(X.indices, minlength=len(low)) if sparse.issparse(X) else np.count_nonzero(X, axis=0)
-    centre, size = np.zeros(len(low)), abs(X).sum(axis=0) / np.maximum(filled, 1)
-    for columns, block in column_blocks(X, np.flatnonzero(2 * filled > X.shape[0])):
-        centre[columns] = np.quantile(block, 0.5, axis=0, method="lower")  # a value of its own, so subtracted exactly
+    counts = np.ones(X.shape[0]) if weights is None else weights
+    filled = counts @ with_values(X, 1.0 * (stored(X) != 0))
+    sums = abs(X).sum(axis=0) if weights is None else weights @ abs(X)
+    centre, size = np.zeros(len(low)), sums / np.where(filled > 0, filled, 1)
+    for columns, block in column_blocks(X, np.flatnonzero(2 * filled > counts.sum())):
+        centre[columns] = middle_values(block, counts)[0]  # a value of its own, so subtracted exactly
         width = np.where(high > low, high - low, 1.0)[columns]  # in units of which no square overflows or vanishes
-        size[columns] = width * ((block - centre[columns]) / width).std(axis=0)
+        scaled = (block - centre[columns]) / width
+        scaled -= np.average(scaled, axis=0, weights=weights)
+        size[columns] = width * np.sqrt(np.average(scaled * scaled, axis=0, weights=weights))
     return centre, np.divide(1, size, out=np.zeros(len(size)), where=high - low > 1e-15 * np.abs(high))
 
 

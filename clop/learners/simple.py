@@ -5,18 +5,22 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
+from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import choice, count
 from clop.core.outputs import Decisions
 from clop.core.target import ANY_TARGET, CLASSES
 from clop.core.values import Values
-from clop.learners.base import Learner
+from clop.learners.base import Learner, example_weights, logistic_function, softmax, vote_shares
 from clop.learners.kernel_machine import KernelMachine
-from clop.numerics.arrays import EPS, TINY, Array, Matrix, blocks, dense, ratio, squared_row_norms, stored
+from clop.numerics.arrays import EPS, TINY, Array, Matrix, blocks, dense, ratio, squared_row_norms, stored, take_columns
 from clop.numerics.kernels import require_finite
-from clop.numerics.moments import Moments, class_moments
+from clop.numerics.moments import Moments, weighted_class_moments
 from clop.numerics.neighbours import nearest, nearest_rows
+from clop.numerics.regressors import length
+from clop.numerics.units import power_of_two
+from clop.numerics.weighted_neighbours import weighted_neighbour_means
 
 
 def _two_values(X: Matrix) -> tuple[float, float] | None:
@@ -29,17 +33,20 @@ def _two_values(X: Matrix) -> tuple[float, float] | None:
     return (low, high) if low < high and zeros_fit and ((values == low) | (values == high)).all() else None
 
 
-class naive(Learner, targets=CLASSES):
+class naive(Learner, targets=CLASSES, takes_weights=True):
     """Naive Bayes with a linear boundary.
 
     It is Bernoulli if X has only two values, and otherwise Gaussian with one variance per feature. With more than two
-    classes it takes the nearest class mean.
+    classes it takes the nearest class mean, and its probabilities are those of equally likely Gaussians with one
+    `deviation` for all features. Features that repeat one another make them too sure; `calibrated` mends that.
     """
 
     def fit(self, d: data) -> dict[str, Any]:
-        moments = class_moments(d.X, d.rows.codes, len(d.target.classes))
+        moments = weighted_class_moments(d.X, d.rows.codes, len(d.target.classes), d.weights)
+        freedom = max(d.rows.total_weight - len(d.target.classes), min(d.rows.total_weight, 1))
         if d.target.kind == "many":
-            return _nearest_mean(moments)
+            deviations = (np.sqrt(moments.squares.sum(axis=0) / freedom) * moments.unit)[~d.constant]
+            return _nearest_mean(moments) | {"deviation": length(deviations) / max(len(deviations), 1) ** 0.5}
         count, mean, squares, _, unit = moments
         sizes = count[:, 0]
         if values := _two_values(d.X):
@@ -49,9 +56,18 @@ class naive(Learner, targets=CLASSES):
             W = np.diff(np.log(chance / (1 - chance)), axis=0)[0] / span
             b0 = np.diff(np.log1p(-chance).sum(axis=1) + np.log(sizes + 1))[0] - low * W.sum()
             return {"W": W, "b0": float(b0)}
-        variance, gap = squares.sum(axis=0) / max(len(d) - 2, 1), (mean[1] - mean[0]) * ~d.constant
+        variance, gap = squares.sum(axis=0) / freedom, (mean[1] - mean[0]) * ~d.constant
         W = gap / np.where(variance > (EPS * gap) ** 2, variance, 1.0) / unit
         return {"W": W, "b0": float(np.log(sizes[1] / sizes[0]) - W @ moments.as_given(mean.mean(axis=0)))}
+
+    def _probabilities(self, decisions: Array) -> Array:
+        if decisions.shape[1] == 1:
+            return logistic_function(decisions)
+        if "deviation" not in self.learned:
+            raise ClopValueError("naive: this model was saved without what its probabilities need; train it again")
+        behind, deviation = decisions - decisions.max(axis=1, keepdims=True), max(self.learned.deviation, TINY)
+        with np.errstate(over="ignore"):
+            return softmax(behind / deviation / deviation)
 
 
 def _nearest_mean(moments: Moments) -> dict[str, Any]:
@@ -69,34 +85,40 @@ def _nearest_mean(moments: Moments) -> dict[str, Any]:
     return {"W": towards.T, "b0": b0}
 
 
-class zarbi(Learner):
+class zarbi(Learner, takes_weights=True):
     """A linear classifier with the weights (mu+ - mu-) / (t + median t), t being the sum of the class deviations."""
 
     def fit(self, d: data) -> dict[str, Any]:
-        count, mean, squares, _, unit = moments = class_moments(d.X, d.rows.codes, 2)
+        count, mean, squares, _, unit = moments = weighted_class_moments(d.X, d.rows.codes, 2, d.weights)
         spread = np.sqrt(squares / count).sum(axis=0) * unit
         gap = (mean[1] - mean[0]) * ~d.constant * unit
         W = np.sign(gap) * ratio(np.abs(gap), spread + np.median(spread))
         return {"W": W, "b0": float(-W @ moments.as_given(mean.mean(axis=0)))}
 
 
-class knn(KernelMachine, targets=ANY_TARGET):
+class knn(KernelMachine, targets=ANY_TARGET, takes_weights=True):
     """The mean label of the k nearest training examples; of equally near ones, the earlier.
 
     The distance is the one that the kernel induces, which is Euclidean for a linear or purely radial kernel. A training
-    example is its own neighbour.
+    example is its own neighbour. A class's probability is its share of the neighbours. With weights, the nearest are
+    taken until their weights add up to k.
     """
 
     k: int = count(1, "neighbours")
 
     def fit(self, d: data) -> dict[str, Any]:
-        if self.k > len(d):
-            raise ClopValueError(f"knn: k={self.k} exceeds the {len(d)} training examples")
+        if self.k > (total := d.rows.total_weight) * (1 + len(d) * EPS):
+            limit = f"{len(d)} training examples" if d.weights is None else f"examples' total weight, {total:g}"
+            raise ClopValueError(f"knn: k={self.k} exceeds the {limit}")
         kernel, labels = self._kernel_for(d), d.rows.ideal_outputs() if d.target.kind == "many" else d.y
         examples = (
             {"diagonal": dense(d.X).diagonal().copy()} if kernel.precomputed else {"Xsv": d.later(lambda X: X.copy())}
         )
-        return examples | {"labels": labels, "chosen_gamma": kernel.gamma}
+        weights = {} if d.weights is None else {"row_weights": d.weights}
+        return examples | weights | {"labels": labels, "chosen_gamma": kernel.gamma}
+
+    def _renumbered(self, rows: Array, inputs: Columns) -> Self:
+        return self._having_learned(inputs, {**self.learned, "support": rows})
 
     def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
         """Finding the training examples' own neighbours is all the work, so it waits until the outputs are read."""
@@ -104,21 +126,36 @@ class knn(KernelMachine, targets=ANY_TARGET):
         return outputs.replaced(Decisions, values=Values(lambda: trained.test(d).X, complete=True)), trained
 
     def decide(self, X: Matrix) -> Array:
-        kernel, labels = self._trained_kernel, self.learned.labels
+        learned = self.learned
+        if self.tags.reads_kernel_values and "support" in learned:
+            X = take_columns(X, learned.support)
+        if "row_weights" not in learned:
+            return learned.labels[self._neighbours(X, self.k, ordered=False)].mean(axis=1)
+        return weighted_neighbour_means(X, self._neighbours, learned.labels, learned.row_weights, self.k)
+
+    def _neighbours(self, X: Matrix, count: int, ordered: bool = True) -> Array:
+        kernel = self._trained_kernel
         if kernel.is_linear or kernel.is_radial:
-            return labels[nearest_rows(X, self.learned.Xsv, self.k)].mean(axis=1)
+            return nearest_rows(X, self.learned.Xsv, count, ordered)
         own = self.learned.diagonal if kernel.precomputed else kernel.diagonal(squared_row_norms(self.learned.Xsv))
         found = []
-        for part in blocks(X.shape[0], len(labels)):
+        for part in blocks(X.shape[0], len(own)):
             K = dense(X[part]) if kernel.precomputed else kernel.between(X[part], self.learned.Xsv)
-            found.append(nearest(require_finite(own - 2 * K), self.k, 1e-12 * np.abs(K).max(axis=1)))
-        return labels[np.vstack(found)].mean(axis=1)
+            distances = require_finite(own - 2 * K)
+            near = nearest(distances, count, 1e-12 * np.abs(K).max(axis=1))
+            if ordered:
+                near = np.take_along_axis(near, np.lexsort((near, np.take_along_axis(distances, near, 1))), 1)
+            found.append(near)
+        return np.vstack(found)
+
+    def _probabilities(self, decisions: Array) -> Array:
+        return vote_shares(decisions)
 
     def _own_weights(self) -> Array:
         return Learner._own_weights(self)
 
 
-class bias(Learner, targets=ANY_TARGET):
+class bias(Learner, targets=ANY_TARGET, takes_weights=True):
     """Follows a learner in a chain and moves its threshold: the output is the input plus `b0`.
 
     For a real target it removes the mean error. With one column per class, each is set against the rest.
@@ -138,19 +175,22 @@ class bias(Learner, targets=ANY_TARGET):
                 f"bias takes a learner's decision values, not {values.shape[1]} features; put it after one"
             )
         if d.target.kind == "real":
-            return {"b0": float(d.y.mean() - values.mean())}
+            return {"b0": float(np.average(d.y, weights=d.weights) - np.average(values[:, 0], weights=d.weights))}
         sides = d.rows.ideal_outputs().T > 0
         if self.option == 4:
-            return {"shares": np.mean(sides, axis=1)}
-        b0 = -np.array([self._threshold(column, side) for column, side in zip(values.T, sides, strict=True)])
+            return {"shares": np.average(sides, axis=1, weights=d.weights)}
+        weights = example_weights(d, False)
+        weights /= power_of_two(weights.max())  # so that their products stay in range
+        b0 = -np.array([self._threshold(column, side, weights) for column, side in zip(values.T, sides, strict=True)])
         return {"b0": b0 if d.target.kind == "many" else float(b0[0])}
 
-    def _threshold(self, values: Array, positive: Array) -> float:
+    def _threshold(self, values: Array, positive: Array, weights: Array) -> float:
         distinct, which = np.unique(values, return_inverse=True)
         candidates = np.concatenate([distinct[:1], (distinct[1:] + distinct[:-1]) / 2, distinct[-1:]])
-        # The error rates times m+ m-, which are whole numbers, so that ties are exact.
+        # The error rates times m+ m-, which need no division, so that ties are exact.
         hits, others = (
-            np.append(0, np.cumsum(np.bincount(which[side], minlength=len(distinct)))) for side in (positive, ~positive)
+            np.append(0, np.cumsum(np.bincount(which[side], weights[side], len(distinct))))
+            for side in (positive, ~positive)
         )
         missed, false = hits * others[-1], (others[-1] - others) * hits[-1]
         least, equal = (

@@ -165,6 +165,27 @@ def class_moments(X: Matrix, codes: Array, classes: int, has_missing: bool = Fal
     return moments
 
 
+def weighted_class_moments(X: Matrix, codes: Array, classes: int, weights: Array | None) -> Moments:
+    """`class_moments` of complete data in which each row counts by its weight, which is positive."""
+    if weights is None:
+        return class_moments(X, codes, classes)
+    members = codes == np.arange(classes)[:, None]
+    count = (members @ weights)[:, None]
+    shares = members * weights / count
+    with np.errstate(over="ignore", invalid="ignore"):
+        _, mean, second, origin = weighted_sums(X, shares)
+        variance, unit = second - mean**2, np.ones(X.shape[1])
+        doubtful = (variance < _CANCELLATION * second).any(axis=0) | _out_of_range(mean, second.sum(axis=0))
+    for columns, block in column_blocks(X, np.flatnonzero(doubtful)):
+        origin[columns], unit[columns] = units = Units.of(block)
+        block = units.measure(block)
+        for k, rows in enumerate(members):
+            anchor = block[rows.argmax()]  # makes a constant column exactly constant
+            own, share = block[rows] - anchor, shares[k, rows]
+            mean[k, columns], variance[k, columns] = anchor + share @ own, share @ (own - share @ own) ** 2
+    return Moments(count, mean, variance * count, origin, unit)
+
+
 def _quick_moments(X: Matrix, members: Array, has_missing: bool, pooled: bool) -> tuple[Moments, Array]:
     """The moments from plain sums, and which columns those cannot be trusted for."""
     by_subtraction = not (has_missing or sparse.issparse(X))

@@ -127,7 +127,7 @@ class Curvature:
             against[:, range(classes), range(classes)] = chance @ (1 - np.eye(classes))
             against *= np.sqrt(self.weighted[:, rows].T)[..., None]
             root = (against[:, :, :-1, None] * Z[:, None, None, :]).reshape(-1, size)
-            R = np.linalg.qr(np.vstack([R, root]), mode="r")
+            R = np.asarray(np.linalg.qr(np.vstack([R, root]), mode="r"))
         if not (np.abs(R.diagonal()) > _LEAST_PIVOT * column_lengths(R)).all():
             raise LostInRounding
         return lambda side: linalg.cho_solve((R, False), side, check_finite=False)
