@@ -33,16 +33,26 @@ SMALL_DATA = {
     "neural": neural(),
     "gentleboost": gentleboost(tree),
 }
+# Weights are compared with repeated rows to seven digits, which cannot hold where rows are drawn or held out.
+PRECISE = {"svr": svr(tol=1e-9)}
+UNLIKE_REPEATED_ROWS = {
+    **dict.fromkeys(["kridge", "klogistic", "lssvm"], "it chooses its shrinkage by leaving rows out"),
+    "one_class_svm": "rounding decides the sign of an example on the boundary",
+}
+REPETITION_CHECKS = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", [name for name in NAMES if name not in NOT_ESTIMATORS])
 def test_check_estimator(name):
-    model = SMALL_DATA.get(name) or example(name)
+    model = SMALL_DATA.get(name) or PRECISE.get(name) or example(name)
     model = model._changed(
         {path: {"folds": 2, "p_num": 50}[path[-1]] for path, _ in model._leaves() if path[-1] in ("folds", "p_num")}
     )
-    results = check_estimator(as_sklearn(model), on_fail=None)
+    is_random = any(path[-1] == "seed" for path, _ in model._leaves())
+    reason = "it draws at random" if is_random else UNLIKE_REPEATED_ROWS.get(name)
+    exempt = dict.fromkeys(REPETITION_CHECKS, reason) if reason else None
+    results = check_estimator(as_sklearn(model), expected_failed_checks=exempt, on_fail=None)
     assert len(results) > 30
     assert [(r["check_name"], str(r["exception"])[:170]) for r in results if r["status"] == "failed"] == []
 

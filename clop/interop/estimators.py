@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from clop.core.accessors import get_fidx, get_pval, get_w, input_weights, last_selector
 from clop.core.capabilities import HasOwnProbabilities, HasProbabilities
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, brief
+from clop.core.errors import ClopValueError, Option, brief
 from clop.core.matrix_input import is_frame
 from clop.core.members import Composite, as_model
 from clop.core.model import Model
@@ -43,6 +43,28 @@ def estimator_for(given: Any, task: str | None) -> Any:
         return ClopDetector(model)
     regresses = (task or model.tags.task or TASKS[steps[-1].tags.targets[0] == "real"]) == "regression"
     return (ClopRegressor if regresses else ClopClassifier)(model)
+
+
+class _NamingWeightsIfUsed:
+    """A `fit` whose signature shows sample_weight only if every step uses it, though it is always accepted.
+
+    Where scikit-learn's committees see that name they resample by weights, and a filter would then see every row.
+    """
+
+    def __init__(self, fit: Any) -> None:
+        self.fit = fit
+
+    def __get__(self, adapter: Any, cls: type) -> Any:
+        bound, model = self.fit.__get__(adapter, cls), getattr(adapter, "model", None)
+        if not isinstance(model, Model) or all(
+            step.tags.takes_weights and step.tags.predicts for step in _steps(model)
+        ):
+            return bound
+
+        def fit(X: Any, y: Any = None, groups: Any = None, covariates: Any = None, **weighing: Any) -> Any:
+            return bound(X, y, groups, covariates, **weighing)
+
+        return fit
 
 
 class _Adapter(BaseEstimator):
@@ -88,20 +110,30 @@ class _Adapter(BaseEstimator):
         finite = "allow-nan" if self.model.tags.tolerates_missing else True
         return validate_data(self, *arrays, accept_sparse="csr", ensure_all_finite=finite, **more)
 
-    def _training_data(self, X: Any, y: Any, **design: Any) -> data:
+    def _training_data(self, X: Any, y: Any, sample_weight: Any = None, **design: Any) -> data:
         if not self.model.tags.sees_labels:
             X, y = self._validated(X), None
         else:
             X, y = self._validated(X, y, ensure_min_samples=2, y_numeric=self._task == "regression")
             (check_classification_targets if self._task == "classification" else _require_known_kind)(y)
-        return data(X, y, getattr(self, "feature_names_in_", None), task=self._task or self.task, **design)
+        names = getattr(self, "feature_names_in_", None)
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return data(X, y, names, weights=weights, task=self._task or self.task, **design)
 
     def _test_data(self, X: Any) -> data:
         check_is_fitted(self)
         return data(self._validated(X, reset=False))
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
-        self.trained_ = self.model.train(self._training_data(X, y, groups=groups, covariates=covariates))[1]
+    @_NamingWeightsIfUsed
+    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None, sample_weight: Any = None) -> Self:
+        d = self._training_data(X, y, sample_weight, groups=groups, covariates=covariates)
+        try:
+            self.trained_ = self.model.train(d)[1]
+        except ClopValueError as error:
+            if d.weights is None:
+                raise
+            words = ("sample_weight=None" if part == Option("weights", False) else part for part in error.args)
+            raise ClopValueError("with this sample_weight, ", *words) from None
         return self
 
 
@@ -131,8 +163,8 @@ class ClopSelector(SelectorMixin, _Adapter):
 
 
 class ClopTransformer(TransformerMixin, _Adapter):
-    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None) -> Self:
-        self._fit(X, y, groups=groups, covariates=covariates)
+    def fit(self, X: Any, y: Any = None, groups: Any = None, covariates: Any = None, **weighing: Any) -> Self:
+        self._fit(X, y, groups=groups, covariates=covariates, **weighing)
         return self
 
     def _fit(self, X: Any, y: Any, **design: Any) -> data:
@@ -207,8 +239,9 @@ def _has_probabilities(adapter: _Adapter) -> bool:
 class ClopClassifier(ClassifierMixin, _WithDecisionFunction):
     _task = "classification"
 
-    def fit(self, X: Any, y: Any, groups: Any = None, covariates: Any = None) -> Self:  # type: ignore[override]
-        super().fit(X, y, groups, covariates)
+    @_NamingWeightsIfUsed
+    def fit(self, X: Any, y: Any, groups: Any = None, covariates: Any = None, sample_weight: Any = None) -> Self:
+        super().fit(X, y, groups, covariates, sample_weight=sample_weight)
         self.classes_ = np.unique(np.asarray(y))
         return self
 

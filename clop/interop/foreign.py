@@ -11,9 +11,10 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, clone, is_classifier, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import VarianceThreshold
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from clop.core.dataset import data
 from clop.core.errors import ClopError, ClopTypeError, ClopValueError, brief
@@ -154,9 +155,24 @@ def _importances(estimator: Any) -> Array | None:
     return _importances(estimator.estimator_) if is_meta_selector else None
 
 
+def _weight_keyword(estimator: Any) -> str | None:
+    """The keyword of `fit` by which row weights reach what predicts, if they can."""
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return (inner := _weight_keyword(last)) and f"{name}__{inner}"
+    if has_fit_parameter(estimator, "sample_weight"):
+        return "sample_weight"
+    is_search = hasattr(estimator, "refit") and hasattr(estimator, "estimator")  # which hands its keywords on
+    return _weight_keyword(estimator.estimator) if is_search else None
+
+
 class ForeignLearner(Foreign, Learner, abstract=True):
+    def _own_tags(self, of_class: Tags) -> Tags:
+        return of_class._replace(takes_weights=_weight_keyword(self.recipe.estimator) is not None)
+
     def fit(self, d: data) -> dict[str, Any]:
-        estimator = self._unfitted().fit(self._given(d), self._target_of(d))
+        weighing = {} if d.weights is None else {str(_weight_keyword(self.recipe.estimator)): d.weights.copy()}
+        estimator = self._unfitted().fit(self._given(d), self._target_of(d), **weighing)
         weights = _importances(estimator)
         return {"estimator": estimator} | ({} if weights is None else {"W": weights.copy()})
 
