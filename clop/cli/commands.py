@@ -43,7 +43,13 @@ def _model(arguments: Namespace, d: clop.data) -> Any:
 
 
 def rank(arguments: Namespace) -> None:
-    ranker, d = ranker_of(arguments), load(arguments)
+    ranker = ranker_of(arguments)
+    if not isinstance(arguments.weights, bool | None) and not (ranker.tags.takes_weights or arguments.cv):
+        raise ClopValueError(
+            f"{ranker!r} does not use --weights, which are for learners and losses; leave that column out with --drop, "
+            "rank by a learner (--model lasso), or add --cv"
+        )
+    d = load(arguments)
     top = 20 if arguments.top is None and arguments.format == "table" else arguments.top
     if arguments.markers:
         _markers(ranker, d, arguments, top)

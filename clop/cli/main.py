@@ -58,9 +58,11 @@ def _data_options(parser: argparse.ArgumentParser) -> None:
     add("--groups-before", metavar="TEXT", help="the group is what stands before the last TEXT, as 309 in 309_12")
     adjust = "adjust p-values for it, such as age; a batch number also needs --categorical; may be repeated"
     add("--covariate", dest="covariates", type=_column, action="append", default=[], metavar="COLUMN", help=adjust)
+    add("--weights", type=_column, metavar="COLUMN", help="how much each example counts, for learners and losses")
+    add("--no-weights", dest="weights", action="store_const", const=False, help="ignore those that the file declares")
     add("--categorical", type=_column, action="append", default=[], metavar="COLUMN", help="its numbers are categories")
     add("--classes", nargs="+", default=[], metavar="LABEL", help="keep only the examples of these classes")
-    add("--drop-incomplete", action="store_true", help="leave out examples without a label, a group or a covariate")
+    add("--drop-incomplete", action="store_true", help="leave out examples without a label, group, covariate or weight")
     add("--positive", metavar="LABEL", help="the positive class; among several, it is set against the rest")
     add("--task", choices=("classification", "regression"), help="what numeric labels are")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")

@@ -17,7 +17,7 @@ from clop.evaluation.measures import in_words, measure_named
 from clop.filters.from_models import as_ranker
 from clop.numerics.arrays import stored
 
-_ROLES = ("labels", "features_in", "index", "drop", "groups", "groups_before", "covariates", "categorical")
+_ROLES = ("labels", "features_in", "index", "drop", "groups", "groups_before", "covariates", "weights", "categorical")
 _LABELS = ("classes", "drop_incomplete", "positive", "task")
 _SPELLING = ("header", "sep", "decimal", "encoding", "sheet", "layer", "first_index")
 _SIZES = (10, 30, 100, 300, 1000)

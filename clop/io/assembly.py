@@ -28,11 +28,11 @@ def assembled(
         positive = next((known[i] for i in matching(positive, list(map(str, known)))), positive)
     groups = None if examples.groups is None else examples.groups.as_codes()
     covariates = {str(own.name): own.as_covariate() for own in examples.covariates} or None
+    weights = None if examples.weights is None else _weights(examples.weights)
     X, names, levels = _features(contents, is_feature, examples.rows)
     try:
-        d = data(
-            X, Y, names, sample_names=examples.names, groups=groups, covariates=covariates, positive=positive, task=task
-        )
+        per_row = {"sample_names": examples.names, "groups": groups, "covariates": covariates, "weights": weights}
+        d = data(X, Y, names, positive=positive, task=task, **per_row)
     except ClopValueError as error:
         if contents.cell and not sparse.issparse(X) and np.isinf(X).any():
             row, j = np.argwhere(np.isinf(X))[0]
@@ -57,6 +57,15 @@ def _labels(column: Annotation, contents: Contents, task: str | None, model: Mod
     elif task is None and contents.declares_amounts and isinstance(column, Numbers):
         task = "regression"
     return column.as_labels(task), task
+
+
+def _weights(column: Annotation) -> Array:
+    values = np.asarray(column.numbers(surely=True) if isinstance(column, Words) else column.values, dtype=np.float64)
+    for row in np.flatnonzero(~(np.isfinite(values) & (values >= 0)).reshape(len(values), -1).all(axis=1)):
+        raise ClopValueError(
+            f"{column.place(int(row))}: a weight must be a number from 0 up, not {column.written[row]}"
+        )
+    return values
 
 
 def _features(contents: Contents, is_feature: Array, rows: Array) -> tuple[Any, Any, Any]:

@@ -25,6 +25,7 @@ class Contents:
     annotations: dict[Key, Annotation] = field(default_factory=dict)
     target: Key | None = None  # the labels, unless the user names others
     groups: Key | None = None  # likewise
+    weights: Key | None = None  # likewise
     aside: Collection[int] = ()  # columns that are declared not to be features
     texts: Collection[int] = ()  # columns of words that are not declared to be categories
     declares_amounts: bool = False  # a numeric target is then never classes

@@ -20,6 +20,7 @@ class Examples:
     names: Array | None = None
     target: Annotation | None = None
     groups: Annotation | None = None
+    weights: Annotation | None = None
     covariates: tuple[Annotation, ...] = ()
     annotations: dict[str, Annotation] = field(default_factory=dict)
 
@@ -27,7 +28,7 @@ class Examples:
         if len(some) == len(self.rows):
             return self
         taken: Callable[[Any], Any] = lambda column: None if column is None else column.take(some)  # noqa: E731
-        roles = taken(self.target), taken(self.groups), tuple(map(taken, self.covariates))
+        roles = taken(self.target), taken(self.groups), taken(self.weights), tuple(map(taken, self.covariates))
         annotations = {name: taken(column) for name, column in self.annotations.items()}
         return Examples(self.rows[some], taken(self.names), *roles, annotations)
 
@@ -46,7 +47,8 @@ class Examples:
         return self.take(np.flatnonzero([word in chosen for word in written]))
 
     def complete(self, may_drop: bool) -> "Examples":
-        roles = [("label", self.target), ("group", self.groups), *(("covariate", own) for own in self.covariates)]
+        roles = [("label", self.target), ("group", self.groups), ("weight", self.weights)]
+        roles += [("covariate", own) for own in self.covariates]
         return self.take(complete_rows([(role, own) for role, own in roles if own], len(self.rows), may_drop))
 
     def with_groups_before(self, mark: str) -> "Examples":

@@ -39,6 +39,7 @@ class LabelFile:
             target=None,
             groups=None if request.groups in self.roles else request.groups,
             covariates=tuple(key for key in request.covariates if key not in self.roles),
+            weights=False if request.weights_key in self.roles else request.weights,
             categorical=tuple(key for key in request.categorical if not self._is_role(key)),
             # The header names the samples, by which the labels are joined.
             header=True if request.header is None and request.features_in == "rows" and self._ids else request.header,
@@ -79,6 +80,7 @@ class LabelFile:
             examples,
             target=self._only_other(by).take(rows) if request.target is None else role(request.target),
             groups=role(request.groups) if request.groups in self.roles else examples.groups,
+            weights=role(request.weights_key) if request.weights_key in self.roles else examples.weights,
             covariates=(*(role(key) for key in request.covariates if key in self.roles), *examples.covariates),
             annotations=examples.annotations | {name: column.take(rows) for name, column in listed},
         )

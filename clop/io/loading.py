@@ -25,6 +25,7 @@ def load_data(
     groups: Key | None = None,
     groups_before: str | None = None,
     covariates: Any = (),
+    weights: Key | bool | None = None,
     categorical: Any = (),
     classes: Any = (),
     drop_incomplete: bool = False,
@@ -53,9 +54,10 @@ def load_data(
     groups       a column, such as the patient, whose examples are not independent
     groups_before  the group is only what stands before the last such text there, as 309 in 309_12
     covariates   columns to adjust p-values for, such as batch and age
+    weights      a column of row weights, as for `data`; False ignores those that the file declares
     categorical  columns whose numbers or dates are categories, covariates included
     classes      keep only the examples of these classes
-    drop_incomplete  leave out the examples that lack a label, a group or a covariate, or that `labels` does not list
+    drop_incomplete  leave out the examples that lack a label, group, covariate or weight, or that `labels` omits
     positive, task   as for `data`
     model        a trained model that the data is for; its columns are read as it knows them, and others are skipped
     header, sep, decimal, encoding, sheet   only where the file leaves them open; text is UTF-8 by default
@@ -76,9 +78,10 @@ def load_data(
     for name, allowed in _CHOICES.items():
         if spelling[name] not in (None, *allowed):
             raise ClopValueError("load_data: ", Option(name, spelling[name]), " must be {!r} or {!r}".format(*allowed))
-    _keys([key for key in (target, groups, index or None) if key is not None])
+    _keys([key for key in (target, groups, weights or None, index or None) if key is not None])
     options: dict[str, Any] = {"covariates": _keys(covariates), "drop": _keys(drop), "categorical": _keys(categorical)}
     options |= {
+        "weights": weights,
         "index": index,
         "drop_incomplete": drop_incomplete,
         "groups_before": groups_before,

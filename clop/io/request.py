@@ -19,6 +19,7 @@ class Request:
     target: Key | None = None
     groups: Key | None = None
     covariates: tuple[Key, ...] = ()
+    weights: Key | bool | None = None
     index: Key | bool | None = None
     drop: tuple[Key, ...] = ()
     categorical: tuple[Key, ...] = ()
@@ -42,12 +43,16 @@ class Request:
     @property
     def roles(self) -> list[Key]:
         """The columns that every example needs a value of."""
-        return [key for key in (self.target, self.groups, *self.covariates) if key is not None]
+        return [key for key in (self.target, self.groups, *self.covariates, self.weights_key) if key is not None]
 
     @property
     def spelling(self) -> dict[str, Any]:
         """How the model's training file was written."""
         return {} if self.model is None else self.model.inputs.spelling or {}
+
+    @property
+    def weights_key(self) -> Key | None:
+        return None if isinstance(self.weights, bool) else self.weights
 
     @property
     def index_key(self) -> Key | None:

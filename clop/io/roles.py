@@ -1,4 +1,4 @@
-"""Which of a file's columns are features, and which are labels, groups, covariates or names."""
+"""Which of a file's columns are features, and which are labels, groups, covariates, weights or names."""
 
 import numpy as np
 
@@ -29,7 +29,8 @@ class Roles:
         contents, request = self.contents, self.request
         target = contents.target if request.target is None and has_own_labels else request.target
         groups = contents.groups if request.groups is None else request.groups
-        roles = [None if key is None else self._annotation(key) for key in (target, groups)]
+        weights = contents.weights if request.weights is None else request.weights_key
+        roles = [None if key is None else self._annotation(key) for key in (target, groups, weights)]
         covariates = tuple(map(self._annotation, request.covariates))
         kept = np.arange(contents.X.shape[0]) if contents.is_arranged else self._dropping_and_declaring()
         rows, names = np.arange(contents.X.shape[0]), self._sample_names()
@@ -40,7 +41,7 @@ class Roles:
             if key != contents.target and not contents.is_arranged
         }
         return Examples(
-            rows, None if names is None else np.asarray(names), roles[0], roles[1], covariates, listed
+            rows, None if names is None else np.asarray(names), roles[0], roles[1], roles[2], covariates, listed
         ).take(kept)
 
     def _annotation(self, key: Key) -> Annotation:

@@ -1,7 +1,6 @@
 """ARFF, by Weka's rules. The libraries that read it refuse repeated names, or strings, or sparse rows."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clop.core.errors import ClopValueError, ClopWarning, brief
+from clop.core.errors import ClopValueError, brief
 from clop.io.contents import Contents, example_place
 from clop.io.request import Request
 from clop.io.words import Numbers
@@ -56,9 +55,9 @@ def read(request: Request) -> Contents:
     contents.levels = {j: tuple(own.codes) for j, own in enumerate(attributes) if own.kind in ("nominal", "string")}
     contents.texts = [j for j, attribute in enumerate(attributes) if attribute.kind == "string"]
     contents.cell = lambda row, j: f"{path}, line {rows[row][0]}, {attributes[j].name!r}"
-    if (weights != weights[0]).any():
-        contents.annotations["instance weight"] = Numbers("instance weight", weights, example_place(path, "weight"))
-        warnings.warn(f"{path} weighs its examples; here they all count alike", ClopWarning, stacklevel=3)
+    if (weights != 1).any():
+        contents.weights = name = "instance weight"
+        contents.annotations[name] = Numbers(name, weights, example_place(path, "weight"))
     return contents
 
 

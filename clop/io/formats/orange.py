@@ -1,13 +1,12 @@
 """Orange's tables: below the names a row of types and a row of flags, or else both as prefixes such as cD#."""
 
 import re
-import warnings
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from clop.core.errors import ClopValueError, ClopWarning
+from clop.core.errors import ClopValueError
 from clop.io.contents import Contents
 from clop.io.delimited.cells import Cells, split
 from clop.io.delimited.layout import Head, from_line, sniffed, with_full_rows
@@ -117,8 +116,7 @@ def _contents(body: Cells, header: _Header) -> Contents:
     )
     contents.sample_names = next((cells.column(j).written for j in names_of_samples), None)
     aside += sorted({*range(cells.width)} - {*cells.filled_columns()})
-    if any("w" in own for own in roles):
-        warnings.warn(f"{cells.path} weighs its examples; here they all count alike", ClopWarning, stacklevel=4)
+    contents.weights = next((contents.key(j) for j, own in enumerate(roles) if "w" in own), None)
     if len(classes := np.flatnonzero(["c" in own for own in roles])) == 1:
         contents.target = contents.key(classes[0])
     return contents
