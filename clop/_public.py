@@ -1,5 +1,6 @@
 """Everything that `from clop import *` gives."""
 
+from clop.automatic.model import auto
 from clop.catalogue.expressions import parse
 from clop.catalogue.overview import default, whoisclop
 from clop.compose.boosting import gentleboost
@@ -40,6 +41,7 @@ from clop.filters.moderated import moderated_t
 from clop.filters.neighbourhood import multisurf, relief, relieff
 from clop.filters.probing import probe
 from clop.filters.redundancy import cfs, cmim, fcbf, group_correlation, jmi, mrmr
+from clop.filters.reweighting import reweight
 from clop.filters.significance import significance
 from clop.filters.simple_counts import TP, Zfilter, rmconst, variance
 from clop.filters.table_distances import (
@@ -59,11 +61,14 @@ from clop.io.loading import load_data
 from clop.io.models import load_model, save_model
 from clop.io.results import save_challenge_results, save_table
 from clop.learners.base import Learner
+from clop.learners.boosted_trees import boosted_trees
 from clop.learners.least_squares_svm import lssvm
 from clop.learners.logistic_models import klogistic, logistic
+from clop.learners.mixtures import mixture
 from clop.learners.neural_network import neural
 from clop.learners.perceptrons import kernel_perceptron, margin_perceptron, perceptron
 from clop.learners.ridge import kridge
+from clop.learners.scale_free_ridge import rls
 from clop.learners.simple import bias, knn, naive, zarbi
 from clop.learners.sparse_linear import l1svm, lasso
 from clop.learners.support_vector import svc, svr
@@ -87,21 +92,22 @@ from clop.selectors.wrappers import annealing, backward, floating, forward, gene
 
 __all__ = [
     "ClopError", "ClopWarning", "Filter", "Ftest", "Learner", "Model", "Pearson", "Spearman", "TP", "Transform",
-    "Ttest", "Zfilter", "annealing", "as_sklearn", "auc", "aucfs", "backward", "bagging", "balanced_accuracy",
-    "bayesian_accuracy", "bayesian_measure", "ber", "bias", "binarize", "bns", "calibrated", "cfs", "chain", "check",
-    "chi2", "clr", "cmim", "code_categorical", "compare", "concat", "convolve", "cv", "data", "default", "embedded",
-    "ensemble", "error_bar", "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher", "floating", "forward",
-    "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx", "get_interval",
-    "get_mean", "get_names", "get_pval", "get_scores", "get_table", "get_w", "gridsel", "group", "group_correlation",
-    "gs", "impute", "j_measure", "jeffreys_matusita", "jmi", "kernel_perceptron", "klogistic", "knn", "kolmogorov",
-    "kridge", "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso", "load_challenge", "load_data",
-    "load_model", "log_cpm", "logistic", "logitboost", "loss", "lssvm", "margin_perceptron", "markers", "mdl",
-    "moderated_t", "mrmr", "multisurf", "mutinf", "mutual_information", "naive", "neural", "normalize", "odds_ratio",
-    "one_class_svm", "one_hot", "one_vs_one", "one_vs_rest", "option", "param", "parse", "pc_extract", "perceptron",
-    "permutation_test", "plot_curve", "plot_decision", "plot_fdr", "plot_features", "plot_grid", "plot_heatmap",
-    "plot_roc", "plot_samples", "plot_stability", "plot_volcano", "predict", "predict_proba", "probe", "rank_aggregate",
-    "relief", "relieff", "rf", "rfe", "rffs", "rmconst", "s2n", "save_challenge_results", "save_model", "save_table",
-    "shift_n_scale", "significance", "ssv", "stability", "stability_selection", "standardize", "subsample", "svc",
-    "svcrfe", "svm_clustering", "svm_density", "svr", "symmetrical_uncertainty", "take_log", "take_sqrt", "test",
-    "tfidf", "train", "tree", "value_difference", "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
+    "Ttest", "Zfilter", "annealing", "as_sklearn", "auc", "aucfs", "auto", "backward", "bagging", "balanced_accuracy",
+    "bayesian_accuracy", "bayesian_measure", "ber", "bias", "binarize", "bns", "boosted_trees", "calibrated", "cfs",
+    "chain", "check", "chi2", "clr", "cmim", "code_categorical", "compare", "concat", "convolve", "cv", "data",
+    "default", "embedded", "ensemble", "error_bar", "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher", "floating",
+    "forward", "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx",
+    "get_interval", "get_mean", "get_names", "get_pval", "get_scores", "get_table", "get_w", "gridsel", "group",
+    "group_correlation", "gs", "impute", "j_measure", "jeffreys_matusita", "jmi", "kernel_perceptron", "klogistic",
+    "knn", "kolmogorov", "kridge", "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso", "load_challenge",
+    "load_data", "load_model", "log_cpm", "logistic", "logitboost", "loss", "lssvm", "margin_perceptron", "markers",
+    "mdl", "mixture", "moderated_t", "mrmr", "multisurf", "mutinf", "mutual_information", "naive", "neural",
+    "normalize", "odds_ratio", "one_class_svm", "one_hot", "one_vs_one", "one_vs_rest", "option", "param", "parse",
+    "pc_extract", "perceptron", "permutation_test", "plot_curve", "plot_decision", "plot_fdr", "plot_features",
+    "plot_grid", "plot_heatmap", "plot_roc", "plot_samples", "plot_stability", "plot_volcano", "predict",
+    "predict_proba", "probe", "rank_aggregate", "relief", "relieff", "reweight", "rf", "rfe", "rffs", "rls", "rmconst",
+    "s2n", "save_challenge_results", "save_model", "save_table", "shift_n_scale", "significance", "ssv", "stability",
+    "stability_selection", "standardize", "subsample", "svc", "svcrfe", "svm_clustering", "svm_density", "svr",
+    "symmetrical_uncertainty", "take_log", "take_sqrt", "test", "tfidf", "train", "tree", "value_difference",
+    "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
 ]  # fmt: skip

@@ -11,7 +11,8 @@ import clop
 
 ROOT = Path(clop.__file__).parent
 # Each may import only from those before it.
-ORDER = "_version numerics core preprocessing learners filters evaluation compose selectors catalogue io plots interop"
+ORDER = "_version numerics core preprocessing learners filters evaluation compose selectors automatic catalogue"
+ORDER += " io plots interop"
 HEIGHT = {name: i for i, name in enumerate([*ORDER.split(), "_public", "", "cli", "__main__"])}
 SOURCES = {
     ".".join(file.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): file.read_text()

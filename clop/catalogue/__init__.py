@@ -8,7 +8,7 @@ from clop.core.errors import ClopValueError, brief, suggestion
 from clop.core.registry import BUILT_IN as BUILT_IN
 from clop.core.registry import USER_DEFINED as USER_DEFINED
 
-FAMILIES = ("filters", "selectors", "preprocessing", "learners", "compose", "evaluation")
+FAMILIES = ("automatic", "filters", "selectors", "preprocessing", "learners", "compose", "evaluation")
 
 for _family in FAMILIES:
     for _module in pkgutil.iter_modules(import_module(f"clop.{_family}").__path__):

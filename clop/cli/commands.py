@@ -38,8 +38,8 @@ def run(arguments: Namespace) -> None:
         commands[arguments.command](arguments)
 
 
-def _model(arguments: Namespace, d: clop.data) -> Any:
-    return with_counts(clop.parse(arguments.model), arguments) if arguments.model else default_model(d, arguments)
+def _model(arguments: Namespace) -> Any:
+    return with_counts(clop.parse(arguments.model), arguments) if arguments.model else default_model(arguments)
 
 
 def rank(arguments: Namespace) -> None:
@@ -65,7 +65,7 @@ def rank(arguments: Namespace) -> None:
             save_plot(axes, arguments.plot)
     if arguments.cv:
         score = score_in_words(nested_cross_validation(d, arguments))
-        note(f"nested cross-validation of a linear machine that chooses its own features: {score}")
+        note(f"nested cross-validation of auto, which chooses its own features: {score}")
 
 
 def _markers(ranker: Any, d: clop.data, arguments: Namespace, top: int | None) -> None:
@@ -84,7 +84,7 @@ def _markers(ranker: Any, d: clop.data, arguments: Namespace, top: int | None) -
 
 def validate(arguments: Namespace) -> None:
     d = load(arguments)
-    model = _model(arguments, d)
+    model = _model(arguments)
     if not model.tags.cross_validates:
         folding = {"repeats": arguments.repeats, "seed": arguments.seed, "n_jobs": arguments.jobs}
         most = d.rows.design.unit_count - bool(arguments.splits)  # the first part is never held out
@@ -107,9 +107,9 @@ def validate(arguments: Namespace) -> None:
 
 def train(arguments: Namespace) -> None:
     d = load(arguments)
-    trained = _model(arguments, d).train(d)[1]
+    trained = _model(arguments).train(d)[1]
     clop.save_model(trained, arguments.out)
-    note(f"saved {trained.learned.get('best', trained)!r} as {arguments.out}")
+    note(f"saved as {arguments.out}: {trained.learned.get('best', trained)!r}")
 
 
 def predict(arguments: Namespace) -> None:

@@ -25,7 +25,7 @@ examples:
 A model is an expression of the objects that `clop list` shows. Exit codes: 0 done, 1 bad data, file or model,
 2 bad usage, 130 interrupted. `clop COMMAND --help` gives a command's options.
 """
-_DEFAULT_MODEL = "by default a linear machine on the best features, their number chosen by inner folds"
+_DEFAULT_MODEL = "by default auto; auto(f_max=10) uses at most ten features"
 
 
 class _Parser(argparse.ArgumentParser):

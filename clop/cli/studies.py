@@ -6,7 +6,6 @@ from itertools import takewhile
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 import clop
 from clop.cli.output import note, printable
@@ -20,7 +19,6 @@ from clop.numerics.arrays import stored
 _ROLES = ("labels", "features_in", "index", "drop", "groups", "groups_before", "covariates", "weights", "categorical")
 _LABELS = ("classes", "drop_incomplete", "positive", "task")
 _SPELLING = ("header", "sep", "decimal", "encoding", "sheet", "layer", "first_index")
-_SIZES = (10, 30, 100, 300, 1000)
 _MANY_GENES, _DEEP_COUNT, _SKEWED_MEANS = 1000, 200, 50  # what sets sequencing counts apart from other whole numbers
 
 
@@ -70,19 +68,8 @@ def ranker_of(arguments: Namespace) -> Any:
     return with_counts(as_ranker(ranker) if ranker.tags.predicts and not ranker.members() else ranker, arguments)
 
 
-def default_model(d: clop.data, arguments: Namespace, first: Sequence[Any] = ()) -> Any:
-    """A linear machine on the best features, their number and its shrinkage chosen by inner folds."""
-    real = d.rows.for_training(None, "the default model").target.kind == "real"
-    steps: list[Any] = [clop.one_hot] * bool(d.columns.levels) + [clop.impute] * d.has_missing
-    steps += [
-        clop.standardize(center=arguments.counts or not sparse.issparse(d.X)),
-        clop.Pearson(null="table") if real else clop.s2n,
-    ]
-    sizes = [size for size in _SIZES if size < d.columns.width] + [np.inf] * (d.columns.width <= _SIZES[-1])
-    steps.append(clop.svr(C=np.inf, epsilon=0) if real else clop.svc(balance=True))
-    candidates = clop.param(clop.chain(steps), {"f_max": sizes, "shrinkage": [1000, 30, 1]})
-    chooser = clop.gridsel(candidates, folds=min(5, max(2, d.rows.design.unit_count * 2 // 3)))
-    return with_counts(clop.chain([*first, chooser]) if first else chooser, arguments)
+def default_model(arguments: Namespace, first: Sequence[Any] = ()) -> Any:
+    return with_counts(clop.chain([*first, clop.auto]) if first else clop.auto(), arguments)
 
 
 def leading_transforms(ranker: Any) -> list[Any]:
@@ -93,7 +80,7 @@ def leading_transforms(ranker: Any) -> list[Any]:
 
 def nested_cross_validation(d: clop.data, arguments: Namespace) -> Any:
     """After the ranker's own transforms, or it would be judged on other data than was ranked."""
-    model = default_model(d, arguments, leading_transforms(ranker_of(arguments)))
+    model = default_model(arguments, leading_transforms(ranker_of(arguments)))
     return clop.cv(model, folds=min(10, d.rows.design.unit_count), store_all=False).train(d)[0]
 
 

@@ -14,7 +14,7 @@ from clop.core.fields import Field, jobs_field
 from clop.core.members import Branching, Member, Members, member, member_list
 from clop.core.model import Model
 from clop.core.settings import Path, literal
-from clop.core.sharing import positions_by, test_all, train_all
+from clop.core.sharing import by_groups, positions_by, test_all, train_all
 from clop.core.tags import Tags
 from clop.numerics.arrays import Array
 
@@ -193,8 +193,10 @@ class chain(Branching):
     @classmethod
     def _train_together(cls, models: Sequence[Self], d: data) -> list[tuple[Any, Self]]:
         """A prefix that chains share is trained once, and the steps that follow it are trained together."""
-        if not all(model._is_plain and model.tags.task == models[0].tags.task for model in models):
+        if not all(model._is_plain for model in models):
             return super()._train_together(models, d)
+        if len({model.tags.task for model in models}) > 1:  # each task settles the target in its own way
+            return by_groups(models, lambda model: model.tags.task, lambda alike: cls._train_together(alike, d))
         admitted = max(models, key=lambda model: model.tags.sees_labels)._admit(d)
         walked = _walk([model.children for model in models], admitted, lambda step: step, train_all)
         return [

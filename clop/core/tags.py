@@ -34,6 +34,7 @@ class Tags(NamedTuple):
     cross_validates: bool = False  # its outputs are folds, so nothing can follow it
     keeps_columns: bool = True  # each output column is still one input feature
     acts_by_column: bool = False  # and depends on no other
+    weighs_by_gain: bool = False  # its weights are shares of what splits gain, not slopes
     fills_missing: bool = False
     training_outputs_differ: bool = False  # from what `test` gives on the training data
     follows_row_order: bool = False  # by its definition, as the perceptron does

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from clop.core.errors import optional_module
 from clop.core.model import Model
 
 
@@ -12,7 +11,6 @@ def as_sklearn(model: Any, task: str | None = None) -> Any:
     Its hyperparameters are the estimator's parameters, and the trained object is `trained_`. A selector, or a learner
     that does both kinds of task, takes task='classification' or 'regression'.
     """
-    optional_module("sklearn", "sklearn")
     from clop.interop.estimators import estimator_for
 
     return estimator_for(model, task)
@@ -20,7 +18,6 @@ def as_sklearn(model: Any, task: str | None = None) -> Any:
 
 def from_sklearn(estimator: Any) -> Model:
     """A scikit-learn estimator as a learning object. Its parameters work in `replace` and `param`."""
-    optional_module("sklearn", "sklearn")
     from clop.interop.foreign import model_for
 
     return model_for(estimator)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, optional_module
+from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, balance_field, count, number, seed_field
 from clop.learners.base import Learner, example_weights, is_weighted
 from clop.numerics.arrays import Array, Matrix, column_blocks, column_range, scale_columns, stored, with_values
@@ -30,7 +30,9 @@ class neural(Learner, targets=("real", "two"), takes_weights=True):
     seed: int | None = seed_field()
 
     def fit(self, d: data) -> dict[str, Any]:
-        network = optional_module("sklearn.neural_network", "sklearn").MLPRegressor(
+        from sklearn.neural_network import MLPRegressor
+
+        network = MLPRegressor(
             hidden_layer_sizes=(self.units,),
             activation="tanh",
             solver="lbfgs",

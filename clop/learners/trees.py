@@ -1,12 +1,13 @@
 """Trees, forests and boosted trees. scikit-learn grows them; what they learn is kept, and read, as plain arrays."""
 
+from importlib import import_module
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
 from clop.core.dataset import data
-from clop.core.errors import ClopValueError, optional_module
+from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, balance_field, count, jobs_field, number, seed_field
 from clop.core.learned import Learned
 from clop.core.outputs import Decisions
@@ -31,14 +32,34 @@ class _Grown(NamedTuple):
     target_unit: float
 
 
-def _target_units(y: Array) -> tuple[float, float]:
+def target_units(y: Array) -> tuple[float, float]:
     origin = float(Units.of(y[:, None]).origin[0])
     span = float(np.abs(y - origin).max())
     is_ordinary = _NARROW_TARGET * max(abs(origin), 1) < span < SAFE_MAGNITUDE
     return (0.0, 1.0) if is_ordinary else (origin, float(power_of_two(span)))
 
 
-class Trees(Learner, abstract=True, targets=ANY_TARGET, takes_weights=True):
+class TreeArrays(Learner, abstract=True, weighs_by_gain=True):
+    """Predicts with the mean of the trees that it has learned as arrays."""
+
+    def _check_learned(self) -> None:
+        """The compiled walk trusts these arrays, so those from a file must form trees."""
+        links, learned = self.learned.links, self.learned
+        inner = np.flatnonzero(links[:, 1] >= 0)
+        if not (
+            links.shape == (len(learned.threshold), 3) == (len(learned.leaf), 3)
+            and ((links[inner, 1:] > inner[:, None]) & (links[inner, 1:] < len(links))).all()
+            and ((links[inner, 0] >= 0) & (links[inner, 0] < len(learned.used))).all()
+            and ((learned.roots >= 0) & (learned.roots < len(links))).all()
+            and len(learned.get("unrounded", learned.used)) == len(learned.used)
+        ):
+            raise ClopValueError("its trees are malformed")
+
+    def decide(self, X: Matrix) -> Array:
+        return _mean_leaves(self.learned, X, _EVERY_TREE)
+
+
+class Trees(TreeArrays, abstract=True, targets=ANY_TARGET, takes_weights=True):
     """The output is the share of votes for a class less the share against; `W` is the mean decrease in impurity."""
 
     _estimator: ClassVar[tuple[str, str]]  # scikit-learn's module, and its class without the ending
@@ -52,12 +73,12 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET, takes_weights=True):
         module, stem = self._estimator
         kind = "Regressor" if d.target.kind == "real" else "Classifier"
         depth = None if np.isinf(self.depth) else self.depth
-        cls = getattr(optional_module(module, "sklearn"), stem + kind)
+        cls = getattr(import_module(module), stem + kind)
         estimator = cls(max_depth=depth, min_samples_leaf=self.leaf_size, random_state=self.seed or 0, **more)
         # Dense and sparse splitters draw differently, so the layout goes by the values, never by how they came.
         rare = (d.X.nnz if sparse.issparse(d.X) else np.count_nonzero(d.X)) < 0.1 * d.shape[0] * d.shape[1]
         X, codings = with_codes(sparse.csc_array(d.X) if rare else dense(d.X), d.values.blurred)
-        origin, unit = _target_units(d.y) if d.target.kind == "real" else (0.0, 1.0)
+        origin, unit = target_units(d.y) if d.target.kind == "real" else (0.0, 1.0)
         if is_weighted(d, self.balance):
             times = example_weights(d, self.balance) * (1 if times is None else times)
         estimator.fit(X, (d.y - origin) / unit, sample_weight=times)
@@ -84,27 +105,11 @@ class Trees(Learner, abstract=True, targets=ANY_TARGET, takes_weights=True):
         nodes = {"links": links.astype(np.int32), "threshold": threshold, "leaf": leaf}
         return {"W": importances, "used": used, "unrounded": unrounded, "roots": roots, **nodes}
 
-    def _check_learned(self) -> None:
-        """The compiled walk trusts these arrays, so those from a file must form trees."""
-        links, learned = self.learned.links, self.learned
-        inner = np.flatnonzero(links[:, 1] >= 0)
-        if not (
-            links.shape == (len(learned.threshold), 3) == (len(learned.leaf), 3)
-            and ((links[inner, 1:] > inner[:, None]) & (links[inner, 1:] < len(links))).all()
-            and ((links[inner, 0] >= 0) & (links[inner, 0] < len(learned.used))).all()
-            and ((learned.roots >= 0) & (learned.roots < len(links))).all()
-            and len(learned.get("unrounded", learned.used)) == len(learned.used)
-        ):
-            raise ClopValueError("its trees are malformed")
-
-    def decide(self, X: Matrix) -> Array:
-        return _mean_leaves(self.learned, X, _EVERY_TREE)
-
     def _probabilities(self, decisions: Array) -> Array:
         return np.clip((decisions + 1) / 2, 0, 1)
 
 
-def _as_shares(importances: list[Array]) -> Array:
+def as_shares(importances: list[Array]) -> Array:
     total = np.sum(importances, axis=0)
     return total / (total.sum() or 1.0)
 
@@ -159,7 +164,7 @@ class Forest(Trees, abstract=True):
         mtry = min(self.mtry or round(usual), width)
         grown = self._grow(d, n_estimators=self.units, max_features=mtry, n_jobs=self.n_jobs)
         trees = [one.tree_ for one in grown.estimator.estimators_]
-        importances = _as_shares([one.compute_feature_importances() for one in trees])
+        importances = as_shares([one.compute_feature_importances() for one in trees])
         learned = self._arrays(grown, trees, importances, d.target.kind)
         if not grown.estimator.bootstrap:
             return self._conclude(d, learned)
@@ -201,7 +206,7 @@ class logitboost(Trees, targets=CLASSES):
         grown = self._grow(d, n_estimators=self.units, learning_rate=self.shrinkage, max_features=mtry)
         rounds = grown.estimator.estimators_
         trees, outputs = [one.tree_ for one in rounds.ravel()], rounds.shape[1]
-        importances = _as_shares([one.compute_feature_importances(normalize=False) for one in trees])
+        importances = as_shares([one.compute_feature_importances(normalize=False) for one in trees])
         learned = self._arrays(grown, trees, importances, "real")
         # The trees of a round take the classes in turn, and each adds to its own class alone.
         output_of_node = np.repeat(np.arange(len(trees)) % outputs, [one.node_count for one in trees])

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, column_blocks, dense, take_columns
+from clop.numerics.arrays import Array, Matrix, best_first, column_blocks, dense, take_columns
 
 
-def categories_of(X: Matrix, columns: Array) -> list[Array]:
-    """The distinct known values of each column; at least one, so that no column vanishes."""
-    found = (np.unique(values[~np.isnan(values)]) for _, block in column_blocks(X, columns) for values in block.T)
-    return [known if len(known) else np.zeros(1) for known in found]
+def categories_of(X: Matrix, columns: Array, most: float = np.inf) -> list[Array]:
+    """The commonest known values of each column, in order; at least one, so that no column vanishes."""
+    each = (values[~np.isnan(values)] for _, block in column_blocks(X, columns) for values in block.T)
+    found = (np.unique(values, return_counts=True) for values in each)
+    return [np.sort(known[best_first(1.0 * sizes, most)]) if len(known) else np.zeros(1) for known, sizes in found]
 
 
 def with_indicators(

@@ -1,6 +1,6 @@
 """The kernel family k(x, z) = (coef0 + x.z)^degree * exp(-gamma |x - z|^p), with p = 2 or, if exponential, 1."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +27,7 @@ from clop.numerics.weighted_medians import weighted_median
 
 _TILE = 1 << 16
 _MEDIAN_SAMPLE = 1500  # rows, among which gamma=[] takes the median distance
+_SLOPE_SAMPLE = 200
 _SQUARES_RANGE = (1e-300, 1e300)  # within which a squared distance and its inverse keep all their digits
 
 
@@ -148,12 +149,21 @@ class Kernel:
         return self.from_differences(X, X)
 
     def between(self, A: Matrix, B: Matrix) -> Array:
-        rows, centres = self.laid_out(A, B), self.laid_out(B, B)
-        left, right = _squared_norms(rows), _squared_norms(centres)
-        if not self.trusts_products(left, right):
-            return self.from_differences(A, B)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return require_finite(self.from_products(inner_products(rows, centres), left, right))
+        return next(self.each_between([self], A, B))
+
+    @staticmethod
+    def each_between(kernels: Sequence["Kernel"], A: Matrix, B: Matrix) -> Iterator[Array]:
+        """For kernels of one degree, from one matrix of inner products."""
+        rows, centres = kernels[0].laid_out(A, B), kernels[0].laid_out(B, B)
+        left, right, products = _squared_norms(rows), _squared_norms(centres), None
+        for place, kernel in enumerate(kernels, 1):
+            if not kernel.trusts_products(left, right):
+                yield kernel.from_differences(A, B)
+                continue
+            with np.errstate(over="ignore", invalid="ignore"):
+                products = inner_products(rows, centres) if products is None else products
+                values = kernel.from_products(products if place == len(kernels) else products.copy(), left, right)
+            yield require_finite(values)
 
     def without_each_column(self, X: Matrix, columns: Array) -> Iterator[Array]:
         """For each of these columns, the kernel matrix of the others.
@@ -183,6 +193,16 @@ class Kernel:
                 with np.errstate(over="ignore", invalid="ignore"):
                     K = by_subtracting(values)
                 yield self.matrix(scale_columns(X, np.arange(X.shape[1]) != j)) if K is None else K
+
+    def mean_squared_slopes(self, X: Matrix, weights: Array) -> Array:
+        """Of a Gaussian expansion over X along each feature, at some of its rows; summed over the columns of weights."""
+        X = self.laid_out(X, X)
+        at, squares = X[:: -(-X.shape[0] // _SLOPE_SAMPLE)], np.zeros(X.shape[1])
+        K = self.between(at, X)
+        for own in weights.T:
+            pulls = K * own
+            squares += ((2 * self.gamma * (pulls @ X - pulls.sum(axis=1)[:, None] * dense(at))) ** 2).mean(axis=0)
+        return squares
 
     def laid_out(self, X: Matrix, reference: Matrix) -> Matrix:
         """X as it is best multiplied. Distances ignore a shift, and lose no digits about the reference's centre."""

@@ -27,6 +27,8 @@ def positive_solver(A: Array, least_pivots: Array | float = 0.0) -> Callable[[Ar
 def _substitute(upper: Array, side: Array) -> Array:
     from scipy.linalg.blas import dtrsv
 
+    if side.ndim > 1:
+        return np.column_stack([_substitute(upper, column) for column in side.T])
     # numpy factorises, and scipy only substitutes on one thread: their two thread pools would otherwise fight.
     return dtrsv(upper, dtrsv(upper, side, trans=1), overwrite_x=True)
 

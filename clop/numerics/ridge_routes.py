@@ -61,10 +61,13 @@ def by_factorising(A: Regressors, shrinkage: float) -> Callable[..., Array | Non
     return refined
 
 
-def kernel_by_factorising(K: Array, shrinkage: float, unit: Array | None) -> Callable[[Array], Array] | None:
-    """The function from y to alpha = (K + shrinkage I)^-1 y, or with an intercept the alpha orthogonal to it."""
+def kernel_by_factorising(K: Array, shrinkage: float | Array, unit: Array | None) -> Callable[[Array], Array] | None:
+    """The function from y to alpha = (K + shrinkage I)^-1 y, or with an intercept the alpha orthogonal to it.
+
+    Each row may have a shrinkage of its own, and y several columns.
+    """
     # The least eigenvalue must be large enough: by the ridge alone, or because K's own makes up the shortfall.
-    shortfall = FACTORISES_ABOVE * K.trace() - shrinkage
+    shortfall = FACTORISES_ABOVE * K.trace() - np.min(shrinkage)
     if not shortfall < 0 and positive_solver(_plus_diagonal(K, -shortfall)) is None:
         return None
     solve = positive_solver(_plus_diagonal(K, shrinkage))  # None for a precomputed kernel with negative eigenvalues
@@ -74,12 +77,12 @@ def kernel_by_factorising(K: Array, shrinkage: float, unit: Array | None) -> Cal
 
     def with_intercept(y: Array) -> Array:
         alpha = solve(y)
-        return alpha - per_intercept * ((unit @ alpha) / (unit @ per_intercept))
+        return alpha - np.multiply.outer(per_intercept, (unit @ alpha) / (unit @ per_intercept))
 
     return with_intercept
 
 
-def _plus_diagonal(square: Array, value: float) -> Array:
+def _plus_diagonal(square: Array, value: float | Array) -> Array:
     result = square.copy()
     result.flat[:: len(result) + 1] += value
     return result

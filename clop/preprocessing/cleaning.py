@@ -54,8 +54,10 @@ class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_column
     A missing or new category is 0 in all of them.
     """
 
+    most: float = count(np.inf, "columns per feature, for its commonest categories", infinite=True)
+
     def fit(self, d: data) -> dict[str, Any]:
-        return {"categories": categories_of(d.X, np.flatnonzero(d.columns.categorical))}
+        return {"categories": categories_of(d.X, np.flatnonzero(d.columns.categorical), self.most)}
 
     def apply(self, d: data) -> data:
         columns, names = np.flatnonzero(d.columns.categorical), [[name] for name in d.columns.labels()]

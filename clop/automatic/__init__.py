@@ -1,0 +1,1 @@
+"""The one-call model: which candidates it tries, and how it averages them."""

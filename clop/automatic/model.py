@@ -1,0 +1,115 @@
+"""The model to use when in doubt."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from clop.automatic.influence import influence
+from clop.automatic.portfolio import Portfolio, Shape
+from clop.automatic.race import Race, for_members, run_race, votes_of
+from clop.compose.committees import Committee
+from clop.core.dataset import data
+from clop.core.fields import Flag, count, flag
+from clop.core.model import Model
+from clop.core.outputs import Decisions
+from clop.core.seeds import reseeded
+from clop.core.sharing import train_spread
+from clop.core.values import Values
+from clop.evaluation.cross_validation import Folded
+from clop.learners.base import example_weights, logistic_function, softmax
+from clop.numerics.arrays import Array, best_first
+from clop.numerics.stacking import softmax_line, stack
+
+_CALIBRATION_PARTS = 5
+_LEAST_SLOPE = 1e-3  # so that decisions that carry no weight still have an order
+
+
+class auto(Committee, Folded):
+    """Builds a portfolio of models for the shape of the data, and averages the best by their held-out loss.
+
+    It takes classes or a real target, with sparse, missing and categorical features; its inner folds honour groups.
+    Once trained it prints as its `members` with their `shares`. `predict_proba` gives calibrated probabilities, and
+    `get_w` each feature's share of what the members lean on. Estimate its error with cv(auto).
+
+    >>> from clop import data, get_fidx, train
+    >>> X = np.random.default_rng(0).normal(size=(80, 300))
+    >>> sorted(get_fidx(train(auto("f_max=2"), data(X, X[:, 5] + X[:, 9] > 0))[1]).tolist())
+    [5, 9]
+    """
+
+    f_max: float = count(np.inf, "the most features that the whole model may use", infinite=True)
+    balance: Flag = flag(True, "decide as if the classes were equally common; the probabilities stay as they are")
+
+    def _fit_apply(self, d: data) -> tuple[Decisions, Self]:
+        shape = Shape.of(d)
+        laid_out = d.derive(sparse.csr_array(d.X)) if shape.is_mostly_zeros and not sparse.issparse(d.X) else d
+        learned = self._chosen(laid_out, Portfolio(shape, self.f_max, self.balance).teams())
+        members, shares = learned["members"], learned["shares"]
+        learned["W"] = d.later(lambda _: shares @ np.array([influence(one, laid_out) for one in members]))
+        outputs, trained = self._conclude(d, learned, np.zeros((len(d), len(d.target.output_codes))))
+        return outputs.replaced(Decisions, values=Values(lambda: trained.test(d).X, complete=True)), trained
+
+    def _chosen(self, d: data, teams: list[list[Model]]) -> dict[str, Any]:
+        candidates = [one if self.seed is None else reseeded(one, self.seed) for team in teams for one in team]
+        team_of = np.repeat(np.arange(len(teams)), list(map(len, teams)))
+        weights = example_weights(d, self.balance)
+        race = run_race(candidates, team_of, d, self._inner_splits(d), weights, self.n_jobs)
+        if race is None:  # nothing to choose by
+            chosen, shares, factors, b0 = [candidates[0]], np.ones(1), np.ones(1), np.zeros(1)
+        else:
+            average = stack(race.held_out, team_of[race.finishers])
+            kept = best_first(average.shares, np.count_nonzero(average.shares))
+            chosen, shares = [candidates[i] for i in race.finishers[kept]], average.shares[kept]
+            slope, offset = (1.0, 0.0) if d.target.kind == "real" else _log_odds_line(race, team_of[race.finishers], d)
+            factors, b0 = slope * average.factors[kept], slope * average.intercept + offset
+        members = [one for _, one in train_spread(chosen, for_members(d), self.n_jobs, self.name)]
+        return {"members": members, "shares": shares, "factors": factors, "b0": b0, "prior": self._prior(d)}
+
+    def _inner_splits(self, d: data) -> list[Any]:
+        units = d.rows.design.unit_count
+        if self.splits is not None or units >= self.folds:
+            return self._splits(d)
+        return self._changed({("folds",): np.inf})._splits(d) if units > 1 else []
+
+    def _prior(self, d: data) -> Array:
+        """What turns the decisions into the log odds of the classes as common as they are."""
+        if d.target.kind == "real" or not self.balance:
+            return np.zeros(1)
+        logs = np.log(d.rows.weighted_sizes)
+        return np.diff(logs) if d.target.kind == "two" else logs
+
+    def _decisions(self, d: data) -> Array:
+        return np.tensordot(self.learned.factors, votes_of(self.learned.members, d), 1) + self.learned.b0
+
+    def _probabilities(self, decisions: Array) -> Array:
+        return (logistic_function if decisions.shape[1] == 1 else softmax)(decisions + self.learned.prior)
+
+    def _own_weights(self) -> Array:
+        return self.learned.W
+
+    def _features_used(self) -> Array:
+        used = np.flatnonzero(self._needed_inputs)
+        return used[best_first(self.learned.W[used])]
+
+    def __repr__(self) -> str:
+        if not self.is_trained:
+            return super().__repr__()
+        lines = (f"\n  {share:4.0%} {one!r}" for share, one in zip(self.learned.shares, self.members(), strict=True))
+        return f"{super().__repr__()}, an average of{''.join(lines)}"
+
+
+def _log_odds_line(race: Race, teams: Array, d: data) -> tuple[float, Array]:
+    """Fitted to averages that were chosen without the examples that they score, or noise would look like skill."""
+    held_out = race.held_out
+    unit = np.unique(held_out.units, return_inverse=True)[1]
+    part = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _CALIBRATION_PARTS
+    scores = np.zeros_like(held_out.targets)
+    for own in (part == k for k in np.unique(part)):
+        others = held_out if own.all() else held_out.of_rows(~own)
+        scores[own] = stack(others, teams).of(held_out.outputs[:, own])
+    by_class = np.hstack([0 * scores, scores]) if d.target.kind == "two" else scores
+    slope, offsets = softmax_line(by_class, d.rows.codes[race.rows], held_out.weights, held_out.effective_count)
+    if slope < _LEAST_SLOPE:
+        return _LEAST_SLOPE, offsets[: scores.shape[1]] * 0
+    return slope, np.diff(offsets) if d.target.kind == "two" else offsets

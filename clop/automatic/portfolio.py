@@ -1,0 +1,206 @@
+"""The candidates that suit a shape of data. Nothing here looks at which example has which label."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from clop.compose.chains import chain
+from clop.core.dataset import data
+from clop.core.model import Model
+from clop.filters.from_models import embedded
+from clop.filters.mean_difference import Ftest
+from clop.filters.neighbourhood import relieff
+from clop.filters.reweighting import reweight
+from clop.learners.boosted_trees import boosted_trees
+from clop.learners.least_squares_svm import lssvm
+from clop.learners.logistic_models import logistic
+from clop.learners.mixtures import mixture
+from clop.learners.scale_free_ridge import rls
+from clop.learners.trees import extra_trees, rf
+from clop.numerics.arrays import stored
+from clop.numerics.moments import means_and_deviations
+from clop.preprocessing.cleaning import impute, one_hot, subsample
+from clop.preprocessing.elementwise import take_log, take_sqrt, tfidf
+from clop.preprocessing.projections import pc_extract
+from clop.preprocessing.scaling import normalize, standardize
+from clop.selectors.gram_schmidt import gs
+
+Steps = list[Any]
+
+_MOSTLY_ZEROS = 0.1  # the share of other values below which a wide table is treated as text is
+_WIDE = 200  # features, from which a table with fewer examples than features is wide
+_ONE_UNIT = 300  # the widest deviation over the median one, up to which columns may be compared as they are
+_MOST_FEATURES = 10_000  # of wide data; the weakest beyond these cost time and add noise
+_MOST_TABLE_FEATURES = 1500  # where there are too many rows for a kernel matrix
+_MOST_CATEGORIES = 100  # of a feature; the rest are too rare to learn from
+_KERNEL_ROWS = 2000  # whose kernel matrix is factorised in a tenth of a second
+_TEXT_KERNEL_ROWS = 1000  # beyond which conjugate gradients on sparse rows are quicker
+_ROWS_FOR_TREES = 50
+_ROWS_FOR_NEIGHBOURS = 300  # from which Relief and mixtures can see what single features do not
+_FOREST_ROWS = 20_000  # beyond which a forest is slow and large, and boosting does better
+_FEATURES_FOR_TREES = 300
+_CLASSES_FOR_BOOSTING = 12  # each has trees of its own
+
+
+class Shape(NamedTuple):
+    rows: int
+    width: int  # the features that vary, with a category spelt out
+    classes: int  # 0 for a real target
+    has_categories: bool
+    is_wide: bool
+    is_mostly_zeros: bool
+    has_one_unit: bool
+
+    @classmethod
+    def of(cls, d: data) -> "Shape":
+        has_categories = bool(d.columns.levels)
+        numbers = chain(_first_steps(has_categories)).train(d)[0]
+        deviations = means_and_deviations(numbers.X, False)[1][~numbers.constant]
+        width, median = len(deviations), np.median(deviations) if len(deviations) else 0.0
+        # Indicators are mostly 0 too, but a table of them still needs trees.
+        features = min(width, np.count_nonzero(~d.constant))
+        is_mostly_zeros = features >= _WIDE and np.count_nonzero(stored(numbers.X)) < _MOSTLY_ZEROS * len(d) * features
+        has_one_unit = not has_categories and 1e-50 < median < 1e50 and deviations.max() < _ONE_UNIT * median
+        is_wide = features >= max(_WIDE, len(d)) and len(d) <= _KERNEL_ROWS
+        return cls(len(d), width, len(d.target.classes), has_categories, is_wide, is_mostly_zeros, bool(has_one_unit))
+
+
+def _first_steps(has_categories: bool) -> Steps:
+    return [one_hot(most=_MOST_CATEGORIES)] * has_categories + [impute()]
+
+
+class Portfolio:
+    """Teams of candidates. Those of one team may be averaged; with a panel, they share their features."""
+
+    def __init__(self, shape: Shape, f_max: float, balance: bool) -> None:
+        self.shape, self.f_max = shape, f_max
+        self.weighing = {"balance": True} if balance and shape.classes else {}
+
+    def teams(self) -> list[list[Model]]:
+        shape, first = self.shape, _first_steps(self.shape.has_categories)
+        if self.f_max < shape.width:
+            rests = list(self._narrowed(int(self.f_max))._after_a_panel())
+            teams = [[panel + rest for rest in rests] for panel in self._panels()]
+        elif shape.is_mostly_zeros:
+            teams = [list(self._for_text())]
+        elif shape.is_wide:
+            teams = [list(self._for_wide_data())]
+        else:
+            first += [Ftest(f_max=_MOST_TABLE_FEATURES)] * (shape.width > _MOST_TABLE_FEATURES)
+            teams = [list(self._narrowed(_MOST_TABLE_FEATURES)._for_tables())]
+        return [[chain(first + steps) for steps in team] for team in teams]
+
+    def _narrowed(self, width: int) -> "Portfolio":
+        return Portfolio(self.shape._replace(width=min(width, self.shape.width)), np.inf, bool(self.weighing))
+
+    def _cuts(self, *sizes: int) -> list[Steps]:
+        return [[Ftest(f_max=size)] for size in sizes if 2 * size <= self.shape.width]
+
+    def _feature_sets(self, *sizes: int) -> list[Steps]:
+        most = [Ftest(f_max=_MOST_FEATURES)] * (self.shape.width > _MOST_FEATURES)
+        return [*self._cuts(*sizes), most, [*most, reweight()]]
+
+    def _machines(self, *settings: tuple[float, float]) -> list[Steps]:
+        """From (gamma, shrinkage)."""
+        return [[rls(gamma=gamma, shrinkage=shrinkage, **self.weighing)] for gamma, shrinkage in settings]
+
+    def _for_wide_data(self) -> Iterator[Steps]:
+        scalings: list[tuple[Steps, Steps]] = [([standardize()], [])]
+        if self.shape.has_one_unit:  # wide features then tend to be the well measured ones
+            scalings += [([], []), ([take_sqrt(), normalize()], [normalize()])]
+        else:
+            scalings += [(_tamed(), [])]
+        machines = self._machines((0, 0.05), (0, 1), (0.25, 0.01), (1, 0.1))
+        for (before, after), features, machine in product(scalings, self._feature_sets(30, 200, 1500), machines):
+            yield before + features + after + machine
+
+    def _for_text(self) -> Iterator[Steps]:
+        scaled = [] if self.shape.has_one_unit else [standardize(center=False)]
+        scalings = [[*scaled, take_sqrt(), tfidf(), normalize()], [*scaled, take_log(), tfidf()]]
+        if self.shape.rows <= _TEXT_KERNEL_ROWS:
+            machines = self._machines((0, 0.3), (0, 3), (0.5, 0.1))
+        else:
+            machines = [[lssvm(shrinkage=shrinkage, **self.weighing)] for shrinkage in (0.5, 4)]
+        for scaling, features, machine in product(scalings, self._feature_sets(200, 1500), machines):
+            yield [*scaling, *features, normalize(), *machine]
+
+    def _for_tables(self) -> Iterator[Steps]:
+        shape = self.shape
+        scalings: list[Steps] = [[standardize()], _tamed()]
+        for scaling, features in product(scalings, [[], *self._cuts(10, 100)]):
+            yield from (scaling + features + machine for machine in self._linear_machines())
+        some_rows = [subsample(p_max=_KERNEL_ROWS)] * (shape.rows > _KERNEL_ROWS)
+        weightings = [[*_tamed()], [standardize(), reweight()], *[[]] * shape.has_one_unit]
+        if shape.rows >= _ROWS_FOR_TREES:
+            yield from self._trees()
+            forest = extra_trees(units=20, leaf_size=3, mtry=_tried(shape.width, 3))
+            weightings += [[standardize(), reweight(forest, power=0.5)]]
+        gaussians = self._machines((0.1, 0.001), (0.1, 0.3), (0.7, 0.03), (1.5, 0.5))
+        yield from (some_rows + scaling + machine for scaling in weightings for machine in gaussians)
+        if shape.rows >= _ROWS_FOR_NEIGHBOURS:
+            yield from (some_rows + steps for steps in self._by_neighbours())
+
+    def _linear_machines(self) -> list[Steps]:
+        if self.shape.rows <= self.shape.width:
+            return [[lssvm(shrinkage=self.shape.width * times, **self.weighing)] for times in (0.1, 3)]
+        return [[lssvm(**self.weighing)]] + [[logistic(shrinkage=3, **self.weighing)]] * bool(self.shape.classes)
+
+    def _trees(self) -> Iterator[Steps]:
+        shape, weighing = self.shape, self.weighing
+        first = [Ftest(f_max=_FEATURES_FOR_TREES)] * (shape.width > _FEATURES_FOR_TREES)
+        width = min(shape.width, _FEATURES_FOR_TREES)
+        if shape.rows <= _FOREST_ROWS:
+            yield [*first, extra_trees(units=60, leaf_size=2, mtry=_tried(width, 2), **weighing)]
+            yield [*first, rf(units=60, leaf_size=3, mtry=_tried(width, 6), **weighing)]
+        if shape.classes <= _CLASSES_FOR_BOOSTING and shape.rows >= 2 * _ROWS_FOR_TREES:
+            settings = {"leaf_size": 10, "share": min(max(0.3, 4 / width), 1), **weighing}
+            leaves, units = (16, 150) if shape.rows <= _FOREST_ROWS // 2 else (48, 300)
+            if shape.classes > 2:  # fewer and longer steps, since each takes a tree per class
+                yield [*first, boosted_trees(units=units // 3, shrinkage=0.2, leaves=leaves * 3 // 4, **settings)]
+                return
+            yield [*first, boosted_trees(units=150, leaves=4, **settings)]
+            yield [*first, boosted_trees(units=units, leaves=leaves, **settings)]
+
+    def _by_neighbours(self) -> Iterator[Steps]:
+        """For features that matter only together."""
+        cuts = [[relieff(f_max=size)] for size in (10, 30) if 2 * size <= self.shape.width]
+        for cut in cuts or [[]]:
+            if cut:
+                yield from ([standardize(), *cut, *machine] for machine in self._machines((2, 0.3)))
+            for components in (3, 5, 8) if self.shape.classes else ():
+                yield [standardize(), *cut, pc_extract(f_max=components), mixture(**self.weighing)]
+
+    def _panels(self) -> Iterator[Steps]:
+        """Ways to choose the features, none of which mixes them."""
+        shape, size = self.shape, int(self.f_max)
+        first = [take_sqrt()] if shape.is_mostly_zeros and shape.has_one_unit else []
+        first += [standardize(center=not shape.is_mostly_zeros)]
+        yield [*first, Ftest(f_max=size)]
+        shortlist = [Ftest(f_max=max(10 * size, 200))] * (shape.width > max(10 * size, 200))
+        yield [*first, *shortlist, standardize(), gs(f_max=size)]
+        if shape.rows >= _ROWS_FOR_TREES and not (shape.is_wide or shape.is_mostly_zeros):
+            yield [
+                *first,
+                embedded(extra_trees(units=30, leaf_size=3, mtry=_tried(shape.width, 3)), f_max=size, w_min=-1),
+            ]
+            if _ROWS_FOR_NEIGHBOURS <= shape.rows <= 2 * _KERNEL_ROWS:
+                yield [*first, relieff(f_max=size)]
+
+    def _after_a_panel(self) -> Iterator[Steps]:
+        if self.shape.rows >= _ROWS_FOR_NEIGHBOURS:
+            yield from self._for_tables()
+            return
+        machines = self._machines((0, 0.1), (0, 3), (0.25, 0.03), (1, 0.3))
+        yield from (scaling + machine for scaling in ([standardize()], _tamed()) for machine in machines)
+
+
+def _tamed() -> Steps:
+    """Outliers are drawn in, whatever a column's unit and offset."""
+    return [standardize(), take_log(), standardize()]
+
+
+def _tried(width: int, fewer: int) -> int:
+    """Features per split: a part of them all, but no more than a few times their root."""
+    return max(round(min(width / fewer, 6 / fewer * width**0.5)), min(width, 2))

@@ -1,0 +1,115 @@
+"""Averaging models by their held-out outputs, and turning the average into probabilities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from clop.numerics.arrays import TINY, Array, ratio
+
+_PICKS = 12  # with replacement; more change little, and each new member must be trained
+_SPREADING = 25  # examples; with so few, an error is barely known, and the average spreads over many candidates
+_NEWTON_STEPS = 50
+
+
+class HeldOut(NamedTuple):
+    outputs: Array  # [candidate, example, column]
+    targets: Array  # [example, column]
+    weights: Array
+    units: Array  # shared by the examples that are not independent
+
+    def of_rows(self, rows: Array) -> "HeldOut":
+        return HeldOut(self.outputs[:, rows], self.targets[rows], self.weights[rows], self.units[rows])
+
+    @property
+    def effective_count(self) -> float:
+        """Kish's, of the units."""
+        return float(1 / (np.bincount(self.units, self.weights / self.weights.sum()) ** 2).sum())
+
+    def lines(self) -> tuple[Array, Array]:
+        """Each candidate's slope, never negative, and its intercepts: shrunken outputs are stretched to be comparable."""
+        shares = self.weights / self.weights.sum()
+        means, centre = shares @ self.outputs, shares @ self.targets
+        centred = self.outputs - means[:, None]
+        along = np.einsum("cnk,nk->c", centred, shares[:, None] * (self.targets - centre))
+        squares = np.einsum("cnk,cnk->cn", centred, centred) @ shares
+        slopes = ratio(along.clip(0), squares) * (squares > 1e-20)
+        return slopes, centre - slopes[:, None] * means
+
+    def errors(self, slopes: Array, intercepts: Array) -> Array:
+        """[candidate, example, column], scaled so that their squares add up to the mean squared error."""
+        errors = slopes[:, None, None] * self.outputs + (intercepts[:, None] - self.targets)
+        return errors * np.sqrt(self.weights / self.weights.sum())[:, None]
+
+
+class Stack(NamedTuple):
+    """Its output is the sum of the candidates' times their `factors`, plus `intercept`."""
+
+    shares: Array
+    factors: Array
+    intercept: Array
+    losses: Array  # of each candidate alone
+
+    def of(self, outputs: Array) -> Array:
+        return np.tensordot(self.factors, outputs, 1) + self.intercept
+
+
+def stack(held_out: HeldOut, teams: Array) -> Stack:
+    """Caruana and others' (2004) forward selection, within whichever team of candidates does best."""
+    slopes, intercepts = held_out.lines()
+    errors = held_out.errors(slopes, intercepts).reshape(len(slopes), -1)
+    products = errors @ errors.T
+    losses = products.diagonal().copy()
+    products += np.eye(len(losses)) * losses.min() * _SPREADING / held_out.effective_count
+    products = np.round(products / max(losses.max(), TINY), 10)  # so that rounding does not choose among equals
+    each = [_picked(products, teams == team) for team in np.unique(teams)]
+    shares = min(each, key=lambda own: own @ products @ own)
+    return Stack(shares, shares * slopes, shares @ intercepts, losses)
+
+
+def _picked(products: Array, allowed: Array) -> Array:
+    picks = np.zeros(len(products))
+    for _ in range(_PICKS):
+        picks[np.argmin(np.where(allowed, 2 * products @ picks + products.diagonal(), np.inf))] += 1
+    return picks / _PICKS
+
+
+def behind_by(held_out: HeldOut) -> Array:
+    """How many standard errors each candidate's loss lies above the least."""
+    squares = (held_out.errors(*held_out.lines()) ** 2).sum(axis=2)
+    gaps, shares = squares - squares[squares.sum(axis=1).argmin()], held_out.weights / held_out.weights.sum()
+    by_unit = [np.bincount(held_out.units, own - own.sum() * shares) for own in gaps]
+    return ratio(gaps.sum(axis=1), np.linalg.norm(by_unit, axis=1))
+
+
+def softmax_line(scores: Array, codes: Array, weights: Array, count: float) -> tuple[float, Array]:
+    """The slope and the intercepts with which softmax(scores [example, class]) fits the classes best (Platt 1999).
+
+    Beside `count` independent examples, two are moved to the wrong classes, which keeps the slope finite; intercepts
+    have a unit prior.
+    """
+    classes, weights, doubt = scores.shape[1], weights * (count / weights.sum()), 2 / (count + 4)
+    wanted = np.eye(classes)[codes] * (1 - doubt) + (1 - np.eye(classes)[codes]) * doubt / (classes - 1)
+    prior, line = np.append(1e-6, np.ones(classes)), np.zeros(classes + 1)
+
+    def log_chances(line: Array) -> Array:
+        logs = line[0] * scores + line[1:]
+        return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
+
+    def cost(line: Array) -> float:
+        return prior @ line**2 / 2 - weights @ (wanted * log_chances(line)).sum(axis=1)
+
+    for _ in range(_NEWTON_STEPS):
+        chances = np.exp(log_chances(line))
+        mass, gaps = weights[:, None] * chances, scores - (chances * scores).sum(axis=1, keepdims=True)
+        excess = mass - weights[:, None] * wanted
+        gradient = np.append((excess * scores).sum(), excess.sum(axis=0)) + prior * line
+        curvature = np.diag(prior + np.append((mass * gaps**2).sum(), mass.sum(axis=0)))
+        curvature[1:, 1:] -= mass.T @ chances
+        curvature[0, 1:] = curvature[1:, 0] = (mass * gaps).sum(axis=0)
+        step, before = np.linalg.solve(curvature, gradient), cost(line)
+        if step @ gradient < 1e-12 * count:
+            break
+        while cost(line - step) > before:
+            step /= 2
+        line -= step
+    return float(line[0]), line[1:]
