@@ -15,7 +15,8 @@ from clop import *
 
 # These were chosen before `auto` was designed, and scored only when it was finished.
 SET_ASIDE = (
-    "khan", "PCMAC", "nci9", "warpPIE10P", "heart", "Leukemia", "pbmc", "attrition", "cells", "hpc_data", "ames", "meats",
+    "khan", "PCMAC", "nci9", "warpPIE10P", "heart", "Leukemia", "pbmc",
+    "attrition", "cells", "hpc_data", "ames", "meats",
 )  # fmt: skip
 # The target, and the columns that are no features.
 TABLES = {

@@ -17,12 +17,12 @@ from clop.core.seeds import reseeded
 from clop.core.sharing import train_spread
 from clop.core.values import Values
 from clop.evaluation.cross_validation import Folded
-from clop.learners.base import example_weights, logistic_function, softmax
+from clop.learners.base import chances_of, example_weights
 from clop.numerics.arrays import Array, best_first
-from clop.numerics.stacking import softmax_line, stack
+from clop.numerics.log_odds import Link, fit_link
+from clop.numerics.stacking import stack
 
 _CALIBRATION_PARTS = 5
-_LEAST_SLOPE = 1e-3  # so that decisions that carry no weight still have an order
 
 
 class auto(Committee, Folded):
@@ -55,16 +55,17 @@ class auto(Committee, Folded):
         team_of = np.repeat(np.arange(len(teams)), list(map(len, teams)))
         weights = example_weights(d, self.balance)
         race = run_race(candidates, team_of, d, self._inner_splits(d), weights, self.n_jobs)
-        if race is None:  # nothing to choose by
-            chosen, shares, factors, b0 = [candidates[0]], np.ones(1), np.ones(1), np.zeros(1)
-        else:
+        learned: dict[str, Any] = {"shares": np.ones(1), "factors": np.ones(1), "b0": np.zeros(1)}
+        chosen = candidates[:1]  # if there is nothing to choose by
+        if race is not None:
             average = stack(race.held_out, team_of[race.finishers])
-            kept = best_first(average.shares, np.count_nonzero(average.shares))
-            chosen, shares = [candidates[i] for i in race.finishers[kept]], average.shares[kept]
-            slope, offset = (1.0, 0.0) if d.target.kind == "real" else _log_odds_line(race, team_of[race.finishers], d)
-            factors, b0 = slope * average.factors[kept], slope * average.intercept + offset
+            kept = best_first(average.shares, int(np.count_nonzero(average.shares)))
+            chosen = [candidates[i] for i in race.finishers[kept]]
+            learned = {"shares": average.shares[kept], "factors": average.factors[kept], "b0": average.intercept}
+        if race is not None and d.target.kind != "real":
+            learned["link"] = _link(race, team_of[race.finishers], d.rows.codes)
         members = [one for _, one in train_spread(chosen, for_members(d), self.n_jobs, self.name)]
-        return {"members": members, "shares": shares, "factors": factors, "b0": b0, "prior": self._prior(d)}
+        return learned | {"members": members, "prior": self._prior(d)}
 
     def _inner_splits(self, d: data) -> list[Any]:
         units = d.rows.design.unit_count
@@ -80,10 +81,11 @@ class auto(Committee, Folded):
         return np.diff(logs) if d.target.kind == "two" else logs
 
     def _decisions(self, d: data) -> Array:
-        return np.tensordot(self.learned.factors, votes_of(self.learned.members, d), 1) + self.learned.b0
+        average = np.tensordot(self.learned.factors, votes_of(self.learned.members, d), 1) + self.learned.b0
+        return Link(*self.learned.link).log_odds(average) if "link" in self.learned else average
 
     def _probabilities(self, decisions: Array) -> Array:
-        return (logistic_function if decisions.shape[1] == 1 else softmax)(decisions + self.learned.prior)
+        return chances_of(decisions + self.learned.prior)
 
     def _own_weights(self) -> Array:
         return self.learned.W
@@ -99,7 +101,7 @@ class auto(Committee, Folded):
         return f"{super().__repr__()}, an average of{''.join(lines)}"
 
 
-def _log_odds_line(race: Race, teams: Array, d: data) -> tuple[float, Array]:
+def _link(race: Race, teams: Array, codes: Array) -> Link:
     """Fitted to averages that were chosen without the examples that they score, or noise would look like skill."""
     held_out = race.held_out
     unit = np.unique(held_out.units, return_inverse=True)[1]
@@ -108,8 +110,4 @@ def _log_odds_line(race: Race, teams: Array, d: data) -> tuple[float, Array]:
     for own in (part == k for k in np.unique(part)):
         others = held_out if own.all() else held_out.of_rows(~own)
         scores[own] = stack(others, teams).of(held_out.outputs[:, own])
-    by_class = np.hstack([0 * scores, scores]) if d.target.kind == "two" else scores
-    slope, offsets = softmax_line(by_class, d.rows.codes[race.rows], held_out.weights, held_out.effective_count)
-    if slope < _LEAST_SLOPE:
-        return _LEAST_SLOPE, offsets[: scores.shape[1]] * 0
-    return slope, np.diff(offsets) if d.target.kind == "two" else offsets
+    return fit_link(scores, codes[race.rows], held_out.weights, held_out.effective_count)

@@ -58,13 +58,15 @@ class Shape(NamedTuple):
         has_categories = bool(d.columns.levels)
         numbers = chain(_first_steps(has_categories)).train(d)[0]
         deviations = means_and_deviations(numbers.X, False)[1][~numbers.constant]
-        width, median = len(deviations), np.median(deviations) if len(deviations) else 0.0
+        width, median = len(deviations), float(np.median(deviations)) if len(deviations) else 0.0
         # Indicators are mostly 0 too, but a table of them still needs trees.
-        features = min(width, np.count_nonzero(~d.constant))
+        features = min(width, int((~d.constant).sum()))
         is_mostly_zeros = features >= _WIDE and np.count_nonzero(stored(numbers.X)) < _MOSTLY_ZEROS * len(d) * features
-        has_one_unit = not has_categories and 1e-50 < median < 1e50 and deviations.max() < _ONE_UNIT * median
+        has_one_unit = not has_categories and deviations.max(initial=0) / _ONE_UNIT < median
         is_wide = features >= max(_WIDE, len(d)) and len(d) <= _KERNEL_ROWS
-        return cls(len(d), width, len(d.target.classes), has_categories, is_wide, is_mostly_zeros, bool(has_one_unit))
+        return cls(
+            len(d), width, len(d.target.classes), has_categories, is_wide, bool(is_mostly_zeros), bool(has_one_unit)
+        )
 
 
 def _first_steps(has_categories: bool) -> Steps:
@@ -76,7 +78,7 @@ class Portfolio:
 
     def __init__(self, shape: Shape, f_max: float, balance: bool) -> None:
         self.shape, self.f_max = shape, f_max
-        self.weighing = {"balance": True} if balance and shape.classes else {}
+        self.weighing: dict[str, Any] = {"balance": True} if balance and shape.classes else {}
 
     def teams(self) -> list[list[Model]]:
         shape, first = self.shape, _first_steps(self.shape.has_categories)
@@ -115,6 +117,7 @@ class Portfolio:
         machines = self._machines((0, 0.05), (0, 1), (0.25, 0.01), (1, 0.1))
         for (before, after), features, machine in product(scalings, self._feature_sets(30, 200, 1500), machines):
             yield before + features + after + machine
+        yield from ([standardize(), *cut, *machine] for cut in self._cuts(3, 10) for machine in machines[1::2])
 
     def _for_text(self) -> Iterator[Steps]:
         scaled = [] if self.shape.has_one_unit else [standardize(center=False)]
@@ -125,6 +128,8 @@ class Portfolio:
             machines = [[lssvm(shrinkage=shrinkage, **self.weighing)] for shrinkage in (0.5, 4)]
         for scaling, features, machine in product(scalings, self._feature_sets(200, 1500), machines):
             yield [*scaling, *features, normalize(), *machine]
+        for cut in self._cuts(5, 40):  # a few strong features, whose size may matter
+            yield [*scaled, take_sqrt(), *cut, standardize(), lssvm(**self.weighing)]
 
     def _for_tables(self) -> Iterator[Steps]:
         shape = self.shape
@@ -145,7 +150,8 @@ class Portfolio:
     def _linear_machines(self) -> list[Steps]:
         if self.shape.rows <= self.shape.width:
             return [[lssvm(shrinkage=self.shape.width * times, **self.weighing)] for times in (0.1, 3)]
-        return [[lssvm(**self.weighing)]] + [[logistic(shrinkage=3, **self.weighing)]] * bool(self.shape.classes)
+        for_classes: list[Steps] = [[logistic(shrinkage=3, **self.weighing)]] if self.shape.classes else []
+        return [[lssvm(**self.weighing)], *for_classes]
 
     def _trees(self) -> Iterator[Steps]:
         shape, weighing = self.shape, self.weighing
@@ -155,7 +161,7 @@ class Portfolio:
             yield [*first, extra_trees(units=60, leaf_size=2, mtry=_tried(width, 2), **weighing)]
             yield [*first, rf(units=60, leaf_size=3, mtry=_tried(width, 6), **weighing)]
         if shape.classes <= _CLASSES_FOR_BOOSTING and shape.rows >= 2 * _ROWS_FOR_TREES:
-            settings = {"leaf_size": 10, "share": min(max(0.3, 4 / width), 1), **weighing}
+            settings: dict[str, Any] = {"leaf_size": 10, "share": min(max(0.3, 4 / width), 1), **weighing}
             leaves, units = (16, 150) if shape.rows <= _FOREST_ROWS // 2 else (48, 300)
             if shape.classes > 2:  # fewer and longer steps, since each takes a tree per class
                 yield [*first, boosted_trees(units=units // 3, shrinkage=0.2, leaves=leaves * 3 // 4, **settings)]
@@ -175,7 +181,7 @@ class Portfolio:
     def _panels(self) -> Iterator[Steps]:
         """Ways to choose the features, none of which mixes them."""
         shape, size = self.shape, int(self.f_max)
-        first = [take_sqrt()] if shape.is_mostly_zeros and shape.has_one_unit else []
+        first: Steps = [take_sqrt()] if shape.is_mostly_zeros and shape.has_one_unit else []
         first += [standardize(center=not shape.is_mostly_zeros)]
         yield [*first, Ftest(f_max=size)]
         shortlist = [Ftest(f_max=max(10 * size, 200))] * (shape.width > max(10 * size, 200))

@@ -70,7 +70,7 @@ def run_race(
             continue
         race = race and race.without_stragglers(teams)
         running = race.finishers if race else np.arange(len(candidates))
-        trained = train_spread([candidates[i] for i in running], plain[training], n_jobs, "auto")
+        trained = train_spread([candidates[i] for i in running.tolist()], plain[training], n_jobs, "auto")
         outputs = votes_of([one for _, one in trained], plain[rows])
         if race:
             outputs, rows = np.concatenate([race.held_out.outputs, outputs], axis=1), np.append(race.rows, rows)

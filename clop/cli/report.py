@@ -175,9 +175,12 @@ def _methods(ranker: Any, selection: Selection, d: clop.data, outputs: Any) -> I
     if outputs is not None:
         first = ", ".join(step.name for step in leading_transforms(ranker))
         whole = f" It began with {first}." * bool(first) + " Groups were never split." * (d.groups is not None)
+        whole += " The weights of the rows count in it, and in nothing else." * (
+            d.weights is not None and not ranker.tags.takes_weights
+        )
         yield (
-            f"A linear support vector machine was judged by {len(outputs)}-fold cross-validation; its features, their "
-            f"number and its shrinkage were chosen within each training part.{whole}"
+            f"An average of models (clop's auto) was judged by {len(outputs)}-fold cross-validation; its members and "
+            f"their features were chosen within each training part.{whole}"
         )
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("numpy", "scipy"))
     yield f"Software: clop {clop.__version__}, {versions}, Python {platform.python_version()}."

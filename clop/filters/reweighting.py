@@ -9,10 +9,8 @@ from clop.core.fields import number
 from clop.core.members import Member, member
 from clop.filters.from_models import as_ranker
 from clop.filters.mean_difference import Ftest
-from clop.numerics.arrays import HUGE, Matrix, scale_columns
+from clop.numerics.arrays import Matrix, scale_columns
 from clop.preprocessing.base import Transform
-
-_PERFECT = 100  # times the best finite score, for a feature that scores without bound
 
 
 class reweight(Transform, needs_labels=True, acts_by_column=True, takes_missing=True):
@@ -31,8 +29,6 @@ class reweight(Transform, needs_labels=True, acts_by_column=True, takes_missing=
 
     def fit(self, d: data) -> dict[str, Any]:
         scores = as_ranker(self.child).train(d)[1].learned.evidence.clip(0)
-        is_finite = scores < HUGE / 2 / _PERFECT
-        scores = np.where(is_finite, scores, _PERFECT * scores[is_finite].max(initial=0) or 1.0)
         return {"factors": (scores / scores.max()) ** self.power if scores.any() else np.ones(len(scores))}
 
     def _fit_apply(self, d: data) -> tuple[data, Any]:

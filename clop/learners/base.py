@@ -150,6 +150,11 @@ def softmax(decisions: Array) -> Array:
     return np.exp(decisions - np.logaddexp.reduce(decisions, axis=1, keepdims=True))
 
 
+def chances_of(log_odds: Array) -> Array:
+    """For one column of log odds, or one per class."""
+    return logistic_function(log_odds) if log_odds.shape[1] == 1 else softmax(log_odds)
+
+
 def vote_shares(decisions: Array) -> Array:
     """From the mean of votes that are +1 or -1."""
     return np.clip((decisions + 1) / 2, 0, 1)

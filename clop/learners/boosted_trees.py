@@ -7,7 +7,7 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.fields import Flag, balance_field, count, number, seed_field
 from clop.core.target import ANY_TARGET
-from clop.learners.base import example_weights, is_weighted, logistic_function, softmax
+from clop.learners.base import chances_of, example_weights, is_weighted
 from clop.learners.trees import TreeArrays, as_shares, target_units
 from clop.numerics.arrays import Array, Matrix, column_blocks, require_memory
 
@@ -56,7 +56,7 @@ class boosted_trees(TreeArrays, targets=ANY_TARGET, takes_weights=True):
         return self.learned.b0 + len(self.learned.roots) * super().decide(X)
 
     def _probabilities(self, decisions: Array) -> Array:
-        return logistic_function(decisions) if decisions.shape[1] == 1 else softmax(decisions)
+        return chances_of(decisions)
 
 
 def _binned(X: Matrix) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, balance_field, count, number, seed_field
 from clop.core.target import CLASSES
-from clop.learners.base import Learner, example_weights, logistic_function, softmax
+from clop.learners.base import Learner, chances_of, example_weights
 from clop.numerics.arrays import Array, Matrix, dense, require_memory
 from clop.numerics.gaussian_mixtures import fit_mixtures, log_density, nearest_seeds
 from clop.numerics.moments import means_and_deviations
@@ -42,7 +42,7 @@ class mixture(Learner, targets=CLASSES, takes_weights=True):
     def fit(self, d: data) -> dict[str, Any]:
         if (width := d.columns.width) > _MOST_FEATURES:
             raise ClopValueError(
-                f"mixture takes up to {_MOST_FEATURES} features, not {width:,}; put a filter or pc_extract('f_max=5') first"
+                f"mixture takes up to {_MOST_FEATURES} features, not {width:,}; put a filter or pc_extract first"
             )
         mean, deviation = means_and_deviations(d.X, False)
         scaling = {"mu": mean, "sigma": np.where(d.constant, np.inf, deviation)}
@@ -70,7 +70,7 @@ class mixture(Learner, targets=CLASSES, takes_weights=True):
         return logs[:, 1] - logs[:, 0] if logs.shape[1] == 2 else logs - logs.max(axis=1, keepdims=True)
 
     def _probabilities(self, decisions: Array) -> Array:
-        return logistic_function(decisions) if decisions.shape[1] == 1 else softmax(decisions)
+        return chances_of(decisions)
 
 
 def _standardised(X: Matrix, mu: Array, sigma: Array) -> Array:

@@ -9,18 +9,24 @@ import numpy as np
 from clop.core.admission import readable
 from clop.core.dataset import data
 from clop.core.fields import Flag, balance_field, number
+from clop.core.matrix_input import is_mapped
 from clop.core.outputs import Decisions
 from clop.core.sharing import by_groups
 from clop.core.target import ANY_TARGET
 from clop.learners.base import Learner, example_weights
-from clop.numerics.arrays import BLOCK_CELLS, Array, Matrix, NumericalError, dense, require_memory
+from clop.numerics.arrays import BLOCK_CELLS, Array, Matrix, NumericalError, dense, require_memory, stored, with_values
 from clop.numerics.distances import CANCELLED
 from clop.numerics.kernels import Kernel
 from clop.numerics.products import gram
-from clop.numerics.ridge_routes import kernel_by_factorising
 from clop.numerics.regressors import LostInRounding
+from clop.numerics.ridge_routes import kernel_by_factorising
+from clop.numerics.units import common_unit
 
-_VARIANCE_RANGE = (1e-280, 1e280)  # within which products of the rows keep their digits
+_LEAST_VARIANCE = 1e-280  # below which products of the rows lose their digits
+
+
+def _in_unit(X: Matrix, unit: float) -> Matrix:
+    return X if unit == 1 else with_values(X, stored(X) / unit)
 
 
 class _Cloud:
@@ -28,17 +34,17 @@ class _Cloud:
 
     def __init__(self, d: data) -> None:
         require_memory(4 * len(d) ** 2, f"the {len(d):,} x {len(d):,} kernel matrix", "Use lssvm, svc or svr.")
-        self.X, self.shares = d.X, example_weights(d, False) / d.rows.total_weight
-        with np.errstate(over="ignore", invalid="ignore"):
-            self.shifted, products = d.X, d.values.shared_gram() if d.values.shared_gram else gram(d.X)
-            self.products = self._centred(products)
-            if not self.products.trace() > CANCELLED * products.trace():  # the rows lie far from 0
-                self.shifted = dense(d.X, "Its columns lie too far from 0 to stay sparse.") - dense(d.X[:1])
-                self.products = self._centred(gram(self.shifted))
-            self.variance = float(self.shares @ self.products.diagonal())
-        if not _VARIANCE_RANGE[0] < self.variance < _VARIANCE_RANGE[1]:
+        self.unit, self.shares = common_unit(d.X), example_weights(d, False) / d.rows.total_weight
+        self.X = self.shifted = _in_unit(d.X, self.unit)
+        products = d.values.shared_gram() if d.values.shared_gram and self.unit == 1 else gram(self.X)
+        self.products = self._centred(products)
+        if not self.products.trace() > CANCELLED * products.trace():  # the rows lie far from 0
+            self.shifted = dense(self.X, "Its columns lie too far from 0 to stay sparse.") - dense(self.X[:1])
+            self.products = self._centred(gram(self.shifted))
+        self.variance = float(self.shares @ self.products.diagonal())
+        if not self.variance > _LEAST_VARIANCE:
             if not d.constant.all():
-                raise NumericalError("the features' variance is beyond double precision; put standardize first")
+                raise NumericalError("a constant feature is so large that the others vanish; put standardize first")
             self.variance, self.products = 1.0, np.zeros_like(self.products)
 
     def _centred(self, products: Array) -> Array:
@@ -95,10 +101,11 @@ class rls(Learner, targets=ANY_TARGET, takes_weights=True):
         outputs = targets - alpha * (self.shrinkage / weights)[:, None]
         b0 = outputs[0] - K[0] @ alpha
         if self.gamma:
-            learned = {"Xsv": d.later(lambda X: X), "alpha": alpha, "b0": b0, "variance": cloud.variance}
+            examples = cloud.X.copy() if is_mapped(cloud.X) else cloud.X
+            learned = {"Xsv": examples, "unit": cloud.unit, "variance": cloud.variance, "alpha": alpha, "b0": b0}
         else:
             W = cloud.shifted.T @ alpha / cloud.variance
-            learned = {"W": W[:, 0] if W.shape[1] == 1 else W, "b0": b0 - cloud.centre @ W}
+            learned = {"W": (W[:, 0] if W.shape[1] == 1 else W) / cloud.unit, "b0": b0 - cloud.centre @ W}
         return self._conclude(d, learned, outputs)
 
     def _kernel_matrix(self, cloud: _Cloud) -> Array:
@@ -113,7 +120,9 @@ class rls(Learner, targets=ANY_TARGET, takes_weights=True):
     def decide(self, X: Matrix) -> Array:
         if not self.gamma:
             return super().decide(X)
-        return self._kernel.expand(X, self.learned.Xsv, self.learned.alpha) + self.learned.b0
+        return (
+            self._kernel.expand(_in_unit(X, self.learned.unit), self.learned.Xsv, self.learned.alpha) + self.learned.b0
+        )
 
     @classmethod
     def _test_together(cls, trained: Sequence[Self], d: data) -> list[Any]:
@@ -125,7 +134,8 @@ class rls(Learner, targets=ANY_TARGET, takes_weights=True):
                 return [model.test(d) for model in alike]
             with first._reporting():
                 examples = readable(first._examples(d), first.tags, first.name)
-                kernels = Kernel.each_between([model._kernel for model in alike], examples.X, first.learned.Xsv)
+                X = _in_unit(examples.X, first.learned.unit)
+                kernels = Kernel.each_between([model._kernel for model in alike], X, first.learned.Xsv)
                 return [
                     m._outputs(examples, K @ m.learned.alpha + m.learned.b0)
                     for m, K in zip(alike, kernels, strict=True)
@@ -136,4 +146,4 @@ class rls(Learner, targets=ANY_TARGET, takes_weights=True):
     def _own_weights(self) -> Array:
         if not self.gamma:
             return super()._own_weights()
-        return np.sqrt(self._kernel.mean_squared_slopes(self.learned.Xsv, self.learned.alpha))
+        return np.sqrt(self._kernel.mean_squared_slopes(self.learned.Xsv, self.learned.alpha)) / self.learned.unit

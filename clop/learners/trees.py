@@ -12,7 +12,7 @@ from clop.core.fields import Flag, balance_field, count, jobs_field, number, see
 from clop.core.learned import Learned
 from clop.core.outputs import Decisions
 from clop.core.target import ANY_TARGET, CLASSES
-from clop.learners.base import Learner, example_weights, is_weighted, logistic_function, softmax
+from clop.learners.base import Learner, chances_of, example_weights, is_weighted, vote_shares
 from clop.numerics.arrays import Array, Matrix, blocks, dense, take_columns
 from clop.numerics.single_precision import Coding, with_codes
 from clop.numerics.threads import spread
@@ -106,7 +106,7 @@ class Trees(TreeArrays, abstract=True, targets=ANY_TARGET, takes_weights=True):
         return {"W": importances, "used": used, "unrounded": unrounded, "roots": roots, **nodes}
 
     def _probabilities(self, decisions: Array) -> Array:
-        return np.clip((decisions + 1) / 2, 0, 1)
+        return vote_shares(decisions)
 
 
 def as_shares(importances: list[Array]) -> Array:
@@ -218,4 +218,4 @@ class logitboost(Trees, targets=CLASSES):
         return self.learned.b0 + len(self.learned.roots) * super().decide(X)
 
     def _probabilities(self, decisions: Array) -> Array:
-        return logistic_function(decisions) if decisions.shape[1] == 1 else softmax(decisions)
+        return chances_of(decisions)

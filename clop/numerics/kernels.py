@@ -195,7 +195,7 @@ class Kernel:
                 yield self.matrix(scale_columns(X, np.arange(X.shape[1]) != j)) if K is None else K
 
     def mean_squared_slopes(self, X: Matrix, weights: Array) -> Array:
-        """Of a Gaussian expansion over X along each feature, at some of its rows; summed over the columns of weights."""
+        """Of a Gaussian expansion over X along each feature, at some of its rows; summed over the outputs."""
         X = self.laid_out(X, X)
         at, squares = X[:: -(-X.shape[0] // _SLOPE_SAMPLE)], np.zeros(X.shape[1])
         K = self.between(at, X)

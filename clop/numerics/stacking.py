@@ -1,4 +1,4 @@
-"""Averaging models by their held-out outputs, and turning the average into probabilities."""
+"""Averaging models by their held-out outputs."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from clop.numerics.arrays import TINY, Array, ratio
 
 _PICKS = 12  # with replacement; more change little, and each new member must be trained
 _SPREADING = 25  # examples; with so few, an error is barely known, and the average spreads over many candidates
-_NEWTON_STEPS = 50
 
 
 class HeldOut(NamedTuple):
@@ -26,7 +25,7 @@ class HeldOut(NamedTuple):
         return float(1 / (np.bincount(self.units, self.weights / self.weights.sum()) ** 2).sum())
 
     def lines(self) -> tuple[Array, Array]:
-        """Each candidate's slope, never negative, and its intercepts: shrunken outputs are stretched to be comparable."""
+        """Each candidate's slope, never negative, and its intercepts, which make shrunken outputs comparable."""
         shares = self.weights / self.weights.sum()
         means, centre = shares @ self.outputs, shares @ self.targets
         centred = self.outputs - means[:, None]
@@ -79,37 +78,3 @@ def behind_by(held_out: HeldOut) -> Array:
     gaps, shares = squares - squares[squares.sum(axis=1).argmin()], held_out.weights / held_out.weights.sum()
     by_unit = [np.bincount(held_out.units, own - own.sum() * shares) for own in gaps]
     return ratio(gaps.sum(axis=1), np.linalg.norm(by_unit, axis=1))
-
-
-def softmax_line(scores: Array, codes: Array, weights: Array, count: float) -> tuple[float, Array]:
-    """The slope and the intercepts with which softmax(scores [example, class]) fits the classes best (Platt 1999).
-
-    Beside `count` independent examples, two are moved to the wrong classes, which keeps the slope finite; intercepts
-    have a unit prior.
-    """
-    classes, weights, doubt = scores.shape[1], weights * (count / weights.sum()), 2 / (count + 4)
-    wanted = np.eye(classes)[codes] * (1 - doubt) + (1 - np.eye(classes)[codes]) * doubt / (classes - 1)
-    prior, line = np.append(1e-6, np.ones(classes)), np.zeros(classes + 1)
-
-    def log_chances(line: Array) -> Array:
-        logs = line[0] * scores + line[1:]
-        return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
-
-    def cost(line: Array) -> float:
-        return prior @ line**2 / 2 - weights @ (wanted * log_chances(line)).sum(axis=1)
-
-    for _ in range(_NEWTON_STEPS):
-        chances = np.exp(log_chances(line))
-        mass, gaps = weights[:, None] * chances, scores - (chances * scores).sum(axis=1, keepdims=True)
-        excess = mass - weights[:, None] * wanted
-        gradient = np.append((excess * scores).sum(), excess.sum(axis=0)) + prior * line
-        curvature = np.diag(prior + np.append((mass * gaps**2).sum(), mass.sum(axis=0)))
-        curvature[1:, 1:] -= mass.T @ chances
-        curvature[0, 1:] = curvature[1:, 0] = (mass * gaps).sum(axis=0)
-        step, before = np.linalg.solve(curvature, gradient), cost(line)
-        if step @ gradient < 1e-12 * count:
-            break
-        while cost(line - step) > before:
-            step /= 2
-        line -= step
-    return float(line[0]), line[1:]
