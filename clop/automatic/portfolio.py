@@ -18,6 +18,7 @@ from clop.learners.least_squares_svm import lssvm
 from clop.learners.logistic_models import logistic
 from clop.learners.mixtures import mixture
 from clop.learners.scale_free_ridge import rls
+from clop.learners.support_vector import svc
 from clop.learners.trees import extra_trees, rf
 from clop.numerics.arrays import stored
 from clop.numerics.moments import means_and_deviations
@@ -123,10 +124,14 @@ class Portfolio:
         scaled = [] if self.shape.has_one_unit else [standardize(center=False)]
         scalings = [[*scaled, take_sqrt(), tfidf(), normalize()], [*scaled, take_log(), tfidf()]]
         if self.shape.rows <= _TEXT_KERNEL_ROWS:
-            machines = self._machines((0, 0.3), (0, 3), (0.5, 0.1))
+            machines = self._machines((0, 0.15), (0, 2))
         else:
             machines = [[lssvm(shrinkage=shrinkage, **self.weighing)] for shrinkage in (0.5, 4)]
-        for scaling, features, machine in product(scalings, self._feature_sets(200, 1500), machines):
+        if self.shape.classes == 2 and self.shape.rows <= _TEXT_KERNEL_ROWS:
+            machines += [[svc(shrinkage=0.3, **self.weighing)]]
+        *cuts, _, weighted = self._feature_sets(200, 1500, 4000)
+        feature_sets = [*cuts, weighted, [*weighted[:-1], reweight(power=0.5)]]
+        for scaling, features, machine in product(scalings, feature_sets, machines):
             yield [*scaling, *features, normalize(), *machine]
         for cut in self._cuts(5, 40):  # a few strong features, whose size may matter
             yield [*scaled, take_sqrt(), *cut, standardize(), lssvm(**self.weighing)]
