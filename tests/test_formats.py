@@ -341,7 +341,39 @@ def test_an_orange_table_in_a_spreadsheet(load, save_rows, source):
         load_data(save_rows("t.xlsx", rows[: -len(SAMPLES)]))
 
 
+@pytest.mark.parametrize("name", ["t.tab", "t.csv", "t.xlsx"])
+def test_formulas_errors_in_an_orange_table(save_rows, name):
+    def table(category="u", label="x", heading="g"):
+        head = [["a", heading, "c"], ["c", "d", "d"], ["", "", "class"]]
+        return save_rows(name, [*head, ["1", "u", "x"], ["2", "v", "y"], ["3", category, label]])
+
+    for cell in ("category", "label", "heading"):
+        with pytest.raises(ClopError, match="column [23].*'#REF!' is a formula's error"):
+            load_data(table(**{cell: "#REF!"}))
+    assert load_data(table(category="#REF!"), drop="g").feature_names == ["a"]
+    for gap in ("#N/A", "#NV"):
+        d = load_data(table(category=gap))
+        assert d.columns.levels == {1: ("u", "v")} and np.isnan(d.X[2, 1])
+        assert load_data(table(label=gap), drop_incomplete=True).Y.tolist() == ["x", "y"]
+
+
+def test_a_formulas_error_names_no_gene(load):
+    for word, options in ((GENES[0], {}), ("A", {"index": "Description"})):
+        text = GCT.replace(f"{word}\t", "#NAME?\t", 1)
+        with pytest.raises(ClopError, match="formula's error"):
+            load(text, name="t.gct", **options)
+    assert load(text, name="t.gct").shape == (4, 3)
+
+
+@pytest.mark.parametrize("name", ["t.tab", "t.csv", "t.xlsx"])
+def test_orange_prefixes_without_a_type(save_rows, name):
+    d = load_data(save_rows(name, [["a", "m#b", "c#c"], ["1.5", "7", "0"], ["2.5", "9", "1"], ["2", "7", "0"]]))
+    assert (d.feature_names, d.annotations["b"].tolist(), d.Y.tolist()) == (["a"], [7, 9, 7], [0, 1, 0])
+    assert train(knn("k=1"), d)[1].learned["target"].classes
+
+
 def test_a_plain_table_is_not_taken_for_oranges(load):
+    assert load("age,c# skills\n1.5,2\n2.5,1\n").feature_names == ["age", "c# skills"]
     assert len(load("tissue,kind,class\nleft lung,discrete,no change\n" + "liver,diffuse,worse\n" * 3)) == 4
     assert load("WBC,D#dimer,mD#b\n1.5,2.5,1\n2,3,0\n").feature_names == ["WBC", "D#dimer", "mD#b"]
     assert len(load("u\tv\nc\td\na\tb\na\td\nc\tb\n", name="t.tab", header=True)) == 4

@@ -311,11 +311,34 @@ def test_a_formulas_error_is_the_same_in_every_format(ending):
 @pytest.mark.parametrize("error", ["#NUM!", "#SPILL!", "#BUSY!", "Err:502", "#WERT!", "#¡DIV/0!", "#ССЫЛКА!"])
 def test_a_formulas_error_is_no_category_class_or_group(load, error):
     text = table_of(["left", "right", error])
-    for roles in ({"target": "y"}, {"target": "c"}, {"target": "y", "groups": "c"}):
-        with pytest.raises(ClopError, match="line 4, column 2.*formula's error"):
-            load(text, **roles)
-    assert error in load(text, "c", categorical="c").Y
+    for roles in ({"target": "y"}, {"target": "c"}, {"target": "y", "groups": "c"}, {"covariates": "c"}):
+        for categorical in ((), "c"):
+            with pytest.raises(ClopError, match="line 4, column 2.*formula's error"):
+                load(text, **roles, categorical=categorical)
     assert load(table_of(["#1", "#2?", "#yes!"]), "y").columns.levels == {1: ("#1", "#2?", "#yes!")}
+
+
+@pytest.mark.parametrize("options", [{}, {"index": 0}, {"features_in": "rows"}])
+@pytest.mark.parametrize(("name", "place"), [("p2", "line 3, column 1"), ("dose", "line 1, column 3")])
+def test_a_formulas_error_is_no_name(load, options, name, place):
+    with pytest.raises(ClopError, match=f"{place}.*'#DIV/0!' is a formula's error"):
+        load("id,x,dose\np1,1.5,2\np2,2.5,3\np3,0.5,1\n".replace(name, "#DIV/0!"), **options)
+
+
+def test_a_formulas_error_in_a_row_of_classes_or_a_file_of_labels(load, write):
+    with pytest.raises(ClopError, match="line 3, column 3.*formula's error"):
+        load("id,a,b\nx,1.5,2\ny,u,#REF!\n", "y", features_in="rows", categorical="y")
+    labels = write("labels.csv", "id,state\np1,ill\n#REF!,well\np3,ill\np4,well\n")
+    with pytest.raises(ClopError, match="labels.csv, line 3.*formula's error"):
+        load(CLEAN, "state", labels=labels, drop="class", drop_incomplete=True)
+
+
+@pytest.mark.parametrize("gap", ["#N/A", "#NV", "#N/D", "#Н/Д", "#SAKNAS!"])  # noqa: RUF001
+def test_not_available_is_missing_in_any_language(load, gap):
+    text = table_of(["left", "right", gap])
+    assert load(text, "y").columns.levels == {1: ("left", "right")}
+    assert {*load(text, "c", drop_incomplete=True).Y} == {"left", "right"}
+    assert np.isnan(load(table_of(["1.5", "2.5", gap]), "y").X[2, 1])
 
 
 def test_a_library_that_hides_formulas_errors_is_refused(monkeypatch):

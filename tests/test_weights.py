@@ -287,6 +287,49 @@ def test_weights_that_a_file_declares(load, name, content):
     assert load(content, name=name, weights=False).weights is None
 
 
+@pytest.mark.parametrize("option", ["weights", "index", "groups"])
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_values_in_place_of_a_columns_name(load, option, kind):
+    with pytest.raises(ClopError, match="a column is given by its name or its position"):
+        load("x,y\n1.5,p\n2.5,q\n", "y", **{option: kind([1, 2])})
+
+
+def test_dates_are_no_weights(write, tmp_path):
+    rows = "1.5,2024-01-05,0\n2.5,2024-03-01,1\n"
+    attributes = "@attribute x real\n@attribute w date yyyy-MM-dd\n@attribute y real\n"
+    paths = [
+        write("t.csv", "x,w,y\n" + rows),
+        write("orange.csv", "x,T#w,cC#y\n" + rows),
+        write("t.arff", f"@relation r\n{attributes}@data\n{rows}"),
+        tmp_path / "t.parquet",
+    ]
+    pd.read_csv(paths[0], parse_dates=["w"]).to_parquet(paths[-1])
+    for path in paths:
+        with pytest.raises(ClopError, match="not a date"):
+            load_data(path, "y", weights="w")
+
+
+def test_dropped_and_rival_weights(load):
+    one, two = "x,w#w,c#y\n1.5,2,p\n2.5,3,q\n", "x,w#w,w#v,c#y\n1.5,2,5,p\n2.5,3,7,q\n"
+    for key in ("w", "W", 1):
+        assert load(one, drop=key).weights is None and load(two, drop=key).weights.tolist() == [5, 7]
+    with pytest.raises(ClopError, match="each declared as weights.*weights='v'"):
+        load(two)
+    assert load(two, weights="v").weights.tolist() == [5, 7] and load(two, weights=False).weights is None
+
+
+def test_weights_that_a_file_of_labels_declares(load, write):
+    labels, table = write("labels.csv", "mS#id,w#w,c#y\nb,7,q\na,3,p\n"), "id,w\na,1.5\nb,2.5\n"
+    d = load(table, labels=labels)
+    assert (d.weights.tolist(), d.Y.tolist(), d.feature_names) == ([3, 7], ["p", "q"], ["w"])
+    assert load(table, labels=labels, weights=False).weights is None
+    weighed = "mS#id\tx\tw#n\na\t1.5\t4\nb\t2.5\t5\n"
+    with pytest.raises(ClopError, match="each declared as weights"):
+        load(weighed, name="t.tab", labels=labels)
+    for key, expected in (("n", [4, 5]), ("w", [3, 7])):
+        assert load(weighed, name="t.tab", labels=labels, weights=key).weights.tolist() == expected
+
+
 def test_the_command_line(tmp_path, capsys):
     path, saved = str(tmp_path / "t.csv"), str(tmp_path / "m.clop")
     pd.DataFrame(X).add_prefix("x").assign(y=y, w=TIMES).to_csv(path, index=False)

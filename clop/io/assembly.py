@@ -60,6 +60,8 @@ def _labels(column: Annotation, contents: Contents, task: str | None, model: Mod
 
 
 def _weights(column: Annotation) -> Array:
+    if column.are_dates:
+        raise ClopValueError(f"{column.place(0)}: a weight must be a number from 0 up, not a date")
     values = np.asarray(column.numbers(surely=True) if isinstance(column, Words) else column.values, dtype=np.float64)
     for row in np.flatnonzero(~(np.isfinite(values) & (values >= 0)).reshape(len(values), -1).all(axis=1)):
         raise ClopValueError(

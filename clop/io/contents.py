@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.errors import ClopValueError, brief, suggestion
+from clop.core.errors import ClopValueError, Option, brief, suggestion, with_options
 from clop.core.matrix_input import Levels
 from clop.io.request import Key
 from clop.io.spelling import plain
@@ -25,7 +25,8 @@ class Contents:
     annotations: dict[Key, Annotation] = field(default_factory=dict)
     target: Key | None = None  # the labels, unless the user names others
     groups: Key | None = None  # likewise
-    weights: Key | None = None  # likewise
+    weights: Sequence[Key] = ()  # likewise; of several, the user must choose
+    dates: Collection[int] = ()  # columns that hold days since 1970
     aside: Collection[int] = ()  # columns that are declared not to be features
     texts: Collection[int] = ()  # columns of words that are not declared to be categories
     declares_amounts: bool = False  # a numeric target is then never classes
@@ -50,7 +51,7 @@ class Contents:
     def column(self, j: int) -> Annotation:
         values, levels = dense(self.X[:, [j]])[:, 0], self.levels.get(j)
         if levels is None:
-            return Numbers(self.key(j), values, lambda row: self.place(row, j), j in self.levels)
+            return Numbers(self.key(j), values, lambda row: self.place(row, j), j in self.levels, j in self.dates)
         codes = np.nan_to_num(values, nan=len(levels)).astype(np.intp)
         gap = "(missing)" if "" in levels else ""
         declared: dict[str, Any] = {
@@ -64,6 +65,14 @@ class Contents:
 
 def example_place(path: Path, name: Key) -> Callable[[int], str]:
     return lambda row: f"{path}, example {row + 1}, {name!r}"
+
+
+def require_one_weight(declared: Sequence[Key], where: object) -> None:
+    if len(declared) > 1:
+        advice = with_options(
+            "choose, as with {}, or say {}", Option("weights", declared[-1]), Option("weights", False)
+        )
+        raise ClopValueError(f"{where}: the columns {brief(list(declared))} are each declared as weights; ", *advice)
 
 
 def named(key: Key, names: Sequence[Any]) -> list[int]:

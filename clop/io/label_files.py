@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from clop.core.errors import ClopValueError, Option, brief
-from clop.io.contents import Contents, find_one, named
+from clop.io.contents import Contents, find_one, named, require_one_weight
 from clop.io.examples import Examples
 from clop.io.files import format_suffix
 from clop.io.formats.recognition import annotation_columns
@@ -23,7 +23,7 @@ class LabelFile:
     def __init__(self, path: Path, request: Request) -> None:
         self.path, self.request = path, request
         wanted = [key for key in request.roles if isinstance(key, str)]
-        self.names, self.columns = annotation_columns(Request(path, encoding=request.encoding), wanted)
+        self.names, self.columns, self.weights = annotation_columns(Request(path, encoding=request.encoding), wanted)
         # A role that this file has no column for may be one of the data's own.
         keys = [key for key in request.roles if key == request.target or not isinstance(key, str) or self._has(key)]
         self.roles = {key: find_one(key, self.names, len(self.columns), path) for key in keys}
@@ -51,7 +51,8 @@ class LabelFile:
     @cached_property
     def _free(self) -> list[int]:
         """The columns that hold something, and have no role yet."""
-        return [j for j, own in enumerate(self.columns) if j not in self.roles.values() and not own.is_missing.all()]
+        taken = {*self.roles.values(), *self.weights}
+        return [j for j, own in enumerate(self.columns) if j not in taken and not own.is_missing.all()]
 
     @property
     def _ids(self) -> list[int]:
@@ -75,6 +76,10 @@ class LabelFile:
             column = self.columns[self.roles[key]].take(rows)
             return column.as_category() if named(key, request.categorical) else column
 
+        if request.weights is None and self.weights:
+            rivals = [own for own in (examples.weights, *(self.columns[j] for j in self.weights)) if own]
+            require_one_weight([own.name for own in rivals], f"{source} with {self.path}")
+            examples = replace(examples, weights=rivals[0].take(rows))
         listed = zip(self.names or (), self.columns, strict=False)
         return replace(
             examples,
@@ -117,6 +122,7 @@ class LabelFile:
         if shared[best[0]] and any(spelt[j][1:] != spelt[best[0]][1:] for j in best):
             raise ClopValueError(f"{self.path}: its columns {best} all name the samples of {source}; keep one of them")
         by, listed = best[0], spelt[best[0]]
+        self.columns[by].as_names()  # else a formula's error would pass as a sample that is not listed
         times, row_of = Counter(listed), {name: row for row, name in enumerate(listed)}
         unlisted = [sample for sample, name in zip(samples, wanted, strict=True) if not times[name]]
         for sample in (sample for sample, name in zip(samples, wanted, strict=True) if times[name] > 1):

@@ -78,7 +78,7 @@ def load_data(
     for name, allowed in _CHOICES.items():
         if spelling[name] not in (None, *allowed):
             raise ClopValueError("load_data: ", Option(name, spelling[name]), " must be {!r} or {!r}".format(*allowed))
-    _keys([key for key in (target, groups, weights or None, index or None) if key is not None])
+    _keys([key for key in (target, groups, *(own for own in (weights, index) if own is not False)) if key is not None])
     options: dict[str, Any] = {"covariates": _keys(covariates), "drop": _keys(drop), "categorical": _keys(categorical)}
     options |= {
         "weights": weights,

@@ -3,12 +3,12 @@
 import numpy as np
 
 from clop.core.errors import ClopValueError, brief, suggestion
-from clop.io.contents import Contents, find, find_one, named
+from clop.io.contents import Contents, find, find_one, named, require_one_weight
 from clop.io.examples import Examples
 from clop.io.identifiers import find_index, is_free_text, require_sound_categories
 from clop.io.request import Key, Request
 from clop.io.spelling import plain
-from clop.io.words import Annotation
+from clop.io.words import Annotation, require_no_formula_errors
 from clop.numerics.arrays import Array
 
 
@@ -29,7 +29,7 @@ class Roles:
         contents, request = self.contents, self.request
         target = contents.target if request.target is None and has_own_labels else request.target
         groups = contents.groups if request.groups is None else request.groups
-        weights = contents.weights if request.weights is None else request.weights_key
+        weights = self._declared_weights() if request.weights is None else request.weights_key
         roles = [None if key is None else self._annotation(key) for key in (target, groups, weights)]
         covariates = tuple(map(self._annotation, request.covariates))
         kept = np.arange(contents.X.shape[0]) if contents.is_arranged else self._dropping_and_declaring()
@@ -43,6 +43,16 @@ class Roles:
         return Examples(
             rows, None if names is None else np.asarray(names), roles[0], roles[1], roles[2], covariates, listed
         ).take(kept)
+
+    def _declared_weights(self) -> Key | None:
+        contents, width = self.contents, len(self.is_feature)
+        dropped = [
+            key if isinstance(key, str) else contents.key(find_one(key, None, width, contents.path))
+            for key in (self.request.drop if contents.weights else ())
+        ]
+        declared = [key for key in contents.weights if not named(key, dropped)]
+        require_one_weight(declared, contents.path)
+        return next(iter(declared), None)
 
     def _annotation(self, key: Key) -> Annotation:
         """One of the file's annotations, or else a column, which is then no feature."""
@@ -86,8 +96,10 @@ class Roles:
                 keys = list(contents.descriptions)
                 chosen = keys[find_one(request.index_key, keys, len(keys), contents.path)]
                 contents.feature_names = contents.descriptions[chosen]
+                words = list(map(str, contents.feature_names))
+                require_no_formula_errors(words, lambda j: f"{contents.path}, feature {j + 1}, {chosen!r}")
             return contents.sample_names
-        names = contents.sample_names if request.index_key is None else self._annotation(request.index_key).written
+        names = contents.sample_names if request.index_key is None else self._annotation(request.index_key).as_names()
         is_strict = not contents.declares_roles and request.model is None
         if request.index is not False and (is_strict or contents.texts or contents.feature_names is not None):
             j = find_index(contents, self._unknown_to_the_model(), names is not None, is_strict)

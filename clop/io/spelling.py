@@ -10,7 +10,11 @@ from clop.core.errors import Option, with_options
 from clop.core.row_input import as_days
 from clop.numerics.arrays import Array
 
-MISSING = frozenset(("", "NA", "N/A", "#N/A", "NaN", "NULL", "?", "na", "n/a", "nan", "null", "NAN"))
+# A spreadsheet writes #N/A in its user's language.
+NOT_AVAILABLE = frozenset(
+    ("#N/A", "#NV", "#N/D", "#N/D!", "#N/DISP", "#N/B", "#I/T", "#SAKNAS!", "#PUUTTUU!", "#HIÁNYZIK", "#YOK")
+) | {"#NENÍ_K_DISPOZICI", "#NEDOSTUPNÝ", "#Н/Д", "#Δ/Υ"}  # noqa: RUF001
+MISSING = NOT_AVAILABLE.union(("", "NA", "N/A", "NaN", "NULL", "?", "na", "n/a", "nan", "null", "NAN"))
 MISSING_NUMBER = MISSING | {"Na", "Nan", "Null", "N/a"}  # among words, Na is sodium and Nan a name
 TRUTH = {"true": 1.0, "false": 0.0}
 # Such as #DIV/0! or #NAME?, which spreadsheets translate, and LibreOffice's Err:502.

@@ -1,7 +1,7 @@
 """A column as it is written, and what it may be taken for: numbers, categories, labels or names."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -44,14 +44,21 @@ class Words:
         return replace(self, codes=codes, distinct=distinct, place=lambda row: self.place(rows[row]))
 
     def as_category(self) -> "Words":
+        self._require_no_formula_errors()
         return replace(self, is_category=True)
+
+    def as_names(self) -> Array:
+        self._require_no_formula_errors()
+        return self.written
 
     def each(self, of_distinct: Any, dtype: Any = None) -> Array:
         return np.array(of_distinct, dtype=dtype)[self.codes]
 
     def fault(self, word: str, *message: Any) -> ClopValueError:
-        row = int(np.argmax(self.codes == self.distinct.index(word)))
-        return ClopValueError(f"{self.place(row)}: {brief(word)} ", *message)
+        return ClopValueError(f"{self._place_of(word)}: {brief(word)} ", *message)
+
+    def _place_of(self, word: str) -> str:
+        return self.place(int(np.argmax(self.codes == self.distinct.index(word))))
 
     @property
     def written(self) -> Array:
@@ -64,6 +71,10 @@ class Words:
     @cached_property
     def known(self) -> list[str]:
         return [word for word in self.distinct if word not in self.missing]
+
+    @property
+    def are_dates(self) -> bool:
+        return bool(self.known) and all(map(is_date, self.known))
 
     @property
     def are_codes(self) -> bool:
@@ -95,8 +106,7 @@ class Words:
         return None
 
     def _require_no_formula_errors(self) -> None:
-        for word in filter(spelling.SHEET_ERROR.fullmatch, self.known):
-            raise self.fault(word, "is a formula's error; mend it, or write NA")
+        require_no_formula_errors(self.known, lambda i: self._place_of(self.known[i]), "mend it, or write NA")
 
     def _as_numbers(self, words: list[str]) -> Any:
         decimal = self.decimal or ("," if any("," in w and spelling.shows_decimal_comma(w) for w in words) else None)
@@ -118,6 +128,7 @@ class Words:
 
     def categories(self) -> tuple[Array, tuple[str, ...]]:
         """Codes from 0, and the words behind them."""
+        self._require_no_formula_errors()
         code = {level: float(i) for i, level in enumerate(sorted(self.known))}
         return self.each([code.get(word, np.nan) for word in self.distinct]), tuple(code)
 
@@ -169,12 +180,16 @@ class Numbers:
     values: Array
     place: Callable[[int], str]
     is_category: bool = False
+    are_dates: bool = False
 
     def take(self, rows: Array) -> "Numbers":
         return replace(self, values=self.values[rows], place=lambda row: self.place(rows[row]))
 
     def as_category(self) -> "Numbers":
         return replace(self, is_category=True)
+
+    def as_names(self) -> Array:
+        return self.written
 
     @property
     def written(self) -> Array:
@@ -195,6 +210,12 @@ class Numbers:
 
 
 Annotation = Words | Numbers  # something known of each example
+
+
+def require_no_formula_errors(words: Sequence[str], place: Callable[[int], str], mend: str = "mend it") -> None:
+    if "#" in (text := "".join(words)) or "Err:" in text:  # many times quicker than a match for each word
+        for word in filter(spelling.SHEET_ERROR.fullmatch, words):
+            raise ClopValueError(f"{place(words.index(word))}: {brief(word)} is a formula's error; {mend}")
 
 
 def whole_if_all_are(Y: Array) -> Array:

@@ -18,7 +18,7 @@ from clop.io.contents import find, find_one
 from clop.io.files import check_width
 from clop.io.request import Key
 from clop.io.spelling import tidy
-from clop.io.words import Words
+from clop.io.words import Words, require_no_formula_errors
 from clop.numerics.arrays import Array
 
 _MANY_WORDS, _UNTIDY = 200, r"[^!-&(-~]"  # `tidy` changes no word of ASCII without blanks or single quotes
@@ -47,7 +47,8 @@ class Cells:
     def with_header(self) -> "Cells":
         if len(self) < 2:
             raise ClopValueError(f"{self.path} has a header and no examples")
-        return replace(self, names=self.row(0), rows=self.rows[1:])
+        require_no_formula_errors(names := self.row(0), lambda j: self.place(0, j))
+        return replace(self, names=names, rows=self.rows[1:])
 
     def block(self, columns: Any) -> pa.Array:
         """Those columns, one after another."""

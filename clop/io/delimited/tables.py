@@ -104,7 +104,7 @@ def typed(
 
 
 def _may_be_names(words: Words, is_first: bool) -> bool:
-    is_calendar = is_first and len(words.known) == len(words.codes) > 2 and all(map(is_date, words.known))
+    is_calendar = is_first and len(words.known) == len(words.codes) > 2 and words.are_dates
     is_telling = isinstance(words.name, str) and is_called_like_an_identifier(words.name)
     return words.are_codes or is_calendar or (is_telling and not all(map(is_number, words.known)))
 
@@ -142,14 +142,13 @@ def _examples_in_columns(cells: Cells, request: Request) -> Contents:
     index = None if request.index_key is None else cells.one(request.index_key)
     if request.index is None and columns and (cells.names or not all(map(is_number, cells.column(columns[0]).known))):
         index = columns[0]
-    columns, names = [j for j in columns if j != index], None if index is None else cells.column(index).written
+    columns, names = [j for j in columns if j != index], None if index is None else cells.column(index).as_names()
     if names is not None:
         _require_no_dates_among(names.tolist(), cells, lambda row: cells.place(row, index or 0))
     roles = {key: find_one(key, names, len(cells), cells.path, "row") for key in request.roles}
     declared = {row for key in request.categorical for row in find(key, names, len(cells), cells.path, "row")}
-    annotations = {
-        key: replace(cells.across(row, columns, key), is_category=row in declared) for key, row in roles.items()
-    }
+    annotations = {key: cells.across(row, columns, key) for key, row in roles.items()}
+    annotations |= {key: annotations[key].as_category() for key, row in roles.items() if row in declared}
     if request.target is not None:
         complete = complete_rows([("label", annotations[request.target])], len(columns), request.drop_incomplete)
         columns, annotations = [columns[i] for i in complete], {k: own.take(complete) for k, own in annotations.items()}

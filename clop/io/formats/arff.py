@@ -48,15 +48,17 @@ def read(request: Request) -> Contents:
         raise ClopValueError(f"{path} has no examples")
     weights = np.array([_weight_taken_from(path, row) for row in rows])
     X: Matrix = (_sparse if any(tokens[0] == "{" for _, tokens in rows) else _dense)(path, rows, attributes)
-    for j in (j for j, attribute in enumerate(attributes) if attribute.kind == "date"):
+    dates = [j for j, attribute in enumerate(attributes) if attribute.kind == "date"]
+    for j in dates:
         held, chosen = (X.data, X.indices == j) if sparse.issparse(X) else (X, np.s_[:, j])
         held[chosen] = np.append(_days(path, attributes[j]), np.nan)[np.nan_to_num(held[chosen], nan=-1).astype(int)]
     contents = Contents(path, X, [attribute.name for attribute in attributes], target=-1, declares_amounts=True)
     contents.levels = {j: tuple(own.codes) for j, own in enumerate(attributes) if own.kind in ("nominal", "string")}
     contents.texts = [j for j, attribute in enumerate(attributes) if attribute.kind == "string"]
+    contents.dates = dates
     contents.cell = lambda row, j: f"{path}, line {rows[row][0]}, {attributes[j].name!r}"
     if (weights != 1).any():
-        contents.weights = name = "instance weight"
+        contents.weights = [name := "instance weight"]
         contents.annotations[name] = Numbers(name, weights, example_place(path, "weight"))
     return contents
 

@@ -34,6 +34,7 @@ def read_parquet(request: Request) -> Contents:
     described = (table.schema.pandas_metadata or {}).get("columns", ())
     categories = {own["name"] for own in described if own["pandas_type"] == "categorical"}
     frame, unread = frame.astype(dict.fromkeys(categories & {*frame.columns}, "category")), {*request.drop}
+    dates = [j for j, dtype in enumerate(frame.dtypes) if dtype.kind == "M"]
     for j, (name, dtype) in enumerate(frame.dtypes.items()):
         if dtype.kind != "f":
             is_nested = name in table.column_names and pa.types.is_nested(table.schema.field(name).type)
@@ -44,6 +45,7 @@ def read_parquet(request: Request) -> Contents:
             frame.isetitem(j, np.nan if is_nested else _plain(frame.iloc[:, j]))
     X, levels = from_frame(frame)
     contents = Contents(path, X, list(map(str, frame.columns)), levels=levels, declares_roles=False, declares_text=True)
+    contents.dates = dates
     contents.texts = [j for j in levels if frame.dtypes.iloc[j] != "category"]
     if frame.index.name is not None or not np.array_equal(frame.index, np.arange(len(frame))):
         contents.sample_names = list(map(str, frame.index))
@@ -81,9 +83,10 @@ def read_h5ad(request: Request) -> Contents:
 
 
 def _annotation(path: Path, name: str, column: Any) -> Annotation:
+    are_dates = column.dtype.kind == "M"
     place, column = example_place(path, name), column if column.dtype == "category" else _plain(column)
     if np.asarray(column).dtype.kind in "biuf" and column.dtype != "category":
-        return Numbers(name, np.asarray(column), place)
+        return Numbers(name, np.asarray(column), place, are_dates=are_dates)
     if column.dtype.kind in "biuf":  # with gaps
         return Numbers(name, column.to_numpy(float, na_value=np.nan), place)
     words = np.where(column.isna(), "", column.astype(object).map(str))

@@ -26,7 +26,7 @@ def read(request: Request) -> Contents:
             f"{len(columns):,}; if it is not truncated, mend its second line"
         )
     names, body = cells.names or [], cells.take(slice(annotated, None))
-    contents = Contents(path, samples_of(body, columns), body.column(0).written, [names[j] for j in columns])
+    contents = Contents(path, samples_of(body, columns), body.column(0).as_names(), [names[j] for j in columns])
     contents.descriptions = {names[j]: body.column(j).written for j in range(described + 1)}
     contents.cell = lambda sample, feature: body.place(feature, columns[sample])
     for row, name in enumerate(cells.column(0).written[:annotated]):

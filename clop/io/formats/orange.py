@@ -1,6 +1,7 @@
 """Orange's tables: below the names a row of types and a row of flags, or else both as prefixes such as cD#."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -12,16 +13,17 @@ from clop.io.delimited.cells import Cells, split
 from clop.io.delimited.layout import Head, from_line, sniffed, with_full_rows
 from clop.io.delimited.numbers import plain_numbers
 from clop.io.files import format_suffix
-from clop.io.request import Request
-from clop.io.spelling import is_number
+from clop.io.request import Key, Request
+from clop.io.spelling import NOT_AVAILABLE, SHEET_ERROR, is_number
+from clop.io.words import require_no_formula_errors
 
 _NUMERIC, _TEXT = ("c", "continuous", "numeric", "t", "time"), ("s", "string", "text")
 _TYPE = re.compile(rf"|d|discrete|categorical|{'|'.join(_NUMERIC + _TEXT)}|\S.* .*\S", re.I)
 _FLAGS = re.compile(r"((class|c|meta|m|ignore|i|weight|w|\S+=(\\ |\S)*)( +|$))*", re.I)
-_PREFIX = re.compile(r"(?=[^#])([cmiw]?)([CDTS]?)#(.+)")
+_PREFIX = re.compile(r"(?!#|.# )([cmiw]?)([CDTS]?)#(.+)")  # "c# skills" has none
 _HINT = re.compile(r"c(?:[CD]#|lass\b|ontinuous\b|\b(?<!\wc))")  # spares most plain tables a closer look
 _LOOKED_AT = 1 << 20
-_GAPS = ("", "?", "~", ".", "nan", "NA")
+_GAPS = ("", "?", "~", ".", "nan", "NA", *NOT_AVAILABLE)
 
 
 class _Header(NamedTuple):
@@ -50,7 +52,7 @@ def _header(head: Head, is_tab: bool) -> _Header | None:
             return _Header(names, types, flags, below[count - 1][0])
     parts = [match.groups() if (match := _PREFIX.fullmatch(name)) else ("", "", name) for name in names]
     flags, types, names = map(list, zip(*parts, strict=True))
-    has_prefixes = any(kind and (is_tab or flag == "c") for flag, kind, _ in parts)
+    has_prefixes = any(flag == "c" or (is_tab and (flag or kind)) for flag, kind, _ in parts)
     return _Header(names, types, flags, first) if has_prefixes else None
 
 
@@ -77,30 +79,34 @@ def read(request: Request) -> Contents:
         if separator == " ":  # blanks do not show which cell is empty
             raise
         cells = split(request.path, with_full_rows(body, separator, width), separator, width, line)
-    return _contents(cells, header)
+    return _contents(cells, header, request.drop)
 
 
-def read_sheet(cells: Cells) -> Contents | None:
+def read_sheet(cells: Cells, drop: Sequence[Key]) -> Contents | None:
     """None if it has no header of Orange's."""
     head = [(cells.line_of(row), cells.row(i)) for i, row in enumerate(cells.rows[:4].tolist())]
     if (header := _header(head, is_tab=False)) is None:
         return None
     if not len(body := cells.take(slice(sum(line <= header.last_line for line, _ in head), None))):
         raise ClopValueError(f"{cells.path} has a header and no examples")
-    return _contents(body, header)
+    return _contents(body, header, drop)
 
 
-def _contents(body: Cells, header: _Header) -> Contents:
+def _contents(body: Cells, header: _Header, drop: Sequence[Key]) -> Contents:
     names, types, flags, _ = header
     cells = replace(body, names=names)
+    require_no_formula_errors(names, lambda j: f"{cells.path}, the name of column {j + 1}")
+    dropped = cells.find(drop)
     X, is_plain = plain_numbers(cells, list(range(cells.width)))
     contents = Contents(cells.path, X.T, names, declares_amounts=True, cell=cells.place)
     for j, kind in enumerate(own if " " in own else own.lower() for own in types):
         if is_plain[j] and kind in ("", *_NUMERIC):
             continue
         words = replace(cells.column(j), missing={*_GAPS} - {*kind.split()})
+        if j in dropped:
+            words = replace(words, missing={*words.missing, *filter(SHEET_ERROR.fullmatch, words.distinct)})
         if kind in ("", *_NUMERIC) and (numbers := words.numbers(surely=bool(kind))) is not None:
-            X[j] = numbers
+            X[j], contents.dates = numbers, [*contents.dates, *[j] * words.are_dates]
         else:
             X[j], contents.levels[j] = words.categories()
             listed = (
@@ -116,7 +122,7 @@ def _contents(body: Cells, header: _Header) -> Contents:
     )
     contents.sample_names = next((cells.column(j).written for j in names_of_samples), None)
     aside += sorted({*range(cells.width)} - {*cells.filled_columns()})
-    contents.weights = next((contents.key(j) for j, own in enumerate(roles) if "w" in own), None)
+    contents.weights = [contents.key(j) for j, own in enumerate(roles) if "w" in own]
     if len(classes := np.flatnonzero(["c" in own for own in roles])) == 1:
-        contents.target = contents.key(classes[0])
+        contents.target, contents.declares_amounts = contents.key(classes[0]), bool(types[classes[0]])
     return contents

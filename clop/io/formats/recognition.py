@@ -47,7 +47,7 @@ def _cells(request: Request) -> Cells:
 
 
 def _orange_sheet(cells: Cells, request: Request) -> Contents | None:
-    if not cells.is_sheet or request.header is not None or (contents := orange.read_sheet(cells)) is None:
+    if not cells.is_sheet or request.header is not None or (contents := orange.read_sheet(cells, request.drop)) is None:
         return None
     _ORANGE._replace(options=("sheet",)).require_fitting(request)
     return contents
@@ -128,10 +128,16 @@ def format_of(request: Request) -> Format:
     return _LIBSVM if libsvm.looks_like(request.text) else _ORANGE if orange.looks_like(request) else _TEXT
 
 
-def annotation_columns(request: Request, expected_names: list[str]) -> tuple[list[str] | None, list[Annotation]]:
-    """The names and columns of a file of labels. Unless it shows an expected name, its first row is left as a row."""
+class LabelColumns(NamedTuple):
+    names: list[str] | None
+    columns: list[Annotation]
+    weights: tuple[int, ...] = ()  # the columns that are declared as such
+
+
+def annotation_columns(request: Request, expected_names: list[str]) -> LabelColumns:
+    """Of a file of labels. Unless it shows an expected name, its first row is left as a row."""
     if format_suffix(request.path) == ".cls":
-        return gct.read_classes(request)
+        return LabelColumns(*gct.read_classes(request))
     kind = format_of(request)
     if kind.read is _TEXT.read:
         cells = _cells(request)
@@ -141,12 +147,13 @@ def annotation_columns(request: Request, expected_names: list[str]) -> tuple[lis
         if kind is _TEXT and not (has_names or expected_names) and not re.search(r"[,;|\t]", request.text):
             cells = cells_of_text(request.path, request.text, ",")  # its blanks stand within the labels
         cells = with_names(cells, None, expected_names) if expected_names else cells
-        return cells.names, [cells.column(j) for j in range(cells.width)]
+        return LabelColumns(cells.names, [cells.column(j) for j in range(cells.width)])
     if kind in (_PARQUET, _ORANGE, _ARFF):
         return _all_columns(kind.read(request))
     raise ClopValueError(f"{request.path} is {kind.name}; a file of labels must be a table or a CLS file")
 
 
-def _all_columns(contents: Contents) -> tuple[list[str], list[Annotation]]:
+def _all_columns(contents: Contents) -> LabelColumns:
     columns = [*map(contents.column, range(contents.X.shape[1])), *contents.annotations.values()]
-    return [str(column.name) for column in columns], columns
+    weights = tuple(j for j, column in enumerate(columns) if column.name in contents.weights)
+    return LabelColumns([str(column.name) for column in columns], columns, weights)
