@@ -120,6 +120,25 @@ def test_slopes_that_cancel_are_no_discoveries(model, subjects):
     assert found[0] < 0.01 and (found[1:] < 0.05).mean() < 0.08 and found[1:].min() > 1e-4
 
 
+@pytest.mark.parametrize("model", [significance(), Pearson(), probe(Pearson)], ids=repr)
+@pytest.mark.parametrize("sizes", [[12] + [2] * 10, [60] + [3] * 15, [30] + [1] * 30], ids=["2", "3", "1"])
+def test_one_long_series_is_one_subject(model, sizes):
+    random, subject = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    time = np.concatenate([np.arange(size) + random.random() for size in sizes])
+    X = random.normal(size=(len(time), 300)) + 0.3 * random.normal(size=(len(sizes), 300))[subject] * time[:, None]
+    found = pvalues(model, X, time, groups=subject)
+    assert (found < 0.05).mean() < 0.09 and found.min() > 1e-4
+
+
+@pytest.mark.parametrize(("stages", "seen"), [(6, 0.8), (12, 0.3)])
+def test_missed_visits_cost_little_power(stages, seen):
+    random = np.random.default_rng(0)
+    subject, stage = np.divmod(np.flatnonzero(random.random(25 * stages) < seen), stages)
+    X = random.normal(size=(len(stage), 600)) + np.outer(stage * 2.4 / stages, np.arange(600) < 100)
+    auto, table = ((pvalues(Ftest(null=null), X, stage, groups=subject) < 0.001).sum() for null in NULLS[::-1])
+    assert auto > 0.8 * table > 30
+
+
 def test_wandering_subjects_and_sticky_categories_are_no_discoveries():
     (subject, stage), random = np.divmod(np.arange(120), 6), np.random.default_rng(0)
     X = np.cumsum(random.normal(size=(20, 6, 1000)), axis=1).reshape(120, -1)

@@ -65,7 +65,8 @@ class Observations(NamedTuple):
             if 0 < adjustment.tested(self.targets[rows]).shape[1] < adjustment.freedom:
                 d = self.d[rows]
                 parts.append(Observations(d.with_rows(d.rows.for_training(None, "a test")), adjustment))
-        return parts
+        is_one_series = len(parts) == 2 and not np.ptp(np.asarray(parts[0].adjustment.subject))
+        return parts[is_one_series:]  # a single subject's slope may be its own
 
     @property
     def shuffles(self) -> Shuffles:
@@ -88,8 +89,10 @@ class Observations(NamedTuple):
         subject = self.adjustment.subject
         return subject is not None and self.d.target.kind != "two" and 1 < len(np.unique(subject)) < len(subject)
 
-    def fit_by_subject(self) -> SubjectFit:
-        return fit_by_subject(self.d.X, np.flatnonzero(~self.d.constant), self.targets, self.adjustment, self.fit())
+    def fit_by_subject(self, tames: bool = False) -> SubjectFit:
+        return fit_by_subject(
+            self.d.X, np.flatnonzero(~self.d.constant), self.targets, self.adjustment, self.fit(), tames
+        )
 
     def matched(self) -> "Observations":
         return self._replace(adjustment=self.adjustment.matched(self.targets))

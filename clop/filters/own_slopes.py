@@ -12,17 +12,15 @@ from clop.core.observations import Observations
 from clop.core.scores import Scores
 from clop.filters.moment_tests import anova_test, variance_ratio
 from clop.numerics.adjustment import indicators_of
-from clop.numerics.arrays import Array, column_blocks, dense, ratio
+from clop.numerics.arrays import Array, column_blocks, ratio
 from clop.numerics.fdr import best_of
-from clop.numerics.kinds import column_shapes
-from clop.numerics.thresholds import HEAVY_TAILS
 
 
-def least_pvalues(seen: Observations, noise: Noise = residual_noise) -> Array:
+def least_pvalues(seen: Observations, noise: Noise = residual_noise, tames: bool = False) -> Array:
     """For a test of means; 0 for the features on which the subjects agree."""
     if not seen.may_have_own_slopes:
         return np.zeros(seen.d.columns.width)
-    by_subject = seen.fit_by_subject()
+    by_subject = seen.fit_by_subject(tames)
     fit, (variance, freedom) = by_subject.fit, noise(by_subject.fit, seen)
     F = ratio(ratio(fit.explained, fit.rank), variance)
     return np.where(by_subject.is_unlike, anova_test(F, fit.rank, freedom), 0.0)
@@ -32,12 +30,7 @@ def least_pvalues_of_any_test(seen: Observations) -> Array:
     """Heavy-tailed features count by their ranks, and categories level by level."""
     if not seen.may_have_own_slopes:
         return np.zeros(seen.d.columns.width)
-    from scipy.stats import rankdata
-
-    d, X = seen.d, np.array(dense(seen.adjusted(sparse_too=False).d.X))
-    is_heavy = column_shapes(X, d.has_missing).kurtosis > HEAVY_TAILS
-    X[:, is_heavy] = rankdata(X[:, is_heavy], axis=0, nan_policy="omit")
-    least = least_pvalues(seen._replace(d=d.derive(X, complete=not d.has_missing)))
+    d, least = seen.d, least_pvalues(seen, tames=True)
     for columns, block in column_blocks(d.X, np.flatnonzero(d.columns.categorical & ~d.constant)):
         for j, values in zip(columns, block.T, strict=True):
             if len(levels := np.unique(values[values == values])) > 2:
