@@ -13,6 +13,7 @@ from synthetic import fitted
 
 from clop import *
 from clop.automatic.portfolio import Portfolio, Shape
+from clop.core.errors import ClopValueError
 from clop.numerics.gaussian_mixtures import fit_mixtures, log_density, nearest_seeds
 from clop.numerics.log_odds import softmax_line
 from clop.numerics.stacking import HeldOut, stack
@@ -105,6 +106,11 @@ def test_reweight_scales_by_a_power_of_the_score():
     np.testing.assert_allclose(train(reweight, data(X, y))[0].X, X * (F / F.max()) ** 0.25)
 
 
+def test_knn_refuses_weights_that_add_up_to_one_example():
+    with pytest.raises(ClopError, match="scale them to a mean of 1"):
+        fitted(knn, *problem(), weights=np.full(90, 1 / 90))
+
+
 def test_one_hot_can_keep_the_commonest_categories():
     frame = pd.DataFrame({"city": list("abbcccd")})
     assert train(one_hot("most=2"), data(frame))[0].feature_names == ["city=b", "city=c"]
@@ -123,7 +129,7 @@ def test_the_stack_averages_independent_errors_and_leaves_noise_out():
 
 def test_the_calibrating_line_is_logistic_regression():
     X, y = problem(2, 5000)
-    _, slope, offsets = softmax_line(np.column_stack([0 * y, X[:, 0] + 1]), y, np.ones(5000), 1e7)
+    _, slope, offsets = softmax_line(np.column_stack([0 * y, X[:, 0] + 1]), y, np.full(5000, 2000.0), np.zeros(2))
     expected = LogisticRegression(C=1e9, tol=1e-9).fit(X[:, :1] + 1, y)
     np.testing.assert_allclose([slope, *np.diff(offsets)], [*expected.coef_[0], *expected.intercept_], 1e-4)
 
@@ -143,7 +149,7 @@ def test_auto_learns_from_every_form_and_names_the_features(form, classes, tmp_p
     assert loss(outputs, "r2") > 0.4 if not classes else ber(outputs) < 0.65 * (1 - 1 / classes)
     weights = get_w(trained)
     assert weights.sum() == pytest.approx(1) and set(np.argsort(-weights)[:2]) == {0, 1} == set(get_fidx(trained)[:2])
-    assert get_table(trained).index[0] in (0, 1) and repr(trained[0]) in repr(trained)
+    assert get_table(trained).index[0] in (0, 1) and repr(trained[0][-1]) in repr(trained)
     save_model(trained, tmp_path / "auto.clop")
     np.testing.assert_array_equal(test(load_model(tmp_path / "auto.clop"), d[90:]).X, outputs.X)
 
@@ -205,9 +211,61 @@ def test_a_handful_of_examples_is_enough(y):
     assert np.isfinite(outputs.X).all() and (np.diff(outputs.labels()) >= 0).all()
 
 
+def test_a_table_with_indicators_of_its_own_is_no_text():
+    X, y = problem(0, 900, 3)
+    d = data(np.column_stack([100 * X, np.eye(250)[np.arange(900) % 250]]), y)
+    assert loss(test(train(auto, d[:300])[1], d[300:]), "r2") > 0.9
+
+
+def test_a_few_groups_that_mean_nothing_cost_no_confidence():
+    X, y = problem(2, 90)
+    plain, grouped = (
+        predict_proba(fitted(auto, X, y, groups=own), X).max(axis=1).mean() for own in (None, np.arange(90) % 3)
+    )
+    assert plain > 0.85 and abs(plain - grouped) < 0.06
+
+
+def test_a_rare_class_is_waited_for():
+    X, y = problem(2, 6000, 2)[0], np.arange(6000) < 4
+    X[y, 0] += 7
+    trained = fitted(auto("f_max=1"), X, y)
+    assert predict(trained, X[y]).all() and predict_proba(trained, X[y])[:, 1].min() > 0.2
+
+
+def test_the_scale_of_the_weights_changes_nothing():
+    (X, y), weights = problem(0, 40), 1.0 + np.arange(40) % 7
+    small, large = (predict(fitted(auto, X, y, weights=weights * scale), X) for scale in (1e-3, 1e6))
+    np.testing.assert_allclose(small, large, atol=1e-6)
+
+
+def test_a_category_counts_once_in_a_panel():
+    frame = pd.DataFrame(problem(rows=48, width=2)[0]).assign(kind=list("abcdefgh") * 6)
+    outputs, trained = train(auto("f_max=1"), data(frame, list("stuvwxyz") * 6))
+    assert get_names(trained) == ["kind"] and ber(outputs) == 0 and "'kind'" in repr(trained)
+
+
+def test_a_wild_feature_gives_no_wild_prediction():
+    X, y = problem(0, 40)
+    assert np.abs(predict(fitted(auto, X, y), X[:1] - 999)) < 3 * np.ptp(y)
+
+
+def test_features_that_never_vary_give_the_base_rate():
+    X = np.ones((60, 3))
+    np.testing.assert_allclose(predict_proba(fitted(auto, X, np.arange(60) % 3 == 0), X)[:, 1], 1 / 3, atol=0.02)
+
+
+def test_a_candidate_that_fails_drops_out(monkeypatch):
+    def fail(*_):
+        raise ClopValueError("lost in rounding")
+
+    monkeypatch.setattr(rls, "_fit_to", fail)
+    outputs, trained = train(auto, data(*problem(2, 40)))
+    assert ber(outputs) < 0.2 and "rls" not in repr(trained)
+
+
 def test_the_portfolio_has_nothing_quadratic_in_many_rows():
     for is_text in (False, True):
-        shape = Shape(50_000, 500, 2, False, False, is_text, True)
+        shape = Shape(50_000, 500, 500, 2, False, is_text, True, True)
         for candidate in Portfolio(shape, np.inf, True).teams()[0]:
             names = [step.name for step in candidate.children]
             assert not {"rls", "relieff"} & set(names) or "subsample" in names

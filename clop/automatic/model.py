@@ -1,5 +1,6 @@
 """The model to use when in doubt."""
 
+from itertools import takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -7,9 +8,10 @@ from scipy import sparse
 
 from clop.automatic.influence import influence
 from clop.automatic.portfolio import Portfolio, Shape
-from clop.automatic.race import Race, for_members, run_race, votes_of
+from clop.automatic.race import Race, bounds_of, for_members, run_race, votes_of
 from clop.compose.committees import Committee
 from clop.core.dataset import data
+from clop.core.errors import brief
 from clop.core.fields import Flag, count, flag
 from clop.core.model import Model
 from clop.core.outputs import Decisions
@@ -53,8 +55,7 @@ class auto(Committee, Folded):
     def _chosen(self, d: data, teams: list[list[Model]]) -> dict[str, Any]:
         candidates = [one if self.seed is None else reseeded(one, self.seed) for team in teams for one in team]
         team_of = np.repeat(np.arange(len(teams)), list(map(len, teams)))
-        weights = example_weights(d, self.balance)
-        race = run_race(candidates, team_of, d, self._inner_splits(d), weights, self.n_jobs)
+        race = run_race(candidates, team_of, d, self._inner_splits(d), self.balance, self.n_jobs)
         learned: dict[str, Any] = {"shares": np.ones(1), "factors": np.ones(1), "b0": np.zeros(1)}
         chosen = candidates[:1]  # if there is nothing to choose by
         if race is not None:
@@ -63,9 +64,9 @@ class auto(Committee, Folded):
             chosen = [candidates[i] for i in race.finishers[kept]]
             learned = {"shares": average.shares[kept], "factors": average.factors[kept], "b0": average.intercept}
         if race is not None and d.target.kind != "real":
-            learned["link"] = _link(race, team_of[race.finishers], d.rows.codes)
+            learned["link"] = _link(race, team_of[race.finishers], d)
         members = [one for _, one in train_spread(chosen, for_members(d), self.n_jobs, self.name)]
-        return learned | {"members": members, "prior": self._prior(d)}
+        return learned | {"members": members, "bounds": bounds_of(d), "prior": _prior(d)}
 
     def _inner_splits(self, d: data) -> list[Any]:
         units = d.rows.design.unit_count
@@ -73,19 +74,15 @@ class auto(Committee, Folded):
             return self._splits(d)
         return self._changed({("folds",): np.inf})._splits(d) if units > 1 else []
 
-    def _prior(self, d: data) -> Array:
-        """What turns the decisions into the log odds of the classes as common as they are."""
-        if d.target.kind == "real" or not self.balance:
-            return np.zeros(1)
-        logs = np.log(d.rows.weighted_sizes)
-        return np.diff(logs) if d.target.kind == "two" else logs
-
     def _decisions(self, d: data) -> Array:
-        average = np.tensordot(self.learned.factors, votes_of(self.learned.members, d), 1) + self.learned.b0
-        return Link(*self.learned.link).log_odds(average) if "link" in self.learned else average
+        learned = self.learned
+        average = np.tensordot(learned.factors, votes_of(learned.members, d, learned.bounds), 1) + learned.b0
+        if "link" not in learned:
+            return average
+        return Link(*learned.link).log_odds(average) + learned.prior * (not self.balance)
 
     def _probabilities(self, decisions: Array) -> Array:
-        return chances_of(decisions + self.learned.prior)
+        return chances_of(decisions + self.learned.prior * self.balance)
 
     def _own_weights(self) -> Array:
         return self.learned.W
@@ -97,17 +94,32 @@ class auto(Committee, Folded):
     def __repr__(self) -> str:
         if not self.is_trained:
             return super().__repr__()
-        lines = (f"\n  {share:4.0%} {one!r}" for share, one in zip(self.learned.shares, self.members(), strict=True))
-        return f"{super().__repr__()}, an average of{''.join(lines)}"
+        chains = [list(map(repr, one.children)) for one in self.members()]
+        shared = len(
+            list(takewhile(lambda steps: len(set(steps)) == 1, zip(*(own[:-1] for own in chains), strict=False)))
+        )
+        lines = [f"{super().__repr__()}: {', '.join(chains[0][:shared])}, then an average of"]
+        lines += [f"{share:4.0%} {', '.join(steps[shared:])}" for share, steps in zip(self.shares, chains, strict=True)]
+        if np.isfinite(self.f_max):
+            lines.append(f"on the features {brief(self.inputs.labels(self._features_used()))}")
+        return "\n  ".join(lines)
 
 
-def _link(race: Race, teams: Array, codes: Array) -> Link:
+def _prior(d: data) -> Array:
+    """What turns the log odds of equally common classes into those of the classes as common as they are."""
+    logs = np.zeros(1) if d.target.kind == "real" else np.log(d.rows.weighted_sizes)
+    return np.diff(logs) if d.target.kind == "two" else logs
+
+
+def _link(race: Race, teams: Array, d: data) -> Link:
     """Fitted to averages that were chosen without the examples that they score, or noise would look like skill."""
     held_out = race.held_out
     unit = np.unique(held_out.units, return_inverse=True)[1]
     part = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _CALIBRATION_PARTS
     scores = np.zeros_like(held_out.targets)
     for own in (part == k for k in np.unique(part)):
-        others = held_out if own.all() else held_out.of_rows(~own)
+        others = held_out.of_rows(~own) if len(np.unique(held_out.targets[~own], axis=0)) > 1 else held_out
         scores[own] = stack(others, teams).of(held_out.outputs[:, own])
-    return fit_link(scores, codes[race.rows], held_out.weights, held_out.effective_count)
+    weights = example_weights(d, False)[race.rows]
+    weights *= held_out._replace(weights=weights).effective_count / weights.sum()
+    return fit_link(scores, d.rows.codes[race.rows], weights, np.log(d.rows.weighted_sizes))

@@ -12,15 +12,16 @@ from clop.core.model import Model
 from clop.filters.from_models import embedded
 from clop.filters.mean_difference import Ftest
 from clop.filters.neighbourhood import relieff
+from clop.filters.redundancy import mrmr
 from clop.filters.reweighting import reweight
 from clop.learners.boosted_trees import boosted_trees
 from clop.learners.least_squares_svm import lssvm
 from clop.learners.logistic_models import logistic
 from clop.learners.mixtures import mixture
 from clop.learners.scale_free_ridge import rls
+from clop.learners.sparse_linear import lasso
 from clop.learners.support_vector import svc
 from clop.learners.trees import extra_trees, rf
-from clop.numerics.arrays import stored
 from clop.numerics.moments import means_and_deviations
 from clop.preprocessing.cleaning import impute, one_hot, subsample
 from clop.preprocessing.elementwise import take_log, take_sqrt, tfidf
@@ -33,6 +34,7 @@ Steps = list[Any]
 _MOSTLY_ZEROS = 0.1  # the share of other values below which a wide table is treated as text is
 _WIDE = 200  # features, from which a table with fewer examples than features is wide
 _ONE_UNIT = 300  # the widest deviation over the median one, up to which columns may be compared as they are
+_UNLIKE_WORDS = 1e4  # the same, beyond which the widest is no count of a common word
 _MOST_FEATURES = 10_000  # of wide data; the weakest beyond these cost time and add noise
 _MOST_TABLE_FEATURES = 1500  # where there are too many rows for a kernel matrix
 _MOST_CATEGORIES = 100  # of a feature; the rest are too rare to learn from
@@ -47,27 +49,32 @@ _CLASSES_FOR_BOOSTING = 12  # each has trees of its own
 
 class Shape(NamedTuple):
     rows: int
-    width: int  # the features that vary, with a category spelt out
+    features: int  # that vary
+    width: int  # the same, with a category spelt out
     classes: int  # 0 for a real target
     has_categories: bool
-    is_wide: bool
     is_mostly_zeros: bool
     has_one_unit: bool
+    has_measurements: bool  # beside the mostly empty columns, as in a table with indicators of its own
 
     @classmethod
     def of(cls, d: data) -> "Shape":
         has_categories = bool(d.columns.levels)
         numbers = chain(_first_steps(has_categories)).train(d)[0]
         deviations = means_and_deviations(numbers.X, False)[1][~numbers.constant]
-        width, median = len(deviations), float(np.median(deviations)) if len(deviations) else 0.0
+        spread = deviations.max() / np.median(deviations) if len(deviations) else np.inf
         # Indicators are mostly 0 too, but a table of them still needs trees.
-        features = min(width, int((~d.constant).sum()))
-        is_mostly_zeros = features >= _WIDE and np.count_nonzero(stored(numbers.X)) < _MOSTLY_ZEROS * len(d) * features
-        has_one_unit = not has_categories and deviations.max(initial=0) / _ONE_UNIT < median
-        is_wide = features >= max(_WIDE, len(d)) and len(d) <= _KERNEL_ROWS
-        return cls(
-            len(d), width, len(d.target.classes), has_categories, is_wide, bool(is_mostly_zeros), bool(has_one_unit)
-        )
+        features, width = max(min(len(deviations), int((~d.constant).sum())), 1), max(len(deviations), 1)
+        filled = np.asarray((numbers.X != 0).sum(axis=0))[~numbers.constant] / len(d)
+        is_mostly_zeros = features >= _WIDE and filled.sum() < _MOSTLY_ZEROS * features
+        has_one_unit = not has_categories and spread < _ONE_UNIT
+        has_measurements = (filled > 1 - _MOSTLY_ZEROS).any() and (len(d) >= features or spread > _UNLIKE_WORDS)
+        traits = has_categories, is_mostly_zeros, has_one_unit, has_measurements
+        return cls(len(d), features, width, len(d.target.classes), *map(bool, traits))
+
+    @property
+    def is_wide(self) -> bool:
+        return self.features >= max(_WIDE, self.rows) and self.rows <= _KERNEL_ROWS
 
 
 def _first_steps(has_categories: bool) -> Steps:
@@ -83,20 +90,22 @@ class Portfolio:
 
     def teams(self) -> list[list[Model]]:
         shape, first = self.shape, _first_steps(self.shape.has_categories)
-        if self.f_max < shape.width:
-            rests = list(self._narrowed(int(self.f_max))._after_a_panel())
-            teams = [[panel + rest for rest in rests] for panel in self._panels()]
-        elif shape.is_mostly_zeros:
-            teams = [list(self._for_text())]
-        elif shape.is_wide:
-            teams = [list(self._for_wide_data())]
+        if self.f_max < shape.features:
+            spelt_out = round(self.f_max * shape.width / shape.features)
+            rests = list(self._narrowed(spelt_out)._after_a_panel())
+            return [[chain(panel + rest) for rest in rests] for panel in self._panels()]
+        if shape.is_mostly_zeros:
+            team = [*self._for_text(), *(self._as_a_table(_FEATURES_FOR_TREES) if shape.has_measurements else ())]
         else:
-            first += [Ftest(f_max=_MOST_TABLE_FEATURES)] * (shape.width > _MOST_TABLE_FEATURES)
-            teams = [list(self._narrowed(_MOST_TABLE_FEATURES)._for_tables())]
-        return [[chain(first + steps) for steps in team] for team in teams]
+            team = list(self._for_wide_data() if shape.is_wide else self._as_a_table(_MOST_TABLE_FEATURES))
+        return [[chain(first + steps) for steps in team]]
 
     def _narrowed(self, width: int) -> "Portfolio":
         return Portfolio(self.shape._replace(width=min(width, self.shape.width)), np.inf, bool(self.weighing))
+
+    def _as_a_table(self, most: int) -> Iterator[Steps]:
+        cut = [Ftest(f_max=most)] * (self.shape.width > most)
+        return (cut + steps for steps in self._narrowed(most)._for_tables())
 
     def _cuts(self, *sizes: int) -> list[Steps]:
         return [[Ftest(f_max=size)] for size in sizes if 2 * size <= self.shape.width]
@@ -121,8 +130,7 @@ class Portfolio:
         yield from ([standardize(), *cut, *machine] for cut in self._cuts(3, 10) for machine in machines[1::2])
 
     def _for_text(self) -> Iterator[Steps]:
-        scaled = [] if self.shape.has_one_unit else [standardize(center=False)]
-        scalings = [[*scaled, take_sqrt(), tfidf(), normalize()], [*scaled, take_log(), tfidf()]]
+        scalings: list[Steps] = [[take_sqrt(), tfidf(), normalize()], [take_log(), tfidf()]]
         if self.shape.rows <= _TEXT_KERNEL_ROWS:
             machines = self._machines((0, 0.15), (0, 2))
         else:
@@ -134,7 +142,8 @@ class Portfolio:
         for scaling, features, machine in product(scalings, feature_sets, machines):
             yield [*scaling, *features, normalize(), *machine]
         for cut in self._cuts(5, 40):  # a few strong features, whose size may matter
-            yield [*scaled, take_sqrt(), *cut, standardize(), lssvm(**self.weighing)]
+            yield [take_sqrt(), *cut, standardize(), lssvm(**self.weighing)]
+        yield [*weighted[:-1], standardize(center=False), lssvm(shrinkage=self.shape.width, **self.weighing)]
 
     def _for_tables(self) -> Iterator[Steps]:
         shape = self.shape
@@ -166,7 +175,7 @@ class Portfolio:
             yield [*first, extra_trees(units=60, leaf_size=2, mtry=_tried(width, 2), **weighing)]
             yield [*first, rf(units=60, leaf_size=3, mtry=_tried(width, 6), **weighing)]
         if shape.classes <= _CLASSES_FOR_BOOSTING and shape.rows >= 2 * _ROWS_FOR_TREES:
-            settings: dict[str, Any] = {"leaf_size": 10, "share": min(max(0.3, 4 / width), 1), **weighing}
+            settings: dict[str, Any] = {"leaf_size": 10, "share": min(max(0.3, round(4 / width, 1)), 1), **weighing}
             leaves, units = (16, 150) if shape.rows <= _FOREST_ROWS // 2 else (48, 300)
             if shape.classes > 2:  # fewer and longer steps, since each takes a tree per class
                 yield [*first, boosted_trees(units=units // 3, shrinkage=0.2, leaves=leaves * 3 // 4, **settings)]
@@ -186,18 +195,24 @@ class Portfolio:
     def _panels(self) -> Iterator[Steps]:
         """Ways to choose the features, none of which mixes them."""
         shape, size = self.shape, int(self.f_max)
-        first: Steps = [take_sqrt()] if shape.is_mostly_zeros and shape.has_one_unit else []
-        first += [standardize(center=not shape.is_mostly_zeros)]
+        first, forest = (
+            _first_steps(shape.has_categories),
+            extra_trees(units=30, leaf_size=3, mtry=_tried(shape.width, 3)),
+        )
+        has_trees = shape.rows >= _ROWS_FOR_TREES and not (shape.is_wide or shape.is_mostly_zeros)
+        if shape.has_categories:  # a feature counts once, however many columns spell it out
+            learners: list[Steps] = [[standardize(center=not shape.is_mostly_zeros), lasso()], *[[forest]] * has_trees]
+            rankers = [mrmr(f_max=size), *(embedded(chain(first + own), f_max=size, w_min=-1) for own in learners)]
+            yield from ([ranker, *first] for ranker in rankers)
+            return
+        first += [take_sqrt()] * shape.is_mostly_zeros + [standardize(center=not shape.is_mostly_zeros)]
         yield [*first, Ftest(f_max=size)]
-        shortlist = [Ftest(f_max=max(10 * size, 200))] * (shape.width > max(10 * size, 200))
+        shortlist = [Ftest(f_max=max(10 * size, _WIDE))] * (shape.width > max(10 * size, _WIDE))
         yield [*first, *shortlist, standardize(), gs(f_max=size)]
-        if shape.rows >= _ROWS_FOR_TREES and not (shape.is_wide or shape.is_mostly_zeros):
-            yield [
-                *first,
-                embedded(extra_trees(units=30, leaf_size=3, mtry=_tried(shape.width, 3)), f_max=size, w_min=-1),
-            ]
-            if _ROWS_FOR_NEIGHBOURS <= shape.rows <= 2 * _KERNEL_ROWS:
-                yield [*first, relieff(f_max=size)]
+        if has_trees:
+            yield [*first, embedded(forest, f_max=size, w_min=-1)]
+        if has_trees and _ROWS_FOR_NEIGHBOURS <= shape.rows <= 2 * _KERNEL_ROWS:
+            yield [*first, relieff(f_max=size)]
 
     def _after_a_panel(self) -> Iterator[Steps]:
         if self.shape.rows >= _ROWS_FOR_NEIGHBOURS:

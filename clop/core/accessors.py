@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from clop.core.capabilities import DropsColumns, Selects, UsesFewFeatures
+from clop.core.capabilities import DropsColumns, Selects, SpellsOut, UsesFewFeatures
 from clop.core.errors import ClopValueError
 from clop.core.members import as_model
 from clop.core.model import Model
@@ -55,13 +55,34 @@ def _learner_on_columns(trained: Model) -> Model | None:
     return stage if stage is not None and stage.tags.predicts else None
 
 
+def traced(trained: Model) -> tuple[int, Array]:
+    """How many stages keep the features apart before any mixes them or predicts, and each output's original column."""
+    source, stages = np.arange(trained.inputs.width), trained._stages()
+    for place, stage in enumerate(stages):
+        if isinstance(stage, Selects):
+            source = source[stage._selection()]
+        elif isinstance(stage, DropsColumns):
+            source = source[stage._passed()]
+        elif isinstance(stage, SpellsOut):
+            source = source[stage._sources()]
+        elif stage.tags.predicts or not stage.tags.keeps_columns:
+            return place, source
+    return len(stages), source
+
+
 def input_weights(trained: Model) -> Array:
-    """The weights of a model's learner (else its last filter's scores), with 0 for the columns dropped on the way."""
-    (selector, seen), learner = last_selector(trained), _learner_on_columns(trained)
-    weights = np.zeros(trained.inputs.width)
-    if learner is None:
+    """The weights of a model's learner (else its last filter's scores), with 0 for the columns dropped on the way.
+
+    A feature that was spelt out gets the length of its columns' weights.
+    """
+    (place, source), stages = traced(trained), trained._stages()
+    if place == len(stages) or not stages[place].tags.predicts:
         return np.nan_to_num(get_w(trained))
-    weights[seen if selector is None else seen[selector._selection()]] = learner._weights()
+    weights = np.zeros(trained.inputs.width)
+    if any(isinstance(stage, SpellsOut) for stage in stages[:place]):
+        np.hypot.at(weights, source, stages[place]._weights())
+    else:
+        weights[source] = stages[place]._weights()
     return weights
 
 

@@ -110,6 +110,11 @@ class knn(KernelMachine, targets=ANY_TARGET, takes_weights=True):
         if self.k > (total := d.rows.total_weight) * (1 + len(d) * EPS):
             limit = f"{len(d)} training examples" if d.weights is None else f"examples' total weight, {total:g}"
             raise ClopValueError(f"knn: k={self.k} exceeds the {limit}")
+        if len(d) > self.k >= total * (1 - len(d) * EPS):
+            raise ClopValueError(
+                f"knn: weights count as examples, and these add up to k={self.k}, so every example would be every "
+                "neighbour; scale them to a mean of 1"
+            )
         kernel, labels = self._kernel_for(d), d.rows.ideal_outputs() if d.target.kind == "many" else d.y
         examples = (
             {"diagonal": dense(d.X).diagonal().copy()} if kernel.precomputed else {"Xsv": d.later(lambda X: X.copy())}

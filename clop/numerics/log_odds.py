@@ -10,6 +10,7 @@ from clop.numerics.arrays import Array
 _SOFTENINGS = (10, 0.2, 0.05, 0.01)
 _WORTH_BENDING = 1  # in log likelihood, as by Akaike's criterion
 _LEAST_SLOPE = 1e-3  # so that votes that carry no weight still have an order
+_INTERCEPT_PRECISION = 1  # of their prior, which holds those of tiny classes near 0
 _NEWTON_STEPS = 50
 
 
@@ -29,29 +30,28 @@ def _bent(votes: Array, softening: float) -> Array:
     return np.arcsinh(chances / softening) / np.arcsinh(1 / softening)
 
 
-def fit_link(votes: Array, codes: Array, weights: Array, count: float) -> Link:
-    """`count` is the number of independent examples."""
-    lines = [softmax_line(_bent(votes, softening), codes, weights, count) for softening in _SOFTENINGS]
+def fit_link(votes: Array, codes: Array, weights: Array, log_priors: Array) -> Link:
+    """The log odds are those of equally common classes. The weights add up to the number of independent examples."""
+    lines = [softmax_line(_bent(votes, softening), codes, weights, log_priors) for softening in _SOFTENINGS]
     best = int(np.argmin([loss + _WORTH_BENDING * (place > 0) for place, (loss, _, _) in enumerate(lines)]))
     _, slope, intercepts = lines[best]
     if slope < _LEAST_SLOPE:
-        shares = np.bincount(codes, weights / weights.sum(), len(intercepts))
-        return Link(_SOFTENINGS[0], _LEAST_SLOPE, np.log(shares + 1 / count))
+        return Link(_SOFTENINGS[0], _LEAST_SLOPE, 0 * intercepts)
     return Link(_SOFTENINGS[best], slope, intercepts)
 
 
-def softmax_line(scores: Array, codes: Array, weights: Array, count: float) -> tuple[float, float, Array]:
-    """The loss, slope and intercepts with which softmax(scores [example, class]) fits the classes best (Platt 1999).
+def softmax_line(scores: Array, codes: Array, weights: Array, offsets: Array) -> tuple[float, float, Array]:
+    """The loss, slope and intercepts with which softmax(offsets + line(scores [example, class])) fits best.
 
-    Beside `count` independent examples, two are moved to the wrong classes, which keeps the slope finite; intercepts
-    have a unit prior.
+    As in Platt (1999), about one example of each class is moved to the others, which keeps the slope finite.
     """
-    classes, weights, doubt = scores.shape[1], weights * (count / weights.sum()), 2 / (count + 4)
-    wanted = np.eye(classes)[codes] * (1 - doubt) + (1 - np.eye(classes)[codes]) * doubt / (classes - 1)
-    prior, line = np.append(1e-6, np.ones(classes)), np.zeros(classes + 1)
+    classes, count = scores.shape[1], weights.sum()
+    is_own, doubt = np.eye(classes)[codes], 1 / (np.bincount(codes, weights)[codes, None] + 2) / (classes - 1)
+    wanted = is_own * (1 - doubt * classes) + doubt
+    prior, line = np.append(1e-6, np.full(classes, _INTERCEPT_PRECISION)), np.zeros(classes + 1)
 
     def log_chances(line: Array) -> Array:
-        logs = line[0] * scores + line[1:]
+        logs = line[0] * scores + (line[1:] + offsets)
         return logs - np.logaddexp.reduce(logs, axis=1, keepdims=True)
 
     def cost(line: Array) -> float:

@@ -15,14 +15,29 @@ class HeldOut(NamedTuple):
     targets: Array  # [example, column]
     weights: Array
     units: Array  # shared by the examples that are not independent
+    is_real: bool = False
 
     def of_rows(self, rows: Array) -> "HeldOut":
-        return HeldOut(self.outputs[:, rows], self.targets[rows], self.weights[rows], self.units[rows])
+        return HeldOut(self.outputs[:, rows], self.targets[rows], self.weights[rows], self.units[rows], self.is_real)
+
+    @property
+    def _deviations(self) -> Array:
+        shares = self.weights / self.weights.sum()
+        return shares[:, None] * (self.targets - shares @ self.targets)
+
+    @property
+    def design_effect(self) -> float:
+        """By how much alike targets within units make the examples count for fewer (Kish 1965)."""
+        by_unit = sum((np.bincount(self.units, own) ** 2).sum() for own in self._deviations.T)
+        return max(by_unit / max((self._deviations**2).sum(), TINY), 1.0)
 
     @property
     def effective_count(self) -> float:
-        """Kish's, of the units."""
-        return float(1 / (np.bincount(self.units, self.weights / self.weights.sum()) ** 2).sum())
+        """Of independent examples. A real target's few outliers may be all that its squares rest on."""
+        count, squares = self.weights.sum() ** 2 / (self.weights @ self.weights), self._deviations**2
+        if self.is_real and squares.any():
+            count = min(count, 3 / ((squares / squares.sum()) ** 2).sum())  # 3 is a normal target's kurtosis
+        return float(count / self.design_effect)
 
     def lines(self) -> tuple[Array, Array]:
         """Each candidate's slope, never negative, and its intercepts, which make shrunken outputs comparable."""
@@ -32,6 +47,9 @@ class HeldOut(NamedTuple):
         along = np.einsum("cnk,nk->c", centred, shares[:, None] * (self.targets - centre))
         squares = np.einsum("cnk,cnk->cn", centred, centred) @ shares
         slopes = ratio(along.clip(0), squares) * (squares > 1e-20)
+        if self.is_real:  # these outputs are on the target's scale already, which little evidence should not overrule
+            most = 1 + self.effective_count / _SPREADING
+            slopes = slopes.clip(1 / most, most)
         return slopes, centre - slopes[:, None] * means
 
     def errors(self, slopes: Array, intercepts: Array) -> Array:
