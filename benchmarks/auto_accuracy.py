@@ -9,6 +9,7 @@ in percent. FLAML gets ten times the seconds that `auto` took on that fold, and 
 import argparse
 import time
 import warnings
+from contextlib import suppress
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -72,7 +73,8 @@ def one_fold(training, held_out, with_flaml):
             model.fit(X, y)
             seconds[name], found[name] = time.perf_counter() - start, model.predict(new)
         if with_flaml:
-            found["FLAML"] = by_flaml(X, y, training.groups, new, 10 * seconds["auto"], is_real)
+            with suppress(ValueError, AssertionError):  # it refuses a handful of examples
+                found["FLAML"] = by_flaml(X, y, training.groups, new, 10 * seconds["auto"], is_real)
     return {name: own if is_real or name == "auto" else labels[own] for name, own in found.items()}, seconds
 
 
@@ -90,7 +92,8 @@ def one_set(name, with_flaml):
     fold = d.rows.design.folds(min(5, d.rows.design.unit_count), True, (0, 0), "")
     runs = [one_fold(d[fold != k], d[fold == k], with_flaml) for k in range(fold.max() + 1)]
     order = np.argsort(np.argsort(fold, kind="stable"))
-    errors = {model: errors_of(d, np.concatenate([found[model] for found, _ in runs])[order]) for model in runs[0][0]}
+    models = [model for model in runs[0][0] if all(model in found for found, _ in runs)]
+    errors = {model: errors_of(d, np.concatenate([found[model] for found, _ in runs])[order]) for model in models}
     rival = min(("ridge", "forest"), key=lambda model: errors[model].sum())
     gaps = np.bincount(d.rows.design.unit, errors["auto"] - errors[rival])
     scores = {model: own.sum() for model, own in errors.items()}
@@ -117,5 +120,9 @@ if __name__ == "__main__":
             own = [
                 s for n, real, s, _ in results if (n in SET_ASIDE) == is_aside and real == is_real and n != "madelon"
             ]
-            means = (f"{model} {np.mean([one[model] for one in own]):.2f}" for model in (own[0] if own else ()))
-            print(f"{title}, {kind} ({len(own)} sets): {', '.join(means)}")
+            for peer in PEERS:
+                if both := [(one["auto"], one[peer]) for one in own if peer in one]:
+                    ours, theirs = np.mean(both, axis=0)
+                    print(
+                        f"{title}, {kind}, {len(both)} sets: auto {ours:.2f}, {peer} {theirs:.2f}: {ours / theirs:.2f}"
+                    )
