@@ -13,7 +13,7 @@ test: $(VENV)/.test
 # The tests again, on the oldest version of each library that setup.cfg allows. The slowest, and those of tools, stay out.
 floors: $(VENV)-floors/.installed
 	$(VENV)-floors/bin/python -m pytest -q -n auto --maxprocesses 4 --ignore tests/test_docs.py --ignore tests/test_scales.py \
-		-k "not dask and not type_checker"
+		$(TESTS) -k "not dask and not type_checker"
 
 $(VENV)-floors/.installed: setup.cfg
 	$(PYTHON) -m venv --clear $(VENV)-floors
