@@ -389,3 +389,14 @@ def test_no_name_row_or_year_shifts(load):
     for dates in (["25/03/45", "25/03/85"], ["24-03-10", "24-03-11"]):
         with pytest.raises(ClopError, match="years are not clear"):
             load(table_of(dates), "y")
+
+
+def test_a_formula_that_was_never_worked_out_is_refused(tmp_path):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for row in (["a", "y", "b"], [1, "u", "=A2*2"], [5, "v", "=A3*2"], [2, "u", "=A4*2"]):
+        book.active.append(row)
+    book.save(tmp_path / "formulas.xlsx")
+    with pytest.raises(ClopError, match="cell C2 has no saved value"):
+        load_data(tmp_path / "formulas.xlsx", "y")

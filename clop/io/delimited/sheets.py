@@ -1,5 +1,6 @@
 """The cells of a spreadsheet."""
 
+import re
 import zipfile
 from itertools import islice
 from pathlib import Path
@@ -12,6 +13,9 @@ from clop.core.errors import ClopImportError, ClopValueError, Option, optional_m
 from clop.io.delimited.cells import Cells
 from clop.io.delimited.layout import HEAD_ROWS, title_count
 from clop.io.files import check_unpacked_size
+
+# As openpyxl writes it. A formula whose value is empty text has t="str".
+_UNSAVED_FORMULA = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def cells_of_sheet(path: Path, sheet: str | int | None) -> Cells:
@@ -45,6 +49,21 @@ def _values(path: Path, sheet: str | int | None) -> list[list[Any]]:
         if len(sheets) != 1:
             mend = "say which sheet holds the table, with ", Option("sheet")
             raise ClopValueError(f"{path}: ", *mend, f"; it has {book.sheet_names}")
-        return sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
+        rows = sheets[0].to_python(skip_empty_area=False, preserve_errors=True)
+        _require_saved_values(path)
+        return rows
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise ClopValueError(f"cannot read {path} as a spreadsheet: {error}") from None
+
+
+def _require_saved_values(path: Path) -> None:
+    """calamine gives a formula that was never worked out as an empty cell, or leaves out a last column of them."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        for content in (archive.read(name) for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
+            if b"</f>" in content and (cell := _UNSAVED_FORMULA.search(content)):
+                raise ClopValueError(
+                    f"{path}: the formula in cell {cell[1].decode()} has no saved value; open the file in Excel or "
+                    "LibreOffice and save it, which works the formulas out"
+                )
