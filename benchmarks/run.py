@@ -14,6 +14,7 @@ GROUPS = (
     "studies",
     "gene_list",
     "selection",
+    "paths",
     "learners",
     "defaults",
     "svm",

@@ -76,6 +76,7 @@ from clop.learners.trees import extra_trees, logitboost, rf, tree
 from clop.learners.unsupervised import one_class_svm, svm_clustering, svm_density
 from clop.plots.decisions import plot_decision
 from clop.plots.features import plot_features, plot_heatmap, plot_samples, plot_volcano
+from clop.plots.paths import plot_path
 from clop.plots.selection import plot_curve, plot_grid, plot_roc, plot_stability
 from clop.plots.significance import plot_fdr
 from clop.preprocessing.base import Transform
@@ -88,26 +89,27 @@ from clop.preprocessing.target_coding import code_categorical
 from clop.selectors.by_weights import l0, l1_arom, l2_arom, rfe, rffs, svcrfe, xrfe
 from clop.selectors.consensus import rank_aggregate, stability_selection
 from clop.selectors.gram_schmidt import gs
+from clop.selectors.needed import conditional, knockoff
 from clop.selectors.wrappers import annealing, backward, floating, forward, genetic
 
 __all__ = [
     "ClopError", "ClopWarning", "Filter", "Ftest", "Learner", "Model", "Pearson", "Spearman", "TP", "Transform",
     "Ttest", "Zfilter", "annealing", "as_sklearn", "auc", "aucfs", "auto", "backward", "bagging", "balanced_accuracy",
     "bayesian_accuracy", "bayesian_measure", "ber", "bias", "binarize", "bns", "boosted_trees", "calibrated", "cfs",
-    "chain", "check", "chi2", "clr", "cmim", "code_categorical", "compare", "concat", "convolve", "cv", "data",
-    "default", "embedded", "ensemble", "error_bar", "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher", "floating",
-    "forward", "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx",
+    "chain", "check", "chi2", "clr", "cmim", "code_categorical", "compare", "concat", "conditional", "convolve", "cv",
+    "data", "default", "embedded", "ensemble", "error_bar", "exp_ker", "extra_trees", "f_measure", "fcbf", "fisher",
+    "floating", "forward", "from_sklearn", "gain_ratio", "gauss_ker", "genetic", "gentleboost", "get_fdr", "get_fidx",
     "get_interval", "get_mean", "get_names", "get_pval", "get_scores", "get_table", "get_w", "gridsel", "group",
     "group_correlation", "gs", "impute", "j_measure", "jeffreys_matusita", "jmi", "kernel_perceptron", "klogistic",
-    "knn", "kolmogorov", "kridge", "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso", "load_challenge",
-    "load_data", "load_model", "log_cpm", "logistic", "logitboost", "loss", "lssvm", "margin_perceptron", "markers",
-    "mdl", "mixture", "moderated_t", "mrmr", "multisurf", "mutinf", "mutual_information", "naive", "neural",
-    "normalize", "odds_ratio", "one_class_svm", "one_hot", "one_vs_one", "one_vs_rest", "option", "param", "parse",
-    "pc_extract", "perceptron", "permutation_test", "plot_curve", "plot_decision", "plot_fdr", "plot_features",
-    "plot_grid", "plot_heatmap", "plot_roc", "plot_samples", "plot_stability", "plot_volcano", "predict",
-    "predict_proba", "probe", "rank_aggregate", "relief", "relieff", "reweight", "rf", "rfe", "rffs", "rls", "rmconst",
-    "s2n", "save_challenge_results", "save_model", "save_table", "shift_n_scale", "significance", "ssv", "stability",
-    "stability_selection", "standardize", "subsample", "svc", "svcrfe", "svm_clustering", "svm_density", "svr",
-    "symmetrical_uncertainty", "take_log", "take_sqrt", "test", "tfidf", "train", "tree", "value_difference",
-    "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
+    "knn", "knockoff", "kolmogorov", "kridge", "kullback_leibler", "l0", "l1_arom", "l1svm", "l2_arom", "lasso",
+    "load_challenge", "load_data", "load_model", "log_cpm", "logistic", "logitboost", "loss", "lssvm",
+    "margin_perceptron", "markers", "mdl", "mixture", "moderated_t", "mrmr", "multisurf", "mutinf",
+    "mutual_information", "naive", "neural", "normalize", "odds_ratio", "one_class_svm", "one_hot", "one_vs_one",
+    "one_vs_rest", "option", "param", "parse", "pc_extract", "perceptron", "permutation_test", "plot_curve",
+    "plot_decision", "plot_fdr", "plot_features", "plot_grid", "plot_heatmap", "plot_path", "plot_roc", "plot_samples",
+    "plot_stability", "plot_volcano", "predict", "predict_proba", "probe", "rank_aggregate", "relief", "relieff",
+    "reweight", "rf", "rfe", "rffs", "rls", "rmconst", "s2n", "save_challenge_results", "save_model", "save_table",
+    "shift_n_scale", "significance", "ssv", "stability", "stability_selection", "standardize", "subsample", "svc",
+    "svcrfe", "svm_clustering", "svm_density", "svr", "symmetrical_uncertainty", "take_log", "take_sqrt", "test",
+    "tfidf", "train", "tree", "value_difference", "variance", "weight_of_evidence", "whoisclop", "xrfe", "zarbi",
 ]  # fmt: skip

@@ -81,7 +81,8 @@ def get_table(trained: Model) -> "DataFrame":
     Its columns are name, score, rank (from 1), pval, fdr, kept, effect, effect_low, effect_high (95%) and higher_in.
     The effect is the positive class's mean less the other's; with more classes, the highest one's less the rest's; for
     a real target, the feature's slope against it. It is adjusted for groups and covariates, and is in the units that
-    reach the filter: after `log_cpm`, a log2 fold change. The models of `cv`'s folds have none.
+    reach the filter: after `log_cpm`, a log2 fold change. The models of `cv`'s folds have none. If `knockoff` made
+    groups, `group` names each one by its first feature.
 
     The index is the original column number; after `one_hot` each category has a row. Columns that a chain dropped
     before its last filter come last, unranked.
@@ -120,6 +121,10 @@ def get_table(trained: Model) -> "DataFrame":
             np.nan_to_num(higher, nan=-1).astype(np.intp) if len(classes) > 1 else np.full(len(rank), -1)
         ],
     }
+    if "group" in learned:
+        table["group"] = np.array([*stage.inputs.labels(), None], dtype=object)[
+            np.nan_to_num(by_row(learned.group), nan=-1).astype(np.intp)
+        ]
     return pd.DataFrame(table, pd.Index(source, name="column")).iloc[np.argsort(rank, kind="stable")]
 
 

@@ -11,6 +11,7 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import count, number
 from clop.core.members import as_model
 from clop.core.model import Model
+from clop.core.sharing import train_all
 from clop.core.workers import run
 from clop.numerics.arrays import Array
 
@@ -27,12 +28,14 @@ class Stability(NamedTuple):
 
 def selections_on_subsamples(
     model: Model, d: data, repeats: int, share: float, seed: int, n_jobs: int | None
-) -> list[Array]:
-    def select(number: int) -> Array:
-        part = d[d.rows.design.subsample(share, np.random.default_rng((seed, number)))]
-        return get_fidx(model.train(part.with_provenance(is_resample=True))[1])
+) -> list[Sequence[Array]]:
+    """[candidate][subsample]; the candidates of a grid share their work, as a lasso's do along a path."""
 
-    return run(select, range(repeats), n_jobs, "subsamples")
+    def select(number: int) -> list[Array]:
+        part = d[d.rows.design.subsample(share, np.random.default_rng((seed, number)))]
+        return [get_fidx(one) for _, one in train_all(model.variants(), part.with_provenance(is_resample=True))]
+
+    return list(zip(*run(select, range(repeats), n_jobs, "subsamples"), strict=True))
 
 
 def frequencies(selections: Sequence[Array], width: int) -> Array:
@@ -54,6 +57,7 @@ def stability(
     Folds overlap more than halves do, so they look more stable.
     """
     model = as_model(model)
+    selections: Sequence[Array]
     if d is None:
         if not model.tags.cross_validates or len(model.learned.members) < 2:
             raise ClopValueError("stability: give a trained cv that kept its models (two or more), or a model and data")
@@ -62,7 +66,9 @@ def stability(
         repeats = count(50, "", 2).read(repeats, "stability", "repeats")
         share = number(0.5, "", 0, 1, above=True).read(share, "stability", "share")
         columns = require_data(d, "stability").columns
-        selections = selections_on_subsamples(model, d, repeats, share, seed, n_jobs)
+        if model._count_variants() > 1:
+            raise ClopValueError(f"stability: {model.name} holds several models; give one")
+        (selections,) = selections_on_subsamples(model, d, repeats, share, seed, n_jobs)
     runs, frequency = len(selections), frequencies(selections, columns.width)
     chance = frequency.mean() * (1 - frequency.mean())
     if not chance:

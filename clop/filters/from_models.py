@@ -50,14 +50,14 @@ class embedded(MetaSelector):
         child = self.child._with_free_intercept(d) if isinstance(self.child, PenalisesIntercept) else self.child
 
         def relative_weights(one: data) -> Array:
-            weights = absolute_weights(child, _with_foretold_labels(one, seen.adjustment))[: d.columns.width]
+            weights = absolute_weights(child, with_foretold_labels(one, seen.adjustment))[: d.columns.width]
             return weights / (np.median(weights[~d.constant]) or 1)
 
         found = np.zeros(d.columns.width) if d.constant.all() else relative_weights(d)
         return Probing(d, found, reruns(d, seen.shuffles, relative_weights))
 
 
-def _with_foretold_labels(d: data, adjustment: Adjustment) -> data:
+def with_foretold_labels(d: data, adjustment: Adjustment) -> data:
     """Residuals cannot fit the part of the labels that the covariates explain. That part becomes a further column, as
     long as the rows, or the learner would spend its weights on trying."""
     if adjustment.is_none:

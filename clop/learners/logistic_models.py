@@ -11,7 +11,7 @@ from clop.core.fields import Flag, Numbers, balance_field, choice, number, sever
 from clop.core.outputs import decided_codes
 from clop.learners.base import example_weights, logistic_function, softmax, tol_field
 from clop.learners.ridge import RidgeMachine
-from clop.learners.sparse_linear import SparseLinear
+from clop.learners.sparse_linear import BY_FOLDS, PathLearner, shrinkage_field
 from clop.numerics.arrays import Array, Matrix, scale_columns, scale_rows
 from clop.numerics.held_out_logistic import fold_losses, least_loss, leave_one_out_losses
 from clop.numerics.held_out_ridge import SHRINKAGE_RANGE, extended_grid
@@ -26,30 +26,39 @@ _BELOW_NARROWEST = 1e3  # the loss's curvature is at most 1/4, and far less once
 _FOLDS = 5  # as in scikit-learn's LogisticRegressionCV
 
 
-class logistic(SparseLinear):
+class logistic(PathLearner):
     """Logistic regression; its decision values are log odds, and `predict_proba` gives probabilities.
 
     Minimises sum log(1 + exp(-y f(x))) plus shrinkage |w|^2 / 2, or plus shrinkage |w|_1 (the generalised lasso).
-    scikit-learn's C is 1 / shrinkage.
+    scikit-learn's C is 1 / shrinkage. With penalty=l1 it has the paths and the elastic net of `lasso`.
 
     With more than two classes, penalty=l2 is multinomial: `W` is [feature, class], and the probabilities are the
     softmax of the outputs. penalty=l1 sets each class against the rest, as `one_vs_rest(logistic)` does.
     """
 
     penalty: str = choice("l2", "the norm of the weights", ("l2", "l1"))
-    shrinkage: float | None = number(None, "the penalty; [] is 1 for l2, and for l1 is chosen as by lasso", 0)
+    _is_logistic = True
+    shrinkage: Any = shrinkage_field("the penalty; [] is 1 for l2, and for l1 is chosen as by lasso", above=False)
     tol: float = tol_field("change in the outputs (l2) or violation of optimality (l1)")
 
     def _validate(self) -> None:
         if self.penalty == "l1" and self.shrinkage == 0:
             raise ClopValueError("logistic: penalty=l1 needs a positive shrinkage")
 
+    @property
+    def _has_one_norm(self) -> bool:
+        return self.penalty == "l1"
+
     def _splits_classes(self, d: data) -> bool:
         return self.penalty == "l1" and super()._splits_classes(d)
 
     def fit(self, d: data) -> dict[str, Any]:
         if self.penalty == "l1":
-            return self._one_norm_fit(d, self.shrinkage, self.tol, logistic=True)
+            return super().fit(d)
+        if self.shrinkage == BY_FOLDS or self.l1_ratio < 1:  # not refused sooner, since a grid may yet set the penalty
+            raise ClopValueError(
+                "logistic: shrinkage=cv and l1_ratio belong to penalty=l1; klogistic chooses a 2-norm penalty by itself"
+            )
         shrinkage = 1.0 if self.shrinkage is None else self.shrinkage
         units = None if shrinkage else typical_sizes(without_offsets(d.X)[0])
         X = d.X if units is None else scale_columns(d.X, 1 / units)

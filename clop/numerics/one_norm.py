@@ -3,6 +3,8 @@
 The features in that set are scaled to unit length, and their penalties with them, so no step depends on their units.
 """
 
+import copy
+
 import numpy as np
 from scipy import linalg
 
@@ -31,6 +33,7 @@ from clop.numerics.regressors import (
 from clop.numerics.units import row_norms
 
 _USUAL_SHARE = 0.05  # of the penalty that leaves no feature
+_PENALTIES, _WIDE_DEPTH, _TALL_DEPTH = 100, 1e-2, 1e-4  # of a path, and its last over its first; as in glmnet
 _FALSE_ALARM = 0.01  # the chance that some column of noise lowers the automatic penalty
 _MOST_ROUNDS = 500
 _GRAM_ROUNDS = 40  # about twice what well-conditioned problems take; later rounds factorise the columns themselves
@@ -44,19 +47,45 @@ _LEAST_LENGTH = 1e-300  # whose reciprocal is finite
 class OneNormProblem:
     """Minimises the weighted loss + penalty |w|_1, each time from the last solution. A logistic y is 0 or 1.
 
-    `counts` is the part of the weights that stands for repeated rows, which the automatic penalty follows.
+    The elastic net adds ridge_ratio * penalty |w|^2 / 2. `counts` is the part of the weights that stands for repeated
+    rows, which the automatic penalty follows.
     """
 
-    def __init__(self, X: Matrix, y: Array, weights: Array, logistic: bool, counts: Array | None = None) -> None:
+    def __init__(
+        self, X: Matrix, y: Array, weights: Array, logistic: bool, counts: Array | None = None, ridge_ratio: float = 0.0
+    ) -> None:
         self.X, self.y, self.weights, self.logistic, self.counts = X, y, weights, logistic, counts
+        self.ridge_ratio, self.barred = ridge_ratio, list[int]()
         self.Z, self.centre = without_offsets(X)
         self.columns = by_column(self.Z)
         self.features = self.columns.T  # a row for each, so that sparse ones are never converted again
         self.lengths = np.maximum(row_norms(self.features), _LEAST_LENGTH)
-        mean = float(np.average(y, weights=weights))
-        self.y_centre = 0.0 if logistic else mean
-        self.w, self.bias = np.zeros(X.shape[1]), float(np.log(mean / (1 - mean))) if logistic else 0.0
-        self._move_to(np.full(len(y), self.bias))
+        self.y_centre = 0.0 if logistic else float(np.average(y, weights=weights))
+        self._start()
+
+    def _start(self) -> None:
+        mean = float(np.average(self.y, weights=self.weights))
+        self.w = np.zeros(self.X.shape[1])
+        self.bias = float(np.log(mean / (1 - mean))) if self.logistic else mean - self.y_centre
+        self._move_to(np.full(len(self.y), self.bias))
+
+    def reweighted(self, weights: Array) -> "OneNormProblem":
+        """The same problem from its start, with other weights, which may be 0."""
+        other = copy.copy(self)
+        other.weights = weights
+        other._start()
+        return other
+
+    def without(self, feature: int) -> "OneNormProblem":
+        """The same problem, from this solution, with that feature held at 0."""
+        other = copy.copy(self)
+        other.w, other.barred = np.where(np.arange(len(self.w)) == feature, 0.0, self.w), [feature]
+        other._move_to(self.values - self.w[feature] * dense(take_columns(self.columns, np.array([feature])))[:, 0])
+        return other
+
+    def refresh(self) -> None:
+        """After `w`, `bias` and `values` were set from outside."""
+        self._move_to(self.values)
 
     def _move_to(self, values: Array) -> None:
         """Set the outputs, each row's weighted residual and stiffness, and minus the gradient once the bias follows."""
@@ -66,15 +95,33 @@ class OneNormProblem:
             residuals, stiffness = self.weights * (self.y - self.y_centre - values), self.weights
         self.values, self.residuals, self.stiffness = values, residuals, stiffness
         self.gradient = self.features @ (residuals - stiffness * (residuals.sum() / stiffness.sum()))
+        self.gradient[self.barred] = 0
 
     def model(self) -> tuple[Array, float]:
         """The weights and bias for the columns as they were given, checked on those."""
-        bias = float(self.bias - self.centre @ self.w)
-        require_same_outputs(self.X, self.w, bias, self.values, self._output_units())
-        return self.w, bias + self.y_centre
+        require_same_outputs(self.X, self.w, self.bias - self.centre @ self.w, self.values, self._output_units())
+        return self.w, float(self.bias - self.centre @ self.w) + self.y_centre
+
+    def as_given(self, W: Array, biases: Array, outputs: Array) -> Array:
+        """The same biases for many solutions, a row each, whose optimality was checked on `Z`."""
+        if self.Z is not self.X:
+            biases, unit = biases - W @ self.centre, np.maximum(1 if self.logistic else np.ptp(self.y), np.abs(outputs))
+            require_same_outputs(self.X, W.T, biases, outputs.T, unit.T)
+        return biases + self.y_centre
 
     def _output_units(self) -> Array:
         return np.maximum(1 if self.logistic else np.ptp(self.y), np.abs(self.values))
+
+    def usual_penalties(self) -> Array:
+        """Falling from the one that leaves no feature; further than glmnet's if a wide column would hide the others."""
+        spreads = self._spreads(np.ones(len(self.y)) if self.counts is None else np.sqrt(self.counts))
+        pulls = np.abs(self.gradient) / spreads
+        if not pulls.any():
+            return np.ones(1)
+        highest, depth = np.abs(self.gradient).max(), _WIDE_DEPTH if self.X.shape[0] < self.X.shape[1] else _TALL_DEPTH
+        lowest = depth * min(highest, pulls.max() * min(spreads[pulls.argmax()], np.median(spreads[pulls > 0])))
+        steps = (np.log(highest) - np.log(lowest)) / -np.log(_TALL_DEPTH) * _PENALTIES
+        return np.geomspace(highest, lowest, int(np.clip(round(steps), _PENALTIES, 4 * _PENALTIES)))
 
     def solve_automatically(self, tol: float) -> float:
         """Solve at an automatic penalty, which is returned.
@@ -87,7 +134,7 @@ class OneNormProblem:
         ordinary = without_codes(self.Z, self.lengths)
         if ordinary is self.Z:
             return self._lower_the_penalty(tol)
-        trial = OneNormProblem(ordinary, self.y, self.weights, self.logistic, self.counts)
+        trial = OneNormProblem(ordinary, self.y, self.weights, self.logistic, self.counts, self.ridge_ratio)
         penalty, used = trial._lower_the_penalty(tol), np.flatnonzero(trial.w)
         # If the trial's solution uses no column that was changed, it is a good start, and often the answer.
         if not (take_columns(self.columns, used) != take_columns(trial.columns, used)).sum():
@@ -131,7 +178,9 @@ class OneNormProblem:
         for turn in range(_MOST_ROUNDS):
             active = (w != 0).nonzero()[0]
             violation = np.abs(self.gradient) - penalty
-            violation[active] = np.abs(self.gradient[active] - penalty * np.sign(w[active]))
+            violation[active] = np.abs(
+                self.gradient[active] - penalty * (np.sign(w[active]) + self.ridge_ratio * w[active])
+            )
             allowed = self._allowed_violation(tol * penalty, active)
             is_violated = ~(violation <= allowed)
             seems_optimal = not is_violated.any() and self._is_balanced(tol)
@@ -175,14 +224,17 @@ class OneNormProblem:
         if (roots != 1).any():
             weighted = scale_columns(weighted, roots)
             lengths = np.maximum(row_norms(weighted), _LEAST_LENGTH)
+        ridge = self.ridge_ratio * penalty
+        lengths = np.hypot(lengths, ridge**0.5)
+        ridges = (ridge**0.5 / lengths) ** 2
         features, intercept = scale_rows(weighted, 1 / lengths), roots / length(roots)
         with np.errstate(over="ignore"):
-            slopes, penalties = self.gradient[chosen] / lengths, penalty / lengths
+            slopes, penalties = (self.gradient[chosen] - ridge * w) / lengths, penalty / lengths
         start = w * lengths
         tols = np.maximum(allowed / lengths / 4, (rough / lengths).max(initial=0.0))
-        scaled = None if is_exact else _by_coordinates(features, intercept, slopes, start, penalties, tols)
+        scaled = None if is_exact else _by_coordinates(features, intercept, ridges, slopes, start, penalties, tols)
         if scaled is None:
-            scaled = _by_active_set(features, intercept, slopes, start, penalties, tols)
+            scaled = _by_active_set(features, intercept, ridges, slopes, start, penalties, tols)
         step = np.where(scaled == 0, -w, (scaled - start) / lengths)
         change = columns @ step
         bias_step = (self.residuals.sum() - self.stiffness @ change) / self.stiffness.sum()
@@ -194,7 +246,8 @@ class OneNormProblem:
     def _share_that_descends(self, change: Array, chosen: Array, step: Array, penalty: float) -> float:
         def objective(share: float) -> float:
             loss = logistic_loss(self.values + share * change, self.y, self.weights)
-            return loss + penalty * np.abs(self.w[chosen] + share * step).sum()
+            w = self.w[chosen] + share * step
+            return loss + penalty * (np.abs(w).sum() + (self.ridge_ratio * (w @ w) / 2 if self.ridge_ratio else 0))
 
         share, before = 1.0, objective(0.0) * (1 + 32 * _SUM_ROUNDING)
         while share > EPS and not objective(share) <= before:
@@ -203,13 +256,14 @@ class OneNormProblem:
 
 
 def _by_coordinates(
-    features: Matrix, intercept: Array, slopes: Array, w: Array, penalties: Array, tols: Array
+    features: Matrix, intercept: Array, ridges: Array, slopes: Array, w: Array, penalties: Array, tols: Array
 ) -> Array | None:
     """Coordinate descent on the Gram matrix; None if it crawls. The features and the intercept have unit length."""
     from clop.numerics.lasso_loops import lasso_sweeps
 
     overlap, slopes, w = features @ intercept, slopes.copy(), w.copy()
     G = RowProducts(features, compile=True)(features) - overlap * overlap[:, None]
+    G.flat[:: len(G) + 1] += ridges
     for _ in range(50):
         if lasso_sweeps(G, slopes, w, penalties, tols, 40):
             return w
@@ -223,13 +277,19 @@ def _by_coordinates(
     return None
 
 
-def _by_active_set(features: Matrix, intercept: Array, slopes: Array, w: Array, penalties: Array, tols: Array) -> Array:
+def _by_active_set(
+    features: Matrix, intercept: Array, ridges: Array, slopes: Array, w: Array, penalties: Array, tols: Array
+) -> Array:
     """Solve exactly for the current signs, then drop or add one feature (Osborne et al. 2000).
 
     It works on a triangular factor of the columns, which keeps the digits that their Gram matrix loses.
     """
     columns, slopes, w = dense(features.T), slopes.copy(), w.copy()
-    R, signs = _triangular_factor(Regressors(columns, intercept).centred(columns)), np.sign(w)
+    columns = Regressors(columns, intercept).centred(columns)
+    R, signs = (
+        _triangular_factor(np.vstack([columns, np.diag(np.sqrt(ridges))]) if ridges.any() else columns),
+        np.sign(w),
+    )
     for _ in range(2 * len(w) + 10):  # the next round goes on from here
         if len(on := np.flatnonzero(signs)):
             factor = _triangular_factor(np.vstack([R[:, on], _QR_DAMPING * np.eye(len(on))]))

@@ -152,7 +152,7 @@ def without_codes(X: Matrix, lengths: Array) -> Matrix:
     return with_values(X, np.where(is_large & by_entry(has_codes), 0.0, values)) if has_codes.any() else X
 
 
-def require_same_outputs(X: Matrix, weights: Array, bias: float, outputs: Array, unit: Array | float) -> None:
+def require_same_outputs(X: Matrix, weights: Array, bias: Array | float, outputs: Array, unit: Array | float) -> None:
     """Check that on the user's own columns the model gives the outputs that the solver found on its own."""
     if not (np.abs(X @ weights + bias - outputs) <= ACCEPTED_ERROR * unit).all():
         raise LostInRounding

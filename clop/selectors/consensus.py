@@ -19,7 +19,8 @@ _FEW = 20  # so few features may all deserve to be kept
 class stability_selection(MetaSelector):
     """Keeps the features that a selector chooses on most random halves (Meinshausen and Buehlmann 2010).
 
-    The score is the share of subsamples that chose the feature, so `w_min` is the threshold.
+    The score is the share of subsamples that chose the feature, so `w_min` is the threshold. For a grid, such as a
+    `param` of `lasso` over shrinkage, it is the greatest share along that path.
     """
 
     child: Member = member(s2n("f_max=20"), "a selector with a cut, a chain, or a sparse learner")
@@ -30,18 +31,21 @@ class stability_selection(MetaSelector):
     n_jobs: int | None = jobs_field()
 
     def _measure(self, d: data) -> Scores:
-        selections = selections_on_subsamples(self.child, d, self.repeats, self.share, self.seed or 0, self.n_jobs)
-        W = frequencies(selections, d.columns.width)
+        each = selections_on_subsamples(self.child, d, self.repeats, self.share, self.seed or 0, self.n_jobs)
+        W = np.max([frequencies(selections, d.columns.width) for selections in each], axis=0)
         if len(W) > _FEW and (W == 1).all():
             raise ClopValueError(f"{self.name}: {self.child.name} keeps every feature; give it a cut such as f_max")
-        return Scores(W)
+        ever = [len(np.unique(np.concatenate(along))) for along in zip(*each, strict=True)]
+        return Scores(W, details={"mean_selected": float(np.mean(ever))} if len(each) > 1 else {})
 
     @property
     def expected_false(self) -> float:
         """The authors' bound on the number of false selections; it assumes halves, and exchangeable noise features."""
         if self.w_min <= 0.5 or self.share > 0.5:
             raise ClopValueError(f"{self.name}: the bound needs w_min above 0.5 and share at most 0.5")
-        return float(self.learned.W.sum() ** 2 / ((2 * self.w_min - 1) * self.inputs.width))
+        return float(
+            self.learned.get("mean_selected", self.learned.W.sum()) ** 2 / ((2 * self.w_min - 1) * self.inputs.width)
+        )
 
 
 class rank_aggregate(MetaSelector):

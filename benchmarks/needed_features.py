@@ -1,0 +1,74 @@
+"""Do `knockoff` and `conditional` hold their FDR? The features are real, and the targets planted.
+
+CLOP_DATA=... python benchmarks/needed_features.py [design ...] [--runs N]
+"""
+
+import argparse
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from clop import *
+
+LEVEL, EXPLAINED = 0.1, 0.8
+DESIGNS = ("microRNAs", "Madelon", "Colon", "Arcene")
+TARGETS = ("real, linear", "binary, linear", "real, bent", "binary, bent", "real, 5 features")
+
+
+def features(design):
+    folder = Path(os.environ["CLOP_DATA"])
+    if design == "microRNAs":
+        d = load_data(folder / "studies/ovarian_mirna.txt.gz", features_in="rows")
+    elif design == "Colon":
+        d = load_data(folder / "files/Colon.arff")
+    else:
+        D = load_challenge(design.lower())
+        d = D.train if design == "Madelon" else concat([D.train, D.valid])
+    return train(standardize, d[:, np.flatnonzero(~d.constant)])[0].X
+
+
+def planted(X, target, seed):
+    """y, and which features y was made of: 20, with weights of random sign and 80% of its variance."""
+    random = np.random.default_rng((seed, TARGETS.index(target), len(X)))
+    chosen = random.choice(X.shape[1], 5 if "5" in target else 20, replace=False)
+    parts = X[:, chosen]
+    if "bent" in target:  # saturating, and with products of neighbours
+        parts = np.tanh(1.5 * parts) * (1 + 0.5 * np.tanh(np.roll(parts, 1, axis=1)))
+    signal = parts @ random.choice([-1, 1], len(chosen))
+    y = signal + signal.std() * (1 / EXPLAINED - 1) ** 0.5 * random.normal(size=len(X))
+    return y > np.median(y) if "binary" in target else y, np.isin(np.arange(X.shape[1]), chosen)
+
+
+def outcome(kept, is_needed, group=None):
+    """(the share of false discoveries, power); a group counts once, and is true if it holds a needed feature."""
+    group = np.arange(len(kept)) if group is None else group
+    found = np.unique(group[kept])
+    return (~np.isin(found, group[is_needed])).sum() / max(len(found), 1), kept[is_needed].mean()
+
+
+def one_run(model, X, target, seed):
+    y, is_needed = planted(X, target, seed)
+    with warnings.catch_warnings(action="ignore"):
+        trained = train(model.replace(seed=seed) if "seed" in model.fields() else model, data(X, y))[1]
+    return outcome(get_fdr(trained) <= LEVEL, is_needed, trained.learned.get("group"))
+
+
+def cell(outcomes):
+    (fdr, power), error = np.mean(outcomes, axis=0), np.std(outcomes, axis=0, ddof=1)[0] / len(outcomes) ** 0.5
+    return f"{f'**{fdr:.3f}**' if fdr > LEVEL + 2 * error else f'{fdr:.3f}'} ± {error:.3f} ({power:.2f})"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("designs", nargs="*", default=DESIGNS)
+    parser.add_argument("--runs", type=int, default=30)
+    arguments, models = parser.parse_args(), [knockoff(), knockoff(group_r=0.7), conditional()]
+    print(f"| FDR at {LEVEL} (power) | target | {' | '.join(f'`{model!r}`' for model in models)} |\n|{'---|' * 5}")
+    for design in arguments.designs:
+        X = features(design)
+        for target in TARGETS:
+            runs = ((delayed(one_run)(model, X, target, seed) for seed in range(arguments.runs)) for model in models)
+            print(f"| {design} | {target} | {' | '.join(cell(Parallel(n_jobs=-1)(own)) for own in runs)} |", flush=True)

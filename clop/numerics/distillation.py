@@ -1,0 +1,47 @@
+"""The distilled conditional randomisation test (Liu et al. 2022), in its form without resampling.
+
+The lasso's penalty follows its own residuals (Sun and Zhang 2012), and is found anew without each tested feature. So
+nothing that a feature is tested against has seen that feature.
+"""
+
+import numpy as np
+
+from clop.numerics.arrays import Array, ratio
+from clop.numerics.one_norm import OneNormProblem
+from clop.numerics.paths import Path
+
+_EXAMPLES_PER_ENTRANT, _FEATURES_PER_ENTRANT = 10, 4  # of the useless features that the penalty lets in
+_SETTLED = 0.01  # the relative change of the penalty at which it stands
+_LEAST_PENALTY = 1e-4  # of the first; a target without noise would drive it to 0
+_TOL = 1e-4
+
+
+def distilled_z(X: Array, y: Array, unexplained: Array, freedom: int) -> Array:
+    """Each feature's z, or 0 outside the lasso. X and y are centred, with mean square 1.
+
+    `unexplained` holds, in any unit, what the other features cannot predict of each.
+    """
+    from scipy.special import ndtri
+
+    rows, width = X.shape
+    entrants = min(freedom / _EXAMPLES_PER_ENTRANT, width / _FEATURES_PER_ENTRANT)
+    threshold = -ndtri(entrants / (2 * width)) * (rows / freedom) ** 0.5
+    whole, z = OneNormProblem(X, y, np.ones(rows), logistic=False), np.zeros(width)
+    _settle(whole, threshold)
+    for j in np.flatnonzero(whole.w).tolist():
+        without = whole.without(j)
+        _settle(without, threshold)
+        others = X[:, without.w != 0]
+        # The lasso leaves a part of the others in its residual, which a flaw of the covariance could match.
+        left = y - others @ np.linalg.lstsq(others, y)[0] if others.shape[1] < freedom // 2 else y - without.values
+        products, own = left * unexplained[:, j], unexplained[:, j]
+        if_normal, as_seen = (own @ own) * (left @ left), rows * products.var() * rows
+        z[j] = ratio(np.abs(products.sum()), np.sqrt(max(if_normal, as_seen) / freedom)) * np.sign(products.sum())
+    return z
+
+
+def _settle(problem: OneNormProblem, threshold: float) -> None:
+    """Solves at the penalty that is `threshold` times the length of the residual."""
+    path, penalty, least = Path(problem, _TOL), np.inf, _LEAST_PENALTY * threshold * np.linalg.norm(problem.y)
+    while abs((wanted := max(threshold * np.linalg.norm(problem.y - problem.values), least)) / penalty - 1) > _SETTLED:
+        path.advance(np.array([penalty := wanted]))
