@@ -52,7 +52,10 @@ def outcome(kept, is_needed, group=None):
 def one_run(model, X, target, seed):
     y, is_needed = planted(X, target, seed)
     with warnings.catch_warnings(action="ignore"):
-        trained = train(model.replace(seed=seed) if "seed" in model.fields() else model, data(X, y))[1]
+        try:
+            trained = train(model.replace(seed=seed) if "seed" in model.fields() else model, data(X, y))[1]
+        except ClopError:  # a refusal discovers nothing
+            return 0.0, 0.0
     return outcome(get_fdr(trained) <= LEVEL, is_needed, trained.learned.get("group"))
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, sparse
+from sklearn.datasets import load_breast_cancer
 from sklearn.linear_model import ElasticNet, LogisticRegression, enet_path
 from synthetic import fitted
 
@@ -161,6 +162,35 @@ def test_they_keep_the_needed_and_not_the_related(model, design):
 def test_conditional_pvalues_hold_beside_a_strong_neighbour():
     found = np.array([get_pval(fitted(conditional, *problem(120, 30, 2, seed)[:2])) for seed in range(40)])
     assert found[:, [0, 3]].max() < 1e-4 and (found[:, [1, 2, 4, 5]] < 0.05).mean() < 0.08
+
+
+def test_a_curve_of_one_real_feature_is_not_credited_to_its_neighbours():
+    X, false = load_breast_cancer().data, []
+    for seed in range(15):
+        random = np.random.default_rng(seed)
+        needed = random.choice(30, 3, replace=False)
+        y = (X[:, needed] > np.median(X[:, needed], axis=0)) @ [2, -2, 2] + random.normal(size=len(X))
+        kept = np.flatnonzero(get_fdr(fitted(conditional, X, y)) <= 0.1)
+        false += (~np.isin(kept, needed)).tolist()
+    assert len(false) > 20 and np.mean(false) < 0.12
+
+
+def test_knockoffs_refuse_what_skewed_features_would_spoil():
+    X, y, _ = problem(400)
+    with pytest.raises(ClopError, match="very skewed"):
+        fitted(knockoff, np.exp(X), y)
+    with pytest.raises(ClopError, match="far from normal"):
+        fitted(knockoff(extra_trees), X > 0, (X[:, 0] > 0) + y / 100)
+
+
+def test_a_category_needs_a_reference_level():
+    X, y, _ = problem(needed=2)
+    frame = pd.DataFrame(X).add_prefix("g").assign(site=list("aabc") * 50)
+    y += 3 * (frame["site"] == "a").to_numpy()
+    with pytest.raises(ClopError, match=r"one_hot\('most=2'\)"):
+        fitted(chain([one_hot, conditional]), frame, y)
+    table = get_table(fitted(chain([one_hot("most=2"), conditional("fdr_max=0.01")]), frame, y))
+    assert set(table.query("kept")["name"]) == {"g0", "g3", "site=a"}
 
 
 def test_groups_of_near_copies_are_found_and_named():

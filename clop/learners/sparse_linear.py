@@ -75,7 +75,9 @@ class PathLearner(SparseLinear, abstract=True):
 
     def _chosen_by_folds(self, problem: OneNormProblem, d: data) -> dict[str, Any]:
         design = d.rows.design
-        fold = design.folds(max(min(self.folds, design.unit_count), 2), True, (self.seed or 0, 0), self.name)
+        if design.unit_count < 2:
+            raise ClopValueError(f"{self.name}: shrinkage=cv needs two examples, in different groups; give a number")
+        fold = design.folds(min(self.folds, design.unit_count), True, (self.seed or 0, 0), self.name)
         if self._is_logistic and any(np.ptp(problem.y[fold != k]) == 0 for k in range(fold.max() + 1)):
             raise ClopValueError(f"{self.name}: shrinkage=cv needs two examples of each class, in different groups")
         penalties = problem.usual_penalties()

@@ -21,16 +21,11 @@ def distilled_z(X: Array, y: Array, unexplained: Array, freedom: int) -> Array:
 
     `unexplained` holds, in any unit, what the other features cannot predict of each.
     """
-    from scipy.special import ndtri
-
-    rows, width = X.shape
-    entrants = min(freedom / _EXAMPLES_PER_ENTRANT, width / _FEATURES_PER_ENTRANT)
-    threshold = -ndtri(entrants / (2 * width)) * (rows / freedom) ** 0.5
-    whole, z = OneNormProblem(X, y, np.ones(rows), logistic=False), np.zeros(width)
-    _settle(whole, threshold)
+    (rows, width), whole = X.shape, scaled_lasso(X, y, freedom)
+    z = np.zeros(width)
     for j in np.flatnonzero(whole.w).tolist():
         without = whole.without(j)
-        _settle(without, threshold)
+        _settle(without, freedom)
         others = X[:, without.w != 0]
         # The lasso leaves a part of the others in its residual, which a flaw of the covariance could match.
         left = y - others @ np.linalg.lstsq(others, y)[0] if others.shape[1] < freedom // 2 else y - without.values
@@ -40,8 +35,19 @@ def distilled_z(X: Array, y: Array, unexplained: Array, freedom: int) -> Array:
     return z
 
 
-def _settle(problem: OneNormProblem, threshold: float) -> None:
-    """Solves at the penalty that is `threshold` times the length of the residual."""
+def scaled_lasso(X: Array, y: Array, freedom: int) -> OneNormProblem:
+    problem = OneNormProblem(X, y, np.ones(len(y)), logistic=False)
+    _settle(problem, freedom)
+    return problem
+
+
+def _settle(problem: OneNormProblem, freedom: int) -> None:
+    """Solves at a penalty that is in proportion to the length of the residual."""
+    from scipy.special import ndtri
+
+    rows, width = problem.X.shape
+    entrants = min(freedom / _EXAMPLES_PER_ENTRANT, width / _FEATURES_PER_ENTRANT)
+    threshold = -ndtri(entrants / (2 * width)) * (rows / freedom) ** 0.5
     path, penalty, least = Path(problem, _TOL), np.inf, _LEAST_PENALTY * threshold * np.linalg.norm(problem.y)
     while abs((wanted := max(threshold * np.linalg.norm(problem.y - problem.values), least)) / penalty - 1) > _SETTLED:
         path.advance(np.array([penalty := wanted]))

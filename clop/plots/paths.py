@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.core.errors import ClopValueError
+from clop.core.fields import count
 from clop.core.members import as_model
 from clop.core.model import Model
 from clop.numerics.arrays import best_first
@@ -18,12 +19,12 @@ def plot_path(trained: Any, ax: Any = None, *, top: int = 8) -> Any:
     Takes a trained lasso or L1 logistic with shrinkage=cv, for which it adds the held-out loss and the choice, or a
     trained param over shrinkage. Either may end a chain. Returns the axes.
     """
-    model = as_model(trained)
+    model, top = as_model(trained), count(8, "", 0).read(top, "plot_path", "top")
     learners = [_learner(one) for one in (model.members() if model._count_variants() > 1 else [model])]
     learned, names = learners[0].learned, learners[0].inputs
     if is_validated := len(learners) == 1 and "path_weights" in learned:
         shrinkages, W, shown = learned.path_shrinkages, learned.path_weights, learned.W
-    elif len({one.learned.get("chosen_shrinkage") for one in learners}) == len(learners) > 1:
+    elif _differ_only_in_shrinkage(learners):
         learners.sort(key=lambda one: -one.learned.chosen_shrinkage)
         shrinkages = np.array([one.learned.chosen_shrinkage for one in learners])
         W, shown = (
@@ -50,10 +51,15 @@ def plot_path(trained: Any, ax: Any = None, *, top: int = 8) -> Any:
     return ax
 
 
+def _differ_only_in_shrinkage(learners: list[Model]) -> bool:
+    shrinkages = {one.learned.get("chosen_shrinkage") for one in learners}
+    return len(shrinkages) == len(learners) > 1 and len({one.replace(shrinkage=1) for one in learners}) == 1
+
+
 def _learner(trained: Model) -> Model:
     learner = trained._stages()[-1]
     if "per_class" in learner.learned:
-        raise ClopValueError("plot_path: each class has a path of its own; draw one, as in plot_path(trained[0])")
+        raise ClopValueError("plot_path: each class has a path of its own; train on one class against the rest")
     if "W" not in learner.learned or not learner.tags.predicts:
         raise ClopValueError(f"plot_path needs a linear learner such as lasso, not {learner.name}")
     return learner

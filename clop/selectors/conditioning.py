@@ -7,13 +7,22 @@ import numpy as np
 from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.observations import Observations
+from clop.core.sharing import positions_by
 from clop.core.study import NO_FREEDOM
 from clop.filters.base import untestable
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, dense, take_columns
+from clop.numerics.bends import bends_of
+from clop.numerics.tails.doubts import Shape
 from clop.numerics.tallies import Tallies
 from clop.numerics.units import in_safe_units
 
+_SKEWED, _FLAT, _MANY = (
+    1.5,
+    1.8,
+    0.25,
+)  # a skewness, a kurtosis (a uniform one), and the share of features beyond either
+_VERY_SKEWED = 3  # the median skewness; on gut microbes, at 5, knockoffs of a curved target had an FDR of 0.17 for 0.1
 _LEAST_FREEDOM = 9  # of ten examples
 _RARE = 0.1  # the share of the examples that differ from a feature's commonest value, ...
 _FEW = 30  # ... and their number, below both of which a few rows make its correlations
@@ -23,6 +32,8 @@ class Standardised(NamedTuple):
     seen: Observations
     columns: Array  # those that vary beyond what the design explains
     X: Array  # their residuals, with mean square 1
+    targets: Array  # [class against the rest, example]: residuals too, less their curves of single features
+    is_bent: bool  # whether they had any
 
     @classmethod
     def of(cls, d: data, who: str) -> "Standardised":
@@ -39,10 +50,26 @@ class Standardised(NamedTuple):
                 "depend on one another; use significance"
             )
         columns = np.flatnonzero(~seen.d.constant)
-        _require_few_rare(seen.d, columns, who)
-        X = seen.adjustment.residuals(in_safe_units(dense(take_columns(seen.d.X, columns))))
+        _require_few_rare(seen.d, columns, who, d.rows.is_plain)
+        values = in_safe_units(dense(take_columns(seen.d.X, columns)))
+        X = seen.adjustment.residuals(values)
         sizes = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-        return cls(seen, columns[sizes > 0], X[:, sizes > 0] / sizes[sizes > 0])
+        if not sizes.all():
+            columns, values, X, sizes = columns[sizes > 0], values[:, sizes > 0], X[:, sizes > 0], sizes[sizes > 0]
+        X /= sizes
+        _require_no_whole_category(seen.d, columns, values, who)
+        targets = seen.adjustment.contrasts(in_safe_units(seen.targets)).T * len(X) ** 0.5
+        bends = np.array([bends_of(X, values, y, seen.adjustment) if X.size and y.any() else 0 * y for y in targets])
+        return cls(seen, columns, X, targets - bends, bool(bends.any()))
+
+    @property
+    def is_far_from_normal(self) -> bool:
+        shape = Shape.of_residuals(self.X)
+        return bool(((np.abs(shape.skewness) > _SKEWED) | (shape.kurtosis < _FLAT)).mean() > _MANY)
+
+    @property
+    def is_very_skewed(self) -> bool:
+        return bool(np.median(np.abs(Shape.of_residuals(self.X).skewness)) > _VERY_SKEWED)
 
     def spread_out(self, values: Array, elsewhere: float) -> Array:
         """One value for each column of the data."""
@@ -65,15 +92,30 @@ def _require_testable(d: data, who: str) -> None:
             raise ClopValueError(f"{who}: {NO_FREEDOM}")
 
 
-def _require_few_rare(d: data, columns: Array, who: str) -> None:
+def _require_few_rare(d: data, columns: Array, who: str, is_plain: bool) -> None:
     if not len(columns):
         return
     tallies = Tallies.of(take_columns(d.X, columns))
     others = tallies.known - np.maximum.reduceat(tallies.size, tallies.first[:-1])
     least = int(np.ceil(min(_RARE * len(d), _FEW)))
     if (is_rare := others < least).mean() > 0.5:
+        are_mostly_zeros = is_plain and ((d.X != 0).sum(axis=0)[columns[is_rare]] < least).all()
+        mend = f", as in chain([Zfilter('w_min={least - 1}'), {who}])" * bool(are_mostly_zeros)
         raise ClopValueError(
-            f"{who}: {is_rare.sum():,} features have one value in all but a few examples, and no Gaussian model can "
-            f"stand for them. Keep the commoner ones first, as in chain([Zfilter('w_min={least - 1}'), {who}]), "
-            "or use significance"
+            f"{who}: {is_rare.sum():,} features, such as {d.columns.labels(columns[is_rare][:1])[0]!r}, have one "
+            f"value in all but fewer than {least} independent examples, and no Gaussian model can stand for them. Drop "
+            f"those first{mend}, or use significance"
         )
+
+
+def _require_no_whole_category(d: data, columns: Array, values: Array, who: str) -> None:
+    """Each of a category's indicators follows from the others, so none would ever be needed."""
+    names = d.columns.labels(columns) if d.columns.names is not None else []
+    spelt_out = [j for j, name in enumerate(names) if "=" in name]
+    for places in positions_by(spelt_out, lambda j: names[j].partition("=")[0]):
+        own = np.array(spelt_out)[places]
+        if len(own) > 1 and not np.ptp((values[:, own] == values[:, own].max(axis=0)).sum(axis=1)):
+            raise ClopValueError(
+                f"{who}: {names[own[0]]!r} follows from the other indicators of its category, so none of them could be "
+                f"needed. Leave one out as the reference, as one_hot('most={len(own) - 1}') does"
+            )

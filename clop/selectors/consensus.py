@@ -34,7 +34,9 @@ class stability_selection(MetaSelector):
         each = selections_on_subsamples(self.child, d, self.repeats, self.share, self.seed or 0, self.n_jobs)
         W = np.max([frequencies(selections, d.columns.width) for selections in each], axis=0)
         if len(W) > _FEW and (W == 1).all():
-            raise ClopValueError(f"{self.name}: {self.child.name} keeps every feature; give it a cut such as f_max")
+            raise ClopValueError(
+                f"{self.name}: {self.child.name} keeps every feature; give it a cut such as f_max, or more shrinkage"
+            )
         ever = [len(np.unique(np.concatenate(along))) for along in zip(*each, strict=True)]
         return Scores(W, details={"mean_selected": float(np.mean(ever))} if len(each) > 1 else {})
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from clop.core.columns import Columns
 from clop.core.dataset import data
-from clop.core.errors import ClopTypeError, ClopWarning
+from clop.core.errors import ClopTypeError, ClopValueError, ClopWarning
 from clop.core.fields import Setting, number, seed_field
 from clop.core.members import ModelLike, member
 from clop.core.model import Model
@@ -22,10 +22,10 @@ from clop.numerics.arrays import HUGE, Array
 from clop.numerics.distillation import distilled_z
 from clop.numerics.feature_covariance import clusters, fit_covariance
 from clop.numerics.knockoffs import distinctness, draw_knockoffs, knockoff_fdr
-from clop.numerics.units import in_safe_units
 from clop.selectors.conditioning import Standardised
 
 _FOLDS = 5  # the penalty only sets the power, and ten folds would double the time
+_FAR_AHEAD = 3  # times the best knockoff; by chance alone a feature leads half the time
 _LARGEST_GROUP = 50
 _WHY_NOTHING = (
     "Either no feature is needed, or the examples are too few to tell correlated ones apart; significance finds those "
@@ -33,7 +33,31 @@ _WHY_NOTHING = (
 )
 
 
-class knockoff(Filter, multivariate=True, targets=ANY_TARGET, gives_fdr=True):
+def _has_trees(model: Model) -> bool:
+    return model.tags.weighs_by_gain or any(map(_has_trees, model.members()))
+
+
+def _is_linear_regression(model: Model) -> bool:
+    return model.tags.predicts and "real" in model.tags.targets and not model.members() and not _has_trees(model)
+
+
+class NeededFilter(Filter, abstract=True, multivariate=True):
+    """These tests have little power, so an empty result says why."""
+
+    def _measure_study(self, d: data) -> Scores:
+        """`Standardised` sees to the design."""
+        return self._measure(d)
+
+    def _passing(self) -> Array:
+        if self.fdr_max < 1 and not (self._fdr <= self.fdr_max).any():
+            warnings.warn(f"{self.name} keeps nothing: {self._why_nothing()}", ClopWarning, stacklevel=2)
+        return super()._passing()
+
+    def _why_nothing(self) -> str:
+        return f"the least FDR is {self._fdr.min():.2g}. {_WHY_NOTHING}"
+
+
+class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
     """Keeps the features that are needed beside the others, at a false discovery rate, by model-X knockoffs.
 
     A knockoff is a probe that keeps its feature's correlations with all other features, and knows nothing more of the
@@ -60,6 +84,8 @@ class knockoff(Filter, multivariate=True, targets=ANY_TARGET, gives_fdr=True):
     def _validate(self) -> None:
         if self.pval_max < 1:
             raise ClopTypeError("knockoff has no p-values; cut by fdr_max, or use conditional")
+        if self.child is not None and self.child._count_variants() > 1:
+            raise ClopTypeError("knockoff needs one ranker; let gridsel(...) choose among these")
         if self.child is not None and not self.child.tags.sees_labels:
             raise ClopTypeError(f"knockoff: {self.child.name} ignores the labels, so there is nothing to test")
 
@@ -68,6 +94,11 @@ class knockoff(Filter, multivariate=True, targets=ANY_TARGET, gives_fdr=True):
         X, adjustment, each = given.X, given.seen.adjustment, np.arange(given.X.shape[1])
         if not len(each):
             return Scores(given.spread_out(each, 0.0), fdr=given.spread_out(each, 1.0))
+        if given.is_bent and given.is_very_skewed:
+            raise ClopValueError(
+                "knockoff: these features are very skewed and the target is not linear in them, so the FDR would be "
+                "too low. Put clr before it for proportions, or log_cpm or take_log for counts; or use conditional"
+            )
         group = each if self.group_r == 1 else clusters(X, self.group_r, _LARGEST_GROUP, each)
         covariance = fit_covariance(X, adjustment.freedom, group)
         scale = (len(X) / adjustment.freedom) ** 0.5
@@ -89,37 +120,37 @@ class knockoff(Filter, multivariate=True, targets=ANY_TARGET, gives_fdr=True):
     def _ranked(self, both: Array, given: Standardised) -> Array:
         seen, adjustment = given.seen, given.seen.adjustment
         d = seen.d.derive(both, Columns(both.shape[1]), complete=True).with_provenance(is_resample=True)
-        d = d.with_rows(replace(d.rows, groups=adjustment.subject, covariates=None))
-        if self.child is None and d.target.kind != "many" and not adjustment.is_none:
-            # For squares, taking the covariates out of both sides is the same as fitting them without a penalty.
-            d = d.with_rows(
-                replace(d.rows, Y=adjustment.unexplained(seen.targets)[:, 0], target=Target(), positive=None)
-            )
-        else:
-            d = with_foretold_labels(d, adjustment)
+        d = d.with_rows(replace(d.rows, groups=adjustment.subject, covariates=None, weights=None))
         by_folds = {"shrinkage": "cv", "folds": _FOLDS, "seed": self.seed}
-        ranker = self.child or (lasso(by_folds) if d.target.kind == "real" else logistic(by_folds, penalty="l1"))
-        return as_ranker(ranker).train(d)[1].learned.evidence[: both.shape[1]].clip(-HUGE / 1e3, HUGE / 1e3)
-
-    def _passing(self) -> Array:
-        passes = super()._passing()
-        if self.fdr_max < 1 and not (self._fdr <= self.fdr_max).any():
-            warnings.warn(f"knockoff keeps nothing: {self._why_nothing()}", ClopWarning, stacklevel=2)
-        return passes
+        ranker = self.child or lasso(by_folds)
+        if (given.is_bent or not adjustment.is_none) and _is_linear_regression(ranker):
+            # For squares, taking the covariates out of both sides is the same as fitting them without a penalty.
+            each = [d.with_rows(replace(d.rows, Y=y, target=Target(), positive=None)) for y in given.targets]
+        else:
+            if self.child is None and d.target.kind != "real":
+                ranker = logistic(by_folds, penalty="l1")
+            elif (given.is_bent or _has_trees(ranker)) and given.is_far_from_normal:
+                raise ClopValueError(
+                    f"knockoff: these features are far from normal, so {ranker.name} could tell them from their "
+                    "knockoffs, and the FDR would be too low. Leave the ranker out, which allows for that"
+                )
+            each = [with_foretold_labels(d, adjustment)]
+        scores = [as_ranker(ranker).train(own)[1].learned.evidence[: both.shape[1]] for own in each]
+        return np.mean(np.clip(scores, -HUGE / 1e6, HUGE / 1e6), axis=0)
 
     def _why_nothing(self) -> str:
         W = self.learned.evidence
         W = W[np.unique(self.learned.group, return_index=True)[1]] if "group" in self.learned else W
-        clear, needed = int((W > max(-W.min(), 0)).sum()), np.ceil(1 / max(self.fdr_max, 1e-9))
-        if clear > 1:
+        clear, needed = int((max(-W.min(), 0) < W).sum()), np.ceil(1 / max(self.fdr_max, 1e-9))
+        if clear > 1 or (clear and W.max() > _FAR_AHEAD * -W.min()):
             return (
-                f"{clear} features beat every knockoff, but an FDR of {self.fdr_max:g} can be shown only for "
-                f"{needed:.0f} or more (the least here is {self._fdr.min():.2g}). conditional has no such limit"
+                f"{clear} {'group' if 'group' in self.learned else 'feature'}(s) beat every knockoff, but an FDR of "
+                f"{self.fdr_max:g} can be shown only for {needed:.0f} or more. conditional has no such limit"
             )
         return f"the features do no better than their knockoffs. {_WHY_NOTHING}, and group_r=0.7 tests them together"
 
 
-class conditional(Filter, multivariate=True, targets=("two", "real"), gives_pvalues=True, conservative=True):
+class conditional(NeededFilter, targets=("two", "real"), gives_pvalues=True, conservative=True):
     """A p-value for each feature's adding to all the others, by the distilled conditional randomisation test.
 
     What a lasso without the feature leaves of the target is set against what the other features cannot predict of that
@@ -133,23 +164,12 @@ class conditional(Filter, multivariate=True, targets=("two", "real"), gives_pval
     [7]
     """
 
-    def _measure_study(self, d: data) -> Scores:
-        return self._measure(d)
-
     def _measure(self, d: data) -> Scores:
         given = Standardised.of(d, self.name)
         X, seen, z = given.X, given.seen, np.zeros((1, given.X.shape[1]))
         if X.shape[1]:
             unexplained = fit_covariance(X, seen.adjustment.freedom, np.arange(X.shape[1])).times_inverse(X)
-            targets = seen.adjustment.contrasts(in_safe_units(seen.targets)).T * len(X) ** 0.5
-            z = np.array([distilled_z(X, y, unexplained, seen.adjustment.freedom) for y in targets])
+            z = np.array([distilled_z(X, y, unexplained, seen.adjustment.freedom) for y in given.targets])
         evidence = given.spread_out(np.abs(z).max(axis=0), 0.0)
         pvalues = np.minimum(len(z) * normal_test(evidence), 1)
         return Scores(evidence, given.spread_out(z[0], 0.0) if len(z) == 1 else None, pvalues=pvalues)
-
-    def _passing(self) -> Array:
-        passes = super()._passing()
-        if self.fdr_max < 1 and not (self._fdr <= self.fdr_max).any():
-            message = f"conditional keeps nothing: the least FDR is {self._fdr.min():.2g}. {_WHY_NOTHING}"
-            warnings.warn(message, ClopWarning, stacklevel=2)
-        return passes
