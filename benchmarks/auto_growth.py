@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from clop import *
 
-NEW_ROWS = 5000
+NEW_ROWS = FOREST_ROWS = 5000
 
 
 def table(rows):
@@ -35,13 +35,15 @@ def row(draw, rows):
     X, y = draw(rows + NEW_ROWS)
     new, truth = X[rows:], y[rows:]
     trained, ours = timed(lambda: train(auto, data(X[:rows], y[:rows]))[1])
-    forest, theirs = timed(lambda: RandomForestClassifier(200, random_state=0).fit(X[:rows], y[:rows]))
-    errors = (f"{np.mean(found != truth):.1%}" for found in (predict(trained, new), forest.predict(new)))
-    return f"| {draw.__name__} | {rows:,} | {ours:.1f} | {theirs:.1f} | {' | '.join(errors)} |"
+    cells = [draw.__name__, f"{rows:,}", f"{ours:.1f}", f"{np.mean(predict(trained, new) != truth):.1%}", "", ""]
+    if rows <= FOREST_ROWS:
+        forest, theirs = timed(lambda: RandomForestClassifier(200, random_state=0).fit(X[:rows], y[:rows]))
+        cells[4:] = f"{theirs:.1f}", f"{np.mean(forest.predict(new) != truth):.1%}"
+    return f"| {' | '.join(cells)} |"
 
 
 if __name__ == "__main__":
-    print(f"| data | rows | `auto`, s | forest, s | `auto`'s error | the forest's |\n|{'---|' * 6}")
+    print(f"| data | rows | `auto`, s | its error | forest, s | its error |\n|{'---|' * 6}")
     with threadpool_limits(1):
         for draw in (table, text):
             row(draw, 400)  # imports and compiling

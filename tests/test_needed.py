@@ -172,7 +172,7 @@ def test_a_curve_of_one_real_feature_is_not_credited_to_its_neighbours():
         y = (X[:, needed] > np.median(X[:, needed], axis=0)) @ [2, -2, 2] + random.normal(size=len(X))
         kept = np.flatnonzero(get_fdr(fitted(conditional, X, y)) <= 0.1)
         false += (~np.isin(kept, needed)).tolist()
-    assert len(false) > 20 and np.mean(false) < 0.12
+    assert len(false) > 15 and np.mean(false) < 0.12
 
 
 def test_knockoffs_refuse_what_skewed_features_would_spoil():

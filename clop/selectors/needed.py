@@ -97,7 +97,7 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
         if given.is_bent and given.is_very_skewed:
             raise ClopValueError(
                 "knockoff: these features are very skewed and the target is not linear in them, so the FDR would be "
-                "too low. Put clr before it for proportions, or log_cpm or take_log for counts; or use conditional"
+                "too low. Take their logarithms first, with an offset near their least value, or use conditional"
             )
         group = each if self.group_r == 1 else clusters(X, self.group_r, _LARGEST_GROUP, each)
         covariance = fit_covariance(X, adjustment.freedom, group)
