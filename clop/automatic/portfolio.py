@@ -44,6 +44,7 @@ _ROWS_FOR_TREES = 50
 _ROWS_FOR_NEIGHBOURS = 300  # from which Relief and mixtures can see what single features do not
 _FOREST_ROWS = 20_000  # beyond which a forest is slow and large, and boosting does better
 _FEATURES_FOR_TREES = 300
+_TABLE_BESIDE_TEXT = 60  # the best features of sparse data that has full columns too
 _CLASSES_FOR_BOOSTING = 12  # each has trees of its own
 
 
@@ -95,7 +96,7 @@ class Portfolio:
             rests = list(self._narrowed(spelt_out)._after_a_panel())
             return [[chain(panel + rest) for rest in rests] for panel in self._panels()]
         if shape.is_mostly_zeros:
-            team = [*self._for_text(), *(self._as_a_table(_FEATURES_FOR_TREES) if shape.has_measurements else ())]
+            team = [*self._for_text(), *(self._as_a_table(_TABLE_BESIDE_TEXT) if shape.has_measurements else ())]
         else:
             team = list(self._for_wide_data() if shape.is_wide else self._as_a_table(_MOST_TABLE_FEATURES))
         return [[chain(first + steps) for steps in team]]
