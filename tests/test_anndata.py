@@ -42,3 +42,9 @@ def test_the_blood_cells_equal_an_independent_reading(real_data):
         assert d.Y.tolist() == file["uns/bulk_labels_categories"][:].astype(str)[file["obs"]["bulk_labels"]].tolist()
         parts = tuple(file[f"raw.X/{name}"][:] for name in ("data", "indices", "indptr"))
         assert np.array_equal(values(raw), sparse.csr_array(parts).toarray())
+
+
+def test_an_annotation_gives_the_weights():
+    weights = np.arange(len(X)) + 0.5
+    table = anndata.AnnData(np.array(X), pd.DataFrame({"state": STATES, "w": weights}, list(SAMPLES)))
+    assert np.array_equal(data(table, "state", weights="w").weights, weights)

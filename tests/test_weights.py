@@ -255,11 +255,6 @@ def test_data_holds_weights():
     assert data(X, weights=False).weights is None
 
 
-def test_an_annotation_of_anndata():
-    table = pytest.importorskip("anndata").AnnData(X, pd.DataFrame({"y": y, "w": TIMES}, list(map(str, range(60)))))
-    assert np.array_equal(data(table, "y", weights="w").weights, TIMES)
-
-
 def test_a_column_of_weights(load, write):
     table = "n,id,x,y\n2,a,1.5,p\n0.5,b,2.5,q\n"
     for key in ("N", 0):

@@ -8,6 +8,7 @@ import numpy as np
 from clop.core.accessors import traced
 from clop.core.dataset import data
 from clop.core.model import Model
+from clop.core.shuffles import within_strata
 from clop.numerics.arrays import Array, dense
 from clop.numerics.moments import means_and_deviations
 
@@ -35,7 +36,7 @@ def _through(stages: Sequence[Model], d: data) -> data:
 
 def _by_shuffling(stages: Sequence[Model], d: data) -> Array:
     """For stages that mix a few features: by how much shuffling each one moves the outputs."""
-    X, order = dense(d.X), np.random.default_rng(0).permutation(len(d))
+    X, order = dense(d.X), within_strata(np.zeros(len(d), dtype=np.intp), 1, (0,))[0]
 
     def outputs(shuffled: int) -> Array:
         given = d.derive(np.where(np.arange(X.shape[1]) == shuffled, X[order], X))

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from clop.automatic.influence import influence
 from clop.automatic.portfolio import Portfolio, Shape
-from clop.automatic.race import Race, bounds_of, for_members, run_race, votes_of
+from clop.automatic.race import Race, bounds_of, for_members, run_race, target_unit, votes_of
 from clop.compose.committees import Committee
 from clop.core.dataset import data
 from clop.core.errors import brief
@@ -62,7 +62,11 @@ class auto(Committee, Folded):
             average = stack(race.held_out, team_of[race.finishers])
             kept = best_first(average.shares, int(np.count_nonzero(average.shares)))
             chosen = [candidates[i] for i in race.finishers[kept]]
-            learned = {"shares": average.shares[kept], "factors": average.factors[kept], "b0": average.intercept}
+            learned = {
+                "shares": average.shares[kept],
+                "factors": average.factors[kept],
+                "b0": average.intercept * target_unit(d),
+            }
         if race is not None and d.target.kind != "real":
             learned["link"] = _link(race, team_of[race.finishers], d)
         members = [one for _, one in train_spread(chosen, for_members(d), self.n_jobs, self.name)]

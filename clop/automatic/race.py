@@ -15,6 +15,7 @@ from clop.core.sharing import test_all, train_spread
 from clop.learners.base import example_weights
 from clop.numerics.arrays import Array
 from clop.numerics.stacking import HeldOut, behind_by, stack
+from clop.numerics.units import power_of_two
 
 # By the number of independent examples that have been held out:
 _ENOUGH_TO_JUDGE = 50  # before that, no candidate drops out
@@ -50,6 +51,11 @@ def for_members(d: data) -> data:
     return d.with_rows(replace(d.rows, groups=None, covariates=None, weights=weights)).with_provenance(is_resample=True)
 
 
+def target_unit(d: data) -> float:
+    """In which held-out errors are measured, so that their squares are of an ordinary size."""
+    return float(power_of_two(np.ptp(d.y))) if d.target.kind == "real" else 1.0
+
+
 def bounds_of(d: data) -> Array:
     """Beyond which an output says more of a wild feature than of the target."""
     if d.target.kind != "real":
@@ -71,7 +77,8 @@ def run_race(
 ) -> Race | None:
     """None if the examples that can be held out all have one label."""
     is_real, plain, race = d.target.kind == "real", for_members(d), None
-    targets, weights, unit = d.rows.ideal_outputs(), example_weights(d, balance), d.rows.design.unit
+    scale = target_unit(d)
+    targets, weights, unit = d.rows.ideal_outputs() / scale, example_weights(d, balance), d.rows.design.unit
     for split in splits:
         training, rows = _learnable(d, split.training, split.held_out)
         if not len(rows):
@@ -81,6 +88,7 @@ def run_race(
         survives, outputs = _heat(
             [candidates[i] for i in running.tolist()], plain[training], plain[rows], bounds_of(d), n_jobs
         )
+        outputs /= scale
         if race:
             outputs, rows = (
                 np.concatenate([race.held_out.outputs[survives], outputs], axis=1),
