@@ -40,6 +40,7 @@ _MOST_TABLE_FEATURES = 1500  # where there are too many rows for a kernel matrix
 _MOST_CATEGORIES = 100  # of a feature; the rest are too rare to learn from
 _KERNEL_ROWS = 2000  # whose kernel matrix is factorised in a tenth of a second
 _TEXT_KERNEL_ROWS = 1000  # beyond which conjugate gradients on sparse rows are quicker
+_RARE_CLASS = 0.02  # of the rows; a subsample must keep all of it
 _ROWS_FOR_TREES = 50
 _ROWS_FOR_NEIGHBOURS = 300  # from which Relief and mixtures can see what single features do not
 _FOREST_ROWS = 20_000  # beyond which a forest is slow and large, and boosting does better
@@ -57,6 +58,7 @@ class Shape(NamedTuple):
     is_mostly_zeros: bool
     has_one_unit: bool
     has_measurements: bool  # beside the mostly empty columns, as in a table with indicators of its own
+    has_rare_class: bool = False
 
     @classmethod
     def of(cls, d: data) -> "Shape":
@@ -70,7 +72,8 @@ class Shape(NamedTuple):
         is_mostly_zeros = features >= _WIDE and filled.sum() < _MOSTLY_ZEROS * features
         has_one_unit = not has_categories and spread < _ONE_UNIT
         has_measurements = (filled > 1 - _MOSTLY_ZEROS).any() and (len(d) >= features or spread > _UNLIKE_WORDS)
-        traits = has_categories, is_mostly_zeros, has_one_unit, has_measurements
+        has_rare_class = d.target.kind != "real" and d.rows.sizes.min() < _RARE_CLASS * len(d)
+        traits = has_categories, is_mostly_zeros, has_one_unit, has_measurements, has_rare_class
         return cls(len(d), features, width, len(d.target.classes), *map(bool, traits))
 
     @property
@@ -151,7 +154,7 @@ class Portfolio:
         scalings: list[Steps] = [[standardize()], _tamed()]
         for scaling, features in product(scalings, [[], *self._cuts(10, 100)]):
             yield from (scaling + features + machine for machine in self._linear_machines())
-        some_rows = [subsample(p_max=_KERNEL_ROWS)] * (shape.rows > _KERNEL_ROWS)
+        some_rows = [subsample(p_max=_KERNEL_ROWS, balance=shape.has_rare_class)] * (shape.rows > _KERNEL_ROWS)
         weightings = [[*_tamed()], [standardize(), reweight()], *[[]] * shape.has_one_unit]
         if shape.rows >= _ROWS_FOR_TREES:
             yield from self._trees()
