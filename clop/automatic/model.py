@@ -20,6 +20,7 @@ from clop.core.sharing import train_spread
 from clop.core.values import Values
 from clop.evaluation.cross_validation import Folded
 from clop.learners.base import chances_of, example_weights
+from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, best_first
 from clop.numerics.log_odds import Link, fit_link
 from clop.numerics.stacking import stack
@@ -118,7 +119,7 @@ def _prior(d: data) -> Array:
 def _link(race: Race, teams: Array, d: data) -> Link:
     """Fitted to averages that were chosen without the examples that they score, or noise would look like skill."""
     held_out = race.held_out
-    unit = np.unique(held_out.units, return_inverse=True)[1]
+    unit = codes_of(held_out.units)
     part = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _CALIBRATION_PARTS
     scores = np.zeros_like(held_out.targets)
     for own in (part == k for k in np.unique(part)):
