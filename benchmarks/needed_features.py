@@ -9,12 +9,14 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
+from sklearn.datasets import load_breast_cancer
 
 from clop import *
 
 LEVEL, EXPLAINED = 0.1, 0.8
-DESIGNS = ("microRNAs", "Madelon", "Colon", "Arcene")
+DESIGNS = ("microRNAs", "Madelon", "Colon", "Arcene", "breast cancer", "gut microbes")
 TARGETS = ("real, linear", "binary, linear", "real, bent", "binary, bent", "real, 5 features")
 
 
@@ -24,10 +26,16 @@ def features(design):
         d = load_data(folder / "studies/ovarian_mirna.txt.gz", features_in="rows")
     elif design == "Colon":
         d = load_data(folder / "files/Colon.arff")
+    elif design == "breast cancer":
+        d = data(load_breast_cancer().data)
+    elif design == "gut microbes":  # the 80 commonest species, as they are: very skewed
+        X = pd.read_csv(folder / "studies/HMP2_taxonomy.tsv", sep="\t", index_col=0).to_numpy()[::3]
+        d = data(X[:, np.argsort(-(X > 0).sum(axis=0))[:80]])
     else:
         D = load_challenge(design.lower())
         d = D.train if design == "Madelon" else concat([D.train, D.valid])
-    return train(standardize, d[:, np.flatnonzero(~d.constant)])[0].X
+    X = d[:, np.flatnonzero(~d.constant)].X
+    return (X - X.mean(axis=0)) / X.std(axis=0)
 
 
 def planted(X, target, seed):
@@ -54,14 +62,18 @@ def one_run(model, X, target, seed):
     with warnings.catch_warnings(action="ignore"):
         try:
             trained = train(model.replace(seed=seed) if "seed" in model.fields() else model, data(X, y))[1]
-        except ClopError:  # a refusal discovers nothing
-            return 0.0, 0.0
+        except ClopError:
+            return np.nan, np.nan
     return outcome(get_fdr(trained) <= LEVEL, is_needed, trained.learned.get("group"))
 
 
 def cell(outcomes):
+    """A refusal discovers nothing."""
+    if (refused := np.isnan(outcomes)[:, 0]).all():
+        return "refused"
+    outcomes, note = np.nan_to_num(outcomes), f", {refused.sum()} refused" * bool(refused.any())
     (fdr, power), error = np.mean(outcomes, axis=0), np.std(outcomes, axis=0, ddof=1)[0] / len(outcomes) ** 0.5
-    return f"{f'**{fdr:.3f}**' if fdr > LEVEL + 2 * error else f'{fdr:.3f}'} ± {error:.3f} ({power:.2f})"
+    return f"{f'**{fdr:.3f}**' if fdr > LEVEL + 2 * error else f'{fdr:.3f}'} ± {error:.3f} ({power:.2f}{note})"
 
 
 if __name__ == "__main__":

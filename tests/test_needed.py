@@ -179,8 +179,23 @@ def test_knockoffs_refuse_what_skewed_features_would_spoil():
     X, y, _ = problem(400)
     with pytest.raises(ClopError, match="very skewed"):
         fitted(knockoff, np.exp(X), y)
-    with pytest.raises(ClopError, match="far from normal"):
-        fitted(knockoff(extra_trees), X > 0, (X[:, 0] > 0) + y / 100)
+    for ranker in (extra_trees, kridge("degree=2"), svr("gamma=0.1"), rfe(svr("gamma=0.1"))):
+        with pytest.raises(ClopError, match="far from normal"):
+            fitted(knockoff(ranker), X > 0, (X[:, 0] > 0) + y / 100)
+
+
+@pytest.mark.parametrize("ranker", [None, rls, kridge], ids=repr)
+def test_features_that_were_simulated_with_its_seed_are_not_their_own_knockoffs(ranker):
+    X = np.random.default_rng(0).normal(size=(200, 20))
+    assert set(range(12)) <= set(get_fidx(fitted(knockoff(ranker, "fdr_max=0.2"), X, X[:, :12].sum(axis=1))))
+
+
+def test_log_ratios_need_a_reference():
+    X, y, is_needed = problem()
+    ratios = train(clr, data(np.exp(X), y))[0]
+    with pytest.raises(ClopError, match="the same sum"):
+        train(knockoff, ratios)
+    assert set(np.flatnonzero(is_needed)) <= set(get_fidx(train(knockoff("fdr_max=0.1"), ratios[:, :-1])[1]))
 
 
 def test_a_category_needs_a_reference_level():

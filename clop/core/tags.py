@@ -49,6 +49,7 @@ class Tags(NamedTuple):
     # These count its members too.
     task: str | None = None  # 'classification' or 'regression' if it does only that; 'mixed' if its members differ
     sees_labels: bool = True  # the labels can influence what it learns
+    weighs_curves: bool = False  # its weights also reward a feature's curves, as those of trees and kernels do
     takes_weights: bool = False  # it learns from `d.weights`; a learner that does not refuses them
     tolerates_missing: bool = False  # missing values can pass through it
     reads_kernel_values: bool = False  # its columns stand for the training examples, so a fold must cut them too
@@ -63,6 +64,7 @@ class Tags(NamedTuple):
         return self._replace(
             task=self.task or ("mixed" if len(tasks) > 1 else next(iter(tasks), None)),
             sees_labels=self.sees_labels or any(member.sees_labels for member in members),
+            weighs_curves=self.weighs_curves or any(member.weighs_curves for member in members),
             takes_weights=self.takes_weights or any(member.takes_weights for member in members),
             tolerates_missing=self.tolerates_missing and all(member.tolerates_missing for member in members),
             reads_kernel_values=any(member.reads_kernel_values for member in members),

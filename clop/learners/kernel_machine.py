@@ -72,7 +72,10 @@ class KernelMachine(Learner, abstract=True):
         return super()._admit(d)
 
     def _own_tags(self, of_class: Tags) -> Tags:
-        return of_class._replace(reads_kernel_values=True) if self.kernel == "precomputed" else of_class
+        is_linear, is_precomputed = self.degree == 1 and self.gamma == 0, self.kernel == "precomputed"
+        if is_linear and not is_precomputed:
+            return of_class
+        return of_class._replace(reads_kernel_values=is_precomputed, weighs_curves=True)
 
     def _kernel_for(self, d: data) -> Kernel:
         """The kernel on this training data. gamma=[] is 1 over the median distance (squared, unless exponential)."""

@@ -39,7 +39,7 @@ def target_units(y: Array) -> tuple[float, float]:
     return (0.0, 1.0) if is_ordinary else (origin, float(power_of_two(span)))
 
 
-class TreeArrays(Learner, abstract=True, weighs_by_gain=True):
+class TreeArrays(Learner, abstract=True, weighs_by_gain=True, weighs_curves=True):
     """Predicts with the mean of the trees that it has learned as arrays."""
 
     def _check_learned(self) -> None:

@@ -106,7 +106,9 @@ class OneNormProblem:
         """The same biases for many solutions, a row each, whose optimality was checked on `Z`."""
         if self.Z is not self.X:
             biases, unit = biases - W @ self.centre, np.maximum(1 if self.logistic else np.ptp(self.y), np.abs(outputs))
-            require_same_outputs(self.X, W.T, biases, outputs.T, unit.T)
+            used = np.flatnonzero(W.any(axis=0))
+            X, W = (take_columns(self.X, used), W[:, used]) if 4 * len(used) < W.shape[1] else (self.X, W)
+            require_same_outputs(X, W.T, biases, outputs.T, unit.T)
         return biases + self.y_centre
 
     def _output_units(self) -> Array:

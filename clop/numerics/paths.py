@@ -13,7 +13,7 @@ from scipy import sparse
 from clop.numerics.arrays import Array, best_first, dense, stored, take_columns
 from clop.numerics.logistic import local_quadratic, logistic_losses
 from clop.numerics.one_norm import OneNormProblem
-from clop.numerics.threads import spread
+from clop.numerics.threads import own_threads, spread
 
 _STRETCH = 12  # penalties that are checked at once
 _CANDIDATES = 100  # besides twice the active features
@@ -31,6 +31,30 @@ class Stretch(NamedTuple):
     outputs: Array
 
 
+class Candidates(NamedTuple):
+    """Some features as a walk needs them: centred rows of unit length, after a first row for the intercept."""
+
+    columns: Array
+    rows: Array
+    means: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, problem: OneNormProblem, columns: Array, earlier: "Candidates | None") -> "Candidates":
+        count, place = len(problem.y), np.full(len(problem.w), -1)
+        lengths = np.append(count**0.5, problem.lengths[columns])
+        if earlier is None:
+            rows, means = np.full((len(lengths), count), count**-0.5), np.zeros(len(columns))
+        else:
+            place[earlier.columns] = np.arange(len(earlier.columns))
+            rows, means = earlier.rows.take(np.append(0, place[columns] + 1), axis=0), earlier.means[place[columns]]
+        new = np.flatnonzero(place[columns] < 0)
+        values = dense(take_columns(problem.columns, columns[new]))
+        means[new] = problem.weights @ values / problem.weights.sum()
+        rows[new + 1] = ((values - means[new]) / lengths[new + 1]).T
+        return cls(columns, rows, means, lengths)
+
+
 class Path:
     def __init__(self, problem: OneNormProblem, tol: float) -> None:
         self.problem, self.tol, self.failures = problem, tol, 0
@@ -38,6 +62,7 @@ class Path:
         room = min(width if problem.ridge_ratio else min(width, rows + 1), _MOST_ACTIVE) + 1
         self.factor, self.bends = np.empty((room, room)), np.empty(rows)
         self.factorised: Array | None = None  # the features in the factor, in its order
+        self.candidates: Candidates | None = None
         self.urgency = np.abs(problem.gradient)
 
     def stretches(self, penalties: Array) -> Iterator[Stretch]:
@@ -76,34 +101,28 @@ class Path:
             min(_CANDIDATES + 2 * len(active) + len(extra), len(problem.w) - len(active) - len(problem.barred)),
         )
         chosen = np.concatenate([active, others])
-        if len(active) >= len(self.factor) or (sparse.issparse(problem.Z) and len(chosen) * rows > _MOST_CELLS):
+        is_too_large = sparse.issparse(problem.Z) and len(chosen) * rows > _MOST_CELLS
+        if len(active) >= len(self.factor) or is_too_large or not len(chosen):
             return 0, extra[:0]
-        features = np.ones((len(chosen) + 1, rows))
-        features[1:] = dense(take_columns(problem.columns, chosen)).T
-        means = features[1:] @ problem.weights / problem.weights.sum()
-        features[1:] -= means[:, None]
-        lengths = np.append(rows**0.5, problem.lengths[chosen])
-        features /= lengths[:, None]
+        _, features, means, lengths = self.candidates = Candidates.of(problem, chosen, self.candidates)
         w = np.append(problem.bias + means @ problem.w[chosen], problem.w[chosen]) * lengths
-        scales, y, found = (
-            np.append(0, 1 / lengths[1:]),
-            problem.y - problem.y_centre,
-            np.empty((len(penalties), len(w))),
-        )
-        order = np.arange(len(self.factor))
+        order, found = np.arange(len(self.factor)), np.empty((len(penalties), len(w)))
         walk = Walk(
-            features,
-            scales,
-            y,
-            problem.weights,
-            problem.logistic,
-            problem.ridge_ratio,
-            w,
-            order,
-            self.factor,
-            self.bends,
+            features=features,
+            scales=np.append(0, 1 / lengths[1:]),
+            y=problem.y - problem.y_centre,
+            weights=problem.weights,
+            is_logistic=problem.logistic,
+            ridge_ratio=problem.ridge_ratio,
+            w=w,
+            active=order,
+            factor=self.factor,
+            bends=self.bends,
         )
-        reached, size = walk_along(walk, len(active) + 1, self.factorised is not None, penalties, self.tol / 2, found)
+        with own_threads():  # compiled code calls SciPy's BLAS, whose threads would spin against numpy's
+            reached, size = walk_along(
+                walk, len(active) + 1, self.factorised is not None, penalties, self.tol / 2, found
+            )
         if not reached:
             return 0, extra[:0]
         outputs, W = found[:reached] @ features, found[:reached] / lengths

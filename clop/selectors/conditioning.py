@@ -23,6 +23,7 @@ _SKEWED, _FLAT, _MANY = (
     0.25,
 )  # a skewness, a kurtosis (a uniform one), and the share of features beyond either
 _VERY_SKEWED = 3  # the median skewness; on gut microbes, at 5, knockoffs of a curved target had an FDR of 0.17 for 0.1
+_FIXED_SUM = 1e-3  # of a feature's range, which allows for proportions that were rounded
 _LEAST_FREEDOM = 9  # of ten examples
 _RARE = 0.1  # the share of the examples that differ from a feature's commonest value, ...
 _FEW = 30  # ... and their number, below both of which a few rows make its correlations
@@ -51,7 +52,9 @@ class Standardised(NamedTuple):
             )
         columns = np.flatnonzero(~seen.d.constant)
         _require_few_rare(seen.d, columns, who, d.rows.is_plain)
-        values = in_safe_units(dense(take_columns(seen.d.X, columns)))
+        values = dense(take_columns(seen.d.X, columns))
+        _require_no_fixed_sum(values, seen.adjustment.freedom, who)
+        values = in_safe_units(values)
         X = seen.adjustment.residuals(values)
         sizes = np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
         if not sizes.all():
@@ -105,6 +108,17 @@ def _require_few_rare(d: data, columns: Array, who: str, is_plain: bool) -> None
             f"{who}: {is_rare.sum():,} features, such as {d.columns.labels(columns[is_rare][:1])[0]!r}, have one "
             f"value in all but fewer than {least} independent examples, and no Gaussian model can stand for them. Drop "
             f"those first{mend}, or use significance"
+        )
+
+
+def _require_no_fixed_sum(values: Array, freedom: int, who: str) -> None:
+    """With more features than examples no model sees the constraint, and the sparse answer stands."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        is_fixed = values.size and np.ptp(values.sum(axis=1)) < _FIXED_SUM * np.median(np.ptp(values, axis=0))
+    if is_fixed and values.shape[1] < freedom:
+        raise ClopValueError(
+            f"{who}: every example's features have the same sum, as proportions and clr have, so each follows from "
+            "the others and none could be needed. Leave one out as the reference, as d[:, 1:] does"
         )
 
 

@@ -27,18 +27,16 @@ from clop.selectors.conditioning import Standardised
 _FOLDS = 5  # the penalty only sets the power, and ten folds would double the time
 _FAR_AHEAD = 3  # times the best knockoff; by chance alone a feature leads half the time
 _LARGEST_GROUP = 50
+_OWN_STREAM = 0x6B6E6F63  # else features simulated with the same seed would be their own knockoffs' noise
 _WHY_NOTHING = (
     "Either no feature is needed, or the examples are too few to tell correlated ones apart; significance finds those "
     "that are related"
 )
 
 
-def _has_trees(model: Model) -> bool:
-    return model.tags.weighs_by_gain or any(map(_has_trees, model.members()))
-
-
 def _is_linear_regression(model: Model) -> bool:
-    return model.tags.predicts and "real" in model.tags.targets and not model.members() and not _has_trees(model)
+    tags = model.tags
+    return tags.predicts and "real" in tags.targets and not model.members() and not tags.weighs_curves
 
 
 class NeededFilter(Filter, abstract=True, multivariate=True):
@@ -90,7 +88,7 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
             raise ClopTypeError(f"knockoff: {self.child.name} ignores the labels, so there is nothing to test")
 
     def _measure(self, d: data) -> Scores:
-        given, random = Standardised.of(d, self.name), np.random.default_rng(self.seed or 0)
+        given, random = Standardised.of(d, self.name), np.random.default_rng((self.seed or 0, _OWN_STREAM))
         X, adjustment, each = given.X, given.seen.adjustment, np.arange(given.X.shape[1])
         if not len(each):
             return Scores(given.spread_out(each, 0.0), fdr=given.spread_out(each, 1.0))
@@ -129,7 +127,7 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
         else:
             if self.child is None and d.target.kind != "real":
                 ranker = logistic(by_folds, penalty="l1")
-            elif (given.is_bent or _has_trees(ranker)) and given.is_far_from_normal:
+            elif (given.is_bent or ranker.tags.weighs_curves) and given.is_far_from_normal:
                 raise ClopValueError(
                     f"knockoff: these features are far from normal, so {ranker.name} could tell them from their "
                     "knockoffs, and the FDR would be too low. Leave the ranker out, which allows for that"
