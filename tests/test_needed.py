@@ -15,6 +15,7 @@ from clop.cli.main import main
 from clop.numerics import paths
 from clop.numerics.feature_covariance import Covariance, clusters
 from clop.numerics.knockoffs import draw_knockoffs, knockoff_fdr
+from clop.selectors.conditioning import Standardised
 
 
 def problem(rows=200, width=60, needed=12, seed=0):
@@ -175,10 +176,25 @@ def test_a_curve_of_one_real_feature_is_not_credited_to_its_neighbours():
     assert len(false) > 15 and np.mean(false) < 0.12
 
 
-def test_knockoffs_refuse_what_skewed_features_would_spoil():
+def test_curves_are_taken_from_features_and_knockoffs_alike():
     X, y, _ = problem(400)
-    with pytest.raises(ClopError, match="very skewed"):
-        fitted(knockoff, np.exp(X), y)
+    given = Standardised.of(data(X, y + X[:, 0] ** 2 - np.abs(X[:, 40])), "a test")
+    own, other = np.hsplit(given.X, 2)
+    first, second = (given._replace(X=a, values=a).straightened(b) for a, b in ((own, other), (other, own)))
+    assert first.is_bent and abs(np.corrcoef(first.targets[0], X[:, 0] ** 2)[0, 1]) < 0.15
+    np.testing.assert_allclose(first.targets, second.targets, atol=1e-6)
+
+
+def test_knockoffs_of_very_skewed_features_hold_their_level_for_a_curved_target():
+    false = []
+    for seed in range(10):
+        X, y, is_needed = problem(400, seed=seed)
+        false += (~is_needed[get_fdr(fitted(knockoff, np.exp(X), y)) <= 0.2]).tolist()
+    assert len(false) > 30 and np.mean(false) < 0.25
+
+
+def test_knockoffs_refuse_rankers_that_could_tell_them_by_their_shape():
+    X, y, _ = problem(400)
     for ranker in (extra_trees, kridge("degree=2"), svr("gamma=0.1"), rfe(svr("gamma=0.1"))):
         with pytest.raises(ClopError, match="far from normal"):
             fitted(knockoff(ranker), X > 0, (X[:, 0] > 0) + y / 100)

@@ -22,19 +22,22 @@ _SKEWED, _FLAT, _MANY = (
     1.8,
     0.25,
 )  # a skewness, a kurtosis (a uniform one), and the share of features beyond either
-_VERY_SKEWED = 3  # the median skewness; on gut microbes, at 5, knockoffs of a curved target had an FDR of 0.17 for 0.1
 _FIXED_SUM = 1e-3  # of a feature's range, which allows for proportions that were rounded
 _LEAST_FREEDOM = 9  # of ten examples
 _RARE = 0.1  # the share of the examples that differ from a feature's commonest value, ...
 _FEW = 30  # ... and their number, below both of which a few rows make its correlations
 
 
+class Straightened(NamedTuple):
+    targets: Array  # [class against the rest, example]: residuals, less their curves of single features
+    is_bent: bool  # whether they had any
+
+
 class Standardised(NamedTuple):
     seen: Observations
     columns: Array  # those that vary beyond what the design explains
     X: Array  # their residuals, with mean square 1
-    targets: Array  # [class against the rest, example]: residuals too, less their curves of single features
-    is_bent: bool  # whether they had any
+    values: Array  # the features themselves, in the same units
 
     @classmethod
     def of(cls, d: data, who: str) -> "Standardised":
@@ -61,18 +64,22 @@ class Standardised(NamedTuple):
             columns, values, X, sizes = columns[sizes > 0], values[:, sizes > 0], X[:, sizes > 0], sizes[sizes > 0]
         X /= sizes
         _require_no_whole_category(seen.d, columns, values, who)
-        targets = seen.adjustment.contrasts(in_safe_units(seen.targets)).T * len(X) ** 0.5
-        bends = np.array([bends_of(X, values, y, seen.adjustment) if X.size and y.any() else 0 * y for y in targets])
-        return cls(seen, columns, X, targets - bends, bool(bends.any()))
+        return cls(seen, columns, X, values / sizes)
+
+    def straightened(self, knockoffs: Array | None = None) -> Straightened:
+        """Knockoffs must have their say here too, or the target would be fitted to the features and not to them."""
+        X, values, adjustment = self.X, self.values, self.seen.adjustment
+        if knockoffs is not None:
+            X, values = np.hstack([X, knockoffs]), np.hstack([values, values - X + knockoffs])
+            X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+        targets = adjustment.contrasts(in_safe_units(self.seen.targets)).T * len(X) ** 0.5
+        bends = np.array([bends_of(X, values, y, adjustment) if y.any() else 0 * y for y in targets])
+        return Straightened(targets - bends, bool(bends.any()))
 
     @property
     def is_far_from_normal(self) -> bool:
         shape = Shape.of_residuals(self.X)
         return bool(((np.abs(shape.skewness) > _SKEWED) | (shape.kurtosis < _FLAT)).mean() > _MANY)
-
-    @property
-    def is_very_skewed(self) -> bool:
-        return bool(np.median(np.abs(Shape.of_residuals(self.X).skewness)) > _VERY_SKEWED)
 
     def spread_out(self, values: Array, elsewhere: float) -> Array:
         """One value for each column of the data."""

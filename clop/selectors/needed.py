@@ -22,7 +22,7 @@ from clop.numerics.arrays import HUGE, Array
 from clop.numerics.distillation import distilled_z
 from clop.numerics.feature_covariance import clusters, fit_covariance
 from clop.numerics.knockoffs import distinctness, draw_knockoffs, knockoff_fdr
-from clop.selectors.conditioning import Standardised
+from clop.selectors.conditioning import Standardised, Straightened
 
 _FOLDS = 5  # the penalty only sets the power, and ten folds would double the time
 _FAR_AHEAD = 3  # times the best knockoff; by chance alone a feature leads half the time
@@ -92,11 +92,6 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
         X, adjustment, each = given.X, given.seen.adjustment, np.arange(given.X.shape[1])
         if not len(each):
             return Scores(given.spread_out(each, 0.0), fdr=given.spread_out(each, 1.0))
-        if given.is_bent and given.is_very_skewed:
-            raise ClopValueError(
-                "knockoff: these features are very skewed and the target is not linear in them, so the FDR would be "
-                "too low. Take their logarithms first, with an offset near their least value, or use conditional"
-            )
         group = each if self.group_r == 1 else clusters(X, self.group_r, _LARGEST_GROUP, each)
         covariance = fit_covariance(X, adjustment.freedom, group)
         scale = (len(X) / adjustment.freedom) ** 0.5
@@ -105,9 +100,10 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
             for k in (len(each), len(covariance.factors))
         )
         knockoffs = draw_knockoffs(X, covariance, group, *noises)
+        straight = given.straightened(knockoffs)
         # In random order, so that a ranker which breaks ties by position favours neither.
         order = random.permutation(2 * len(each))
-        scores = self._ranked(np.hstack([X, knockoffs]).take(order, axis=1), given)[np.argsort(order)]
+        scores = self._ranked(np.hstack([X, knockoffs]).take(order, axis=1), given, straight)[np.argsort(order)]
         W = np.bincount(group, scores[: len(each)] - scores[len(each) :]) * distinctness(X, knockoffs, group)
         first = given.columns[np.unique(group, return_index=True)[1]]
         details = {"group": given.spread_out(first[group], -1)} if self.group_r < 1 else {}
@@ -115,19 +111,19 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
             given.spread_out(W[group], 0.0), fdr=given.spread_out(knockoff_fdr(W)[group], 1.0), details=details
         )
 
-    def _ranked(self, both: Array, given: Standardised) -> Array:
+    def _ranked(self, both: Array, given: Standardised, straight: Straightened) -> Array:
         seen, adjustment = given.seen, given.seen.adjustment
         d = seen.d.derive(both, Columns(both.shape[1]), complete=True).with_provenance(is_resample=True)
         d = d.with_rows(replace(d.rows, groups=adjustment.subject, covariates=None, weights=None))
         by_folds = {"shrinkage": "cv", "folds": _FOLDS, "seed": self.seed}
         ranker = self.child or lasso(by_folds)
-        if (given.is_bent or not adjustment.is_none) and _is_linear_regression(ranker):
+        if (straight.is_bent or not adjustment.is_none) and _is_linear_regression(ranker):
             # For squares, taking the covariates out of both sides is the same as fitting them without a penalty.
-            each = [d.with_rows(replace(d.rows, Y=y, target=Target(), positive=None)) for y in given.targets]
+            each = [d.with_rows(replace(d.rows, Y=y, target=Target(), positive=None)) for y in straight.targets]
         else:
             if self.child is None and d.target.kind != "real":
                 ranker = logistic(by_folds, penalty="l1")
-            elif (given.is_bent or ranker.tags.weighs_curves) and given.is_far_from_normal:
+            elif (straight.is_bent or ranker.tags.weighs_curves) and given.is_far_from_normal:
                 raise ClopValueError(
                     f"knockoff: these features are far from normal, so {ranker.name} could tell them from their "
                     "knockoffs, and the FDR would be too low. Leave the ranker out, which allows for that"
@@ -167,7 +163,8 @@ class conditional(NeededFilter, targets=("two", "real"), gives_pvalues=True, con
         X, seen, z = given.X, given.seen, np.zeros((1, given.X.shape[1]))
         if X.shape[1]:
             unexplained = fit_covariance(X, seen.adjustment.freedom, np.arange(X.shape[1])).times_inverse(X)
-            z = np.array([distilled_z(X, y, unexplained, seen.adjustment.freedom) for y in given.targets])
+            targets = given.straightened().targets
+            z = np.array([distilled_z(X, y, unexplained, seen.adjustment.freedom) for y in targets])
         evidence = given.spread_out(np.abs(z).max(axis=0), 0.0)
         pvalues = np.minimum(len(z) * normal_test(evidence), 1)
         return Scores(evidence, given.spread_out(z[0], 0.0) if len(z) == 1 else None, pvalues=pvalues)
