@@ -17,7 +17,7 @@ from clop import *
 
 LEVEL, EXPLAINED = 0.1, 0.8
 DESIGNS = ("microRNAs", "Madelon", "Colon", "Arcene", "breast cancer", "gut microbes")
-TARGETS = ("real, linear", "binary, linear", "real, bent", "binary, bent", "real, 5 features")
+TARGETS = ("real, linear", "binary, linear", "real, bent", "binary, bent", "real, 5 features", "skewed, with a product")
 
 
 def features(design):
@@ -46,7 +46,10 @@ def planted(X, target, seed):
     if "bent" in target:  # saturating, and with products of neighbours
         parts = np.tanh(1.5 * parts) * (1 + 0.5 * np.tanh(np.roll(parts, 1, axis=1)))
     signal = parts @ random.choice([-1, 1], len(chosen))
+    if "product" in target:
+        signal += signal.std() * (product := parts[:, 0] * parts[:, 1]) / product.std()
     y = signal + signal.std() * (1 / EXPLAINED - 1) ** 0.5 * random.normal(size=len(X))
+    y = np.exp(np.minimum(y / y.std(), 5)) if "skewed" in target else y
     return y > np.median(y) if "binary" in target else y, np.isin(np.arange(X.shape[1]), chosen)
 
 

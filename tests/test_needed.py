@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import linalg, sparse
-from sklearn.datasets import load_breast_cancer
-from sklearn.linear_model import ElasticNet, LogisticRegression, enet_path
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, enet_path
 from synthetic import fitted
 
 from clop import *
@@ -206,6 +206,35 @@ def test_features_that_were_simulated_with_its_seed_are_not_their_own_knockoffs(
     assert set(range(12)) <= set(get_fidx(fitted(knockoff(ranker, "fdr_max=0.2"), X, X[:, :12].sum(axis=1))))
 
 
+def test_neighbours_may_rank_only_examples_that_do_not_cluster():
+    X, y, _ = problem()
+    assert np.isfinite(get_fdr(fitted(knockoff(relief), X, y > 0))).all()
+    with pytest.raises(ClopError, match="far from normal"):
+        fitted(knockoff(relief), np.repeat(X[:50], 4, axis=0) + 0.3 * X[::-1], y > 0)
+
+
+@pytest.mark.parametrize("ranker", [Pearson, stability_selection, chain([normalize, s2n])])
+def test_a_ranker_must_see_the_features_together(ranker):
+    with pytest.raises(ClopError, match="each feature alone"):
+        knockoff(ranker)
+
+
+@pytest.mark.parametrize(
+    "link", [lambda y, X: np.exp(y / 4), lambda y, X: y + 2 * X[:, 0] * X[:, 3]], ids=["exp", "product"]
+)
+def test_a_skewed_link_and_a_product_are_straightened(link):
+    X, y, _ = problem(400)
+    found = Standardised.of(data(X, link(y, X)), "a test").straightened()
+    before, after = (LinearRegression().fit(X, own).score(X, own) for own in (link(y, X), found.targets[0]))
+    assert found.is_bent and before < 0.8 and after > 0.9
+
+
+def test_a_path_goes_on_while_its_loss_falls():
+    X, y = load_diabetes(return_X_y=True)
+    losses = [fitted(lasso("shrinkage=cv", l1_ratio=share), X, y).path_losses for share in (1, 0.1)]
+    assert losses[1].min() < 1.01 * losses[0].min() < losses[1][99]
+
+
 def test_log_ratios_need_a_reference():
     X, y, is_needed = problem()
     ratios = train(clr, data(np.exp(X), y))[0]
@@ -214,14 +243,16 @@ def test_log_ratios_need_a_reference():
     assert set(np.flatnonzero(is_needed)) <= set(get_fidx(train(knockoff("fdr_max=0.1"), ratios[:, :-1])[1]))
 
 
-def test_a_category_needs_a_reference_level():
+def test_a_category_is_tested_against_its_commonest_level():
     X, y, _ = problem(needed=2)
     frame = pd.DataFrame(X).add_prefix("g").assign(site=list("aabc") * 50)
     y += 3 * (frame["site"] == "a").to_numpy()
-    with pytest.raises(ClopError, match=r"one_hot\('most=2'\)"):
-        fitted(chain([one_hot, conditional]), frame, y)
-    table = get_table(fitted(chain([one_hot("most=2"), conditional("fdr_max=0.01")]), frame, y))
-    assert set(table.query("kept")["name"]) == {"g0", "g3", "site=a"}
+    frame["smokes"] = np.where(X[:, 50] > 0.5, "yes", "no")
+    frame.loc[::50, "smokes"] = None
+    y += 3 * (frame["smokes"] == "yes").to_numpy() + 3 * (frame["site"] == "b").to_numpy()
+    for steps in ([one_hot], [one_hot, standardize]):
+        table = get_table(fitted(chain([*steps, conditional("fdr_max=0.01")]), frame, y))
+        assert set(table.query("kept")["name"]) == {"g0", "g3", "site=c", "smokes=yes"}
 
 
 def test_groups_of_near_copies_are_found_and_named():

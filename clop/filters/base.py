@@ -109,6 +109,7 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
         tested = tags.gives_pvalues or cls.pvalue is not None
         univariate = not tags.multivariate
         implied: dict[str, Any] = {"takes_missing": univariate, "streams": univariate, "gives_fdr": tested}
+        implied["weighs_curves"] = not univariate  # unless it says otherwise
         return tags._replace(**{**implied, **declared})._replace(gives_pvalues=tested)
 
     def _validate(self) -> None:

@@ -22,7 +22,13 @@ from clop.numerics.moments import means_and_deviations
 
 
 class MetaSelector(
-    Filter, abstract=True, multivariate=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True
+    Filter,
+    abstract=True,
+    multivariate=True,
+    targets=ANY_TARGET,
+    takes_missing=True,
+    takes_categories=True,
+    weighs_curves=False,
 ):
     """Leaves it to the objects inside to say what data they take."""
 

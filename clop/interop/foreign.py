@@ -168,7 +168,9 @@ def _weight_keyword(estimator: Any) -> str | None:
 
 class ForeignLearner(Foreign, Learner, abstract=True):
     def _own_tags(self, of_class: Tags) -> Tags:
-        return of_class._replace(takes_weights=_weight_keyword(self.recipe.estimator) is not None)
+        estimator = self.recipe.estimator
+        is_linear = ".linear_model." in type(estimator).__module__ or type(estimator).__name__.startswith("Linear")
+        return of_class._replace(takes_weights=_weight_keyword(estimator) is not None, weighs_curves=not is_linear)
 
     def fit(self, d: data) -> dict[str, Any]:
         weighing = {} if d.weights is None else {str(_weight_keyword(self.recipe.estimator)): d.weights.copy()}
@@ -254,7 +256,9 @@ class ForeignSelector(Foreign, Filter, abstract=True, targets=ANY_TARGET, takes_
     def _own_tags(self, of_class: Tags) -> Tags:
         estimator = self.recipe.estimator
         sees_labels, multivariate = not isinstance(estimator, VarianceThreshold), not hasattr(estimator, "score_func")
-        return of_class._replace(sees_labels=sees_labels, multivariate=multivariate, streams=not multivariate)
+        return of_class._replace(
+            sees_labels=sees_labels, multivariate=multivariate, streams=not multivariate, weighs_curves=multivariate
+        )
 
     def _measure(self, d: data) -> Scores:
         estimator = self._unfitted().fit(self._given(d), self._labels(d))

@@ -80,9 +80,8 @@ class PathLearner(SparseLinear, abstract=True):
         fold = design.folds(min(self.folds, design.unit_count), True, (self.seed or 0, 0), self.name)
         if self._is_logistic and any(np.ptp(problem.y[fold != k]) == 0 for k in range(fold.max() + 1)):
             raise ClopValueError(f"{self.name}: shrinkage=cv needs two examples of each class, in different groups")
-        penalties = problem.usual_penalties()
-        found = cross_validate(problem, penalties, fold, self.tol)
-        shrinkages = penalties[: len(found.losses)] / self.l1_ratio
+        found = cross_validate(problem, problem.usual_penalties(), fold, self.tol)
+        shrinkages = found.penalties / self.l1_ratio
         path = {"path_shrinkages": shrinkages, "path_weights": found.W, "path_losses": found.losses}
         b0 = float(problem.as_given(*found.chosen)[0])
         return {"W": found.chosen.W[0], "b0": b0, "chosen_shrinkage": float(shrinkages[found.best]), **path}
@@ -127,7 +126,7 @@ class lasso(PathLearner, targets=("real", "two")):
     On standardised columns the automatic shrinkage is 5% of the one that leaves no feature. On others it is lower where
     a wide column, such as an income, would hide narrow ones that matter: see `chosen_shrinkage`.
 
-    A grid over `shrinkage` is solved as one path. shrinkage=cv follows a path of 100 until the held-out loss has
+    A grid over `shrinkage` is solved as one path. shrinkage=cv follows a path until the held-out loss has
     clearly passed its least, with folds that honour groups; `plot_path` draws either.
     """
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, best_first, dense, stored, take_columns
+from clop.numerics.arrays import Array, best_first, blocks, dense, stored, take_columns
 from clop.numerics.logistic import local_quadratic, logistic_losses
 from clop.numerics.one_norm import OneNormProblem
 from clop.numerics.threads import own_threads, spread
@@ -20,6 +20,7 @@ _CANDIDATES = 100  # besides twice the active features
 _MOST_ACTIVE = 1500  # whose factor is still quicker than coordinate descent
 _MOST_CELLS = 1 << 24  # of the candidates of sparse data, which are held dense
 _MOST_FAILURES = 2
+_FURTHER, _STILL_FALLING = 1e-3, 0.005  # how far a path goes on while its last penalties gain that share of the loss
 _PATIENCE = 10  # penalties past the best, after which a loss that is clearly worse ends the search
 
 
@@ -65,8 +66,8 @@ class Path:
         self.candidates: Candidates | None = None
         self.urgency = np.abs(problem.gradient)
 
-    def stretches(self, penalties: Array) -> Iterator[Stretch]:
-        return (self.advance(penalties[start : start + _STRETCH]) for start in range(0, len(penalties), _STRETCH))
+    def stretches(self, *series: Array) -> Iterator[Stretch]:
+        return (self.advance(penalties[part]) for penalties in series for part in blocks(len(penalties), 1, _STRETCH))
 
     def advance(self, penalties: Array) -> Stretch:
         (rows, width), done, extra = self.problem.Z.shape, 0, np.zeros(0, dtype=np.intp)
@@ -165,6 +166,7 @@ class Path:
 class Validated(NamedTuple):
     """As far along the penalties as the search went."""
 
+    penalties: Array
     W: sparse.csr_array
     best: int
     chosen: Stretch  # of that one penalty
@@ -172,12 +174,24 @@ class Validated(NamedTuple):
 
 
 def cross_validate(problem: OneNormProblem, penalties: Array, fold: Array, tol: float) -> Validated:
-    """A fold keeps its held-out rows at weight 0, so all folds share one matrix and get those rows' outputs."""
+    """A fold keeps its held-out rows at weight 0, so all folds share one matrix and get those rows' outputs.
+
+    The penalties fall by a constant factor, and go on past the last for as long as the loss still falls.
+    """
+    usual, factor = len(penalties), penalties[-1] / penalties[-2] if len(penalties) > 1 else _FURTHER
+    further = penalties[-1] * factor ** np.arange(1, np.log(_FURTHER) / np.log(factor))
     is_held_out, shares = fold == np.arange(fold.max() + 1)[:, None], problem.weights / problem.weights.sum()
     problems = [problem.reweighted(problem.weights * ~own) for own in is_held_out] + [problem]
-    walks = [Path(own, tol).stretches(penalties * (own.weights.sum() / problem.weights.sum())) for own in problems]
+    scales = [own.weights.sum() / problem.weights.sum() for own in problems]
+    walks = [
+        Path(own, tol).stretches(penalties * scale, further * scale)
+        for own, scale in zip(problems, scales, strict=True)
+    ]
+    penalties = np.append(penalties, further)
     whole, losses, unit = [], np.zeros((0, len(fold))), 1.0 if problem.logistic else float(np.ptp(problem.y)) or 1.0
     while len(losses) < len(penalties) and not _is_past_the_best(losses, shares):
+        if len(losses) >= usual and not losses[-1] @ shares < (1 - _STILL_FALLING) * (losses[-_PATIENCE] @ shares):
+            break
         *parts, own = spread(next, walks, len(walks) * (5e5 + stored(problem.Z).size))
         outputs = np.array([part.outputs for part in parts])[fold, :, np.arange(len(fold))].T
         errors = (problem.y - problem.y_centre - outputs) / unit
@@ -187,7 +201,7 @@ def cross_validate(problem: OneNormProblem, penalties: Array, fold: Array, tol: 
     best, weights = int((losses @ shares).argmin()), sparse.vstack(W, "csr")
     chosen = Stretch(weights[[best]].toarray(), np.concatenate(biases)[[best]], np.vstack(fitted)[[best]])
     with np.errstate(over="ignore"):
-        return Validated(weights, best, chosen, losses @ shares * unit * unit)
+        return Validated(penalties[: len(losses)], weights, best, chosen, losses @ shares * unit * unit)
 
 
 def _is_past_the_best(losses: Array, shares: Array) -> bool:

@@ -12,16 +12,14 @@ from clop.core.study import NO_FREEDOM
 from clop.filters.base import untestable
 from clop.numerics.adjustment import codes_of
 from clop.numerics.arrays import Array, dense, take_columns
-from clop.numerics.bends import bends_of
+from clop.numerics.bends import bends_of, straightest
+from clop.numerics.neighbours import nearest_rows
 from clop.numerics.tails.doubts import Shape
 from clop.numerics.tallies import Tallies
 from clop.numerics.units import in_safe_units
 
-_SKEWED, _FLAT, _MANY = (
-    1.5,
-    1.8,
-    0.25,
-)  # a skewness, a kurtosis (a uniform one), and the share of features beyond either
+_SKEWED, _FLAT, _MANY = 1.5, 1.8, 0.25  # a skewness, a uniform's kurtosis, and the share of features beyond either
+_CLUSTERED, _SAMPLED_ROWS = 0.93, 1000  # a ratio of distances, which for Gaussian samples is above 0.96
 _FIXED_SUM = 1e-3  # of a feature's range, which allows for proportions that were rounded
 _LEAST_FREEDOM = 9  # of ten examples
 _RARE = 0.1  # the share of the examples that differ from a feature's commonest value, ...
@@ -55,6 +53,7 @@ class Standardised(NamedTuple):
             )
         columns = np.flatnonzero(~seen.d.constant)
         _require_few_rare(seen.d, columns, who, d.rows.is_plain)
+        columns = np.setdiff1d(columns, _reference_levels(seen.d, columns))
         values = dense(take_columns(seen.d.X, columns))
         _require_no_fixed_sum(values, seen.adjustment.freedom, who)
         values = in_safe_units(values)
@@ -63,7 +62,6 @@ class Standardised(NamedTuple):
         if not sizes.all():
             columns, values, X, sizes = columns[sizes > 0], values[:, sizes > 0], X[:, sizes > 0], sizes[sizes > 0]
         X /= sizes
-        _require_no_whole_category(seen.d, columns, values, who)
         return cls(seen, columns, X, values / sizes)
 
     def straightened(self, knockoffs: Array | None = None) -> Straightened:
@@ -72,14 +70,25 @@ class Standardised(NamedTuple):
         if knockoffs is not None:
             X, values = np.hstack([X, knockoffs]), np.hstack([values, values - X + knockoffs])
             X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-        targets = adjustment.contrasts(in_safe_units(self.seen.targets)).T * len(X) ** 0.5
+        targets = in_safe_units(self.seen.targets)
+        scores = straightest(X, targets[:, 0], adjustment) if self.seen.d.target.kind == "real" else None
+        targets = adjustment.contrasts(targets if scores is None else scores).T * len(X) ** 0.5
         bends = np.array([bends_of(X, values, y, adjustment) if y.any() else 0 * y for y in targets])
-        return Straightened(targets - bends, bool(bends.any()))
+        return Straightened(targets - bends, bool(bends.any()) or scores is not None)
 
     @property
     def is_far_from_normal(self) -> bool:
         shape = Shape.of_residuals(self.X)
         return bool(((np.abs(shape.skewness) > _SKEWED) | (shape.kurtosis < _FLAT)).mean() > _MANY)
+
+    def is_more_clustered_than(self, knockoffs: Array) -> bool:
+        """Whether the examples lie clearly closer to their nearest neighbours than the knockoffs' rows do."""
+        some = slice(None, None, 1 + len(knockoffs) // _SAMPLED_ROWS)
+        own, theirs = (
+            np.linalg.norm(X - X[nearest_rows(X, X, 2, ordered=True)[:, 1]], axis=1)
+            for X in (self.X[some], knockoffs[some])
+        )
+        return bool(np.median(own) < _CLUSTERED * np.median(theirs))
 
     def spread_out(self, values: Array, elsewhere: float) -> Array:
         """One value for each column of the data."""
@@ -129,14 +138,14 @@ def _require_no_fixed_sum(values: Array, freedom: int, who: str) -> None:
         )
 
 
-def _require_no_whole_category(d: data, columns: Array, values: Array, who: str) -> None:
-    """Each of a category's indicators follows from the others, so none would ever be needed."""
+def _reference_levels(d: data, columns: Array) -> list[int]:
+    """The commonest of each category whose indicators follow from one another, so that none could be needed."""
     names = d.columns.labels(columns) if d.columns.names is not None else []
-    spelt_out = [j for j, name in enumerate(names) if "=" in name]
+    spelt_out, references = [j for j, name in enumerate(names) if "=" in name], []
     for places in positions_by(spelt_out, lambda j: names[j].partition("=")[0]):
-        own = np.array(spelt_out)[places]
-        if len(own) > 1 and not np.ptp((values[:, own] == values[:, own].max(axis=0)).sum(axis=1)):
-            raise ClopValueError(
-                f"{who}: {names[own[0]]!r} follows from the other indicators of its category, so none of them could be "
-                f"needed. Leave one out as the reference, as one_hot('most={len(own) - 1}') does"
-            )
+        own = columns[spelt_out][places]
+        values = dense(take_columns(d.X, own))
+        indicators = (values - values.min(axis=0)) / np.ptp(values, axis=0)
+        if len(own) > 1 and (np.abs(indicators.sum(axis=1) - 1) > _FIXED_SUM).mean() < _MANY:  # some may be missing
+            references.append(own[indicators.sum(axis=0).argmax()])
+    return references

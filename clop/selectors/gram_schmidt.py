@@ -14,7 +14,7 @@ _EXHAUSTED = 1e-20  # the share of a squared norm below which a residual is roun
 _STALE = 1e-6  # a squared norm that subtraction has brought down to this share has lost six digits, and is recomputed
 
 
-class gs(Picker, targets=ANY_TARGET):
+class gs(Picker, targets=ANY_TARGET, weighs_curves=False):
     """Gram-Schmidt: picks the feature whose residual best explains what is left of the target.
 
     Nothing is centred. A feature's score is its signed coefficient when picked, and `w_min` and `probe` go by the

@@ -39,6 +39,12 @@ def _is_linear_regression(model: Model) -> bool:
     return tags.predicts and "real" in tags.targets and not model.members() and not tags.weighs_curves
 
 
+def _sees_features_together(model: Model) -> bool:
+    if members := model.members():
+        return any(map(_sees_features_together, members))
+    return model.tags.predicts or model.tags.multivariate
+
+
 class NeededFilter(Filter, abstract=True, multivariate=True):
     """These tests have little power, so an empty result says why."""
 
@@ -86,6 +92,11 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
             raise ClopTypeError("knockoff needs one ranker; let gridsel(...) choose among these")
         if self.child is not None and not self.child.tags.sees_labels:
             raise ClopTypeError(f"knockoff: {self.child.name} ignores the labels, so there is nothing to test")
+        if self.child is not None and not _sees_features_together(self.child):
+            raise ClopTypeError(
+                f"knockoff: {self.child!r} scores each feature alone, so any flaw in a knockoff would pass for "
+                "a discovery. Leave the ranker out, or use one that weighs the features together, such as lasso or svc"
+            )
 
     def _measure(self, d: data) -> Scores:
         given, random = Standardised.of(d, self.name), np.random.default_rng((self.seed or 0, _OWN_STREAM))
@@ -103,7 +114,9 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
         straight = given.straightened(knockoffs)
         # In random order, so that a ranker which breaks ties by position favours neither.
         order = random.permutation(2 * len(each))
-        scores = self._ranked(np.hstack([X, knockoffs]).take(order, axis=1), given, straight)[np.argsort(order)]
+        scores = self._ranked(np.hstack([X, knockoffs]).take(order, axis=1), given, straight, knockoffs)[
+            np.argsort(order)
+        ]
         W = np.bincount(group, scores[: len(each)] - scores[len(each) :]) * distinctness(X, knockoffs, group)
         first = given.columns[np.unique(group, return_index=True)[1]]
         details = {"group": given.spread_out(first[group], -1)} if self.group_r < 1 else {}
@@ -111,7 +124,7 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
             given.spread_out(W[group], 0.0), fdr=given.spread_out(knockoff_fdr(W)[group], 1.0), details=details
         )
 
-    def _ranked(self, both: Array, given: Standardised, straight: Straightened) -> Array:
+    def _ranked(self, both: Array, given: Standardised, straight: Straightened, knockoffs: Array) -> Array:
         seen, adjustment = given.seen, given.seen.adjustment
         d = seen.d.derive(both, Columns(both.shape[1]), complete=True).with_provenance(is_resample=True)
         d = d.with_rows(replace(d.rows, groups=adjustment.subject, covariates=None, weights=None))
@@ -123,7 +136,9 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
         else:
             if self.child is None and d.target.kind != "real":
                 ranker = logistic(by_folds, penalty="l1")
-            elif (straight.is_bent or ranker.tags.weighs_curves) and given.is_far_from_normal:
+            elif ((straight.is_bent or ranker.tags.weighs_curves) and given.is_far_from_normal) or (
+                ranker.tags.weighs_curves and given.is_more_clustered_than(knockoffs)
+            ):
                 raise ClopValueError(
                     f"knockoff: these features are far from normal, so {ranker.name} could tell them from their "
                     "knockoffs, and the FDR would be too low. Leave the ranker out, which allows for that"

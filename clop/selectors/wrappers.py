@@ -19,7 +19,9 @@ _PATIENCE = 3  # sizes without a better subset that end a floating search
 _USUAL_SIZE = 20
 
 
-class Wrapper(Picker, Folded, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True):
+class Wrapper(
+    Picker, Folded, abstract=True, targets=ANY_TARGET, takes_missing=True, takes_categories=True, weighs_curves=False
+):
     """A feature's score is minus the cross-validated loss of the subset up to it.
 
     That loss chose the features, so it is optimistic: judge a wrapper inside `cv`.
