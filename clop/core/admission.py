@@ -13,7 +13,8 @@ from clop.core.matching import Needed
 from clop.core.matrix_input import is_frame
 from clop.core.tags import Tags
 from clop.core.target import TARGET_WORDS, TASKS
-from clop.numerics.arrays import column_blocks, dense, stored
+from clop.numerics.arrays import column_blocks
+from clop.numerics.lazy_matrix import EVERY, is_mapped, is_out_of_core, part_of
 
 
 def trainable(d: data, tags: Tags, who: str) -> data:
@@ -106,4 +107,8 @@ def readable(d: data, tags: Tags, who: str) -> data:
             f"{who} cannot use missing values, and X is NaN at {d.first_where(np.isnan)} (a category unseen in "
             "training counts as missing); put impute before it, as in chain([impute, ...])"
         )
-    return d if tags.streams or stored(d.X).dtype == np.float64 else d.derive(dense(d.X))
+    if not is_mapped(X := d.values.as_made):
+        return d.seen(in_blocks=False)
+    if tags.streams:
+        return d.seen(in_blocks=is_out_of_core(X))
+    return (d if X.dtype == np.float64 else d.derive(part_of(X, EVERY, EVERY))).seen(in_blocks=False)

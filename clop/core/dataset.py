@@ -13,12 +13,13 @@ from clop.core.display import data_html
 from clop.core.errors import ClopAttributeError, ClopIndexError, ClopTypeError, ClopValueError, brief
 from clop.core.learned import Later
 from clop.core.matching import Needed, conform
-from clop.core.matrix_input import is_mapped, read_matrix
+from clop.core.matrix_input import read_matrix
 from clop.core.row_input import as_records, index_of, read_rows, require_same_index
 from clop.core.rows import Rows
 from clop.core.target import Target
 from clop.core.values import Values
 from clop.numerics.arrays import Array, Matrix, stored, take_columns
+from clop.numerics.lazy_matrix import EVERY, is_mapped, is_out_of_core, part_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -188,7 +189,20 @@ class data:
 
     def derive(self, X: Matrix | Callable[[], Matrix], columns: Columns | None = None, **known: Any) -> "data":
         """These examples with other features. X and what is `known` of it are as for `Values`."""
-        return self.replaced(data, values=Values(X, **known), columns=columns or self.columns)
+        values = Values(X, in_blocks=self.values.in_blocks, **known)
+        return self.replaced(data, values=values, columns=columns or self.columns)
+
+    def seen(self, in_blocks: bool) -> Self:
+        """See `Values`."""
+        is_same = in_blocks == self.values.in_blocks
+        return self if is_same else self.replaced(type(self), values=self.values.seen(in_blocks))
+
+    def matrix_of(self, rows: Array | slice, columns: Array | slice) -> Matrix:
+        X = self.X
+        if self.values.in_blocks and is_out_of_core(X):
+            return part_of(X, rows, columns)
+        X = X if columns is EVERY else take_columns(X, columns)
+        return X if rows is EVERY else X[rows]
 
     def with_rows(self, rows: Rows) -> Self:
         """The same matrix with other labels."""
@@ -206,27 +220,29 @@ class data:
         """This data with its columns matched to those that a model was trained on."""
         if self.columns is expected:
             return self
-        X = conform(self.X, self.columns, expected, who, needed)
-        return self.derive(X, expected, complete=X is self.X and not self.has_missing)
+        given = self.seen(in_blocks=True).X if is_mapped(self.values.as_made) else self.X
+        X = conform(given, self.columns, expected, who, needed)
+        return self.derive(X, expected, complete=X is given and not self.has_missing)
 
     def __getitem__(self, key: Any) -> "data":
         """d[rows] or d[rows, columns], each a position, a slice, a list or a mask; columns also by name."""
         if isinstance(key, tuple) and len(key) != 2:
             raise ClopIndexError("data: index it as d[rows] or d[rows, columns]")
         row_key, column_key = key if isinstance(key, tuple) else (key, slice(None))
-        X, rows, columns = self.X, self.rows, self.columns
+        rows, columns = self.rows, self.columns
+        down: Array | slice = EVERY
+        across: Array | slice = EVERY
         if not _is_everything(column_key):
             if not isinstance(column_key, slice) and all(isinstance(c, str) for c in np.ravel(column_key)):
-                index = columns.find(np.ravel(column_key).tolist(), "data")
+                across = columns.find(np.ravel(column_key).tolist(), "data")
             else:
                 _require_matching_mask(column_key, lambda: self.columns.keys)
-                index = _positions(column_key, columns.width, "column")
-            X, columns = take_columns(X, index), columns.take(index)
+                across = _positions(column_key, columns.width, "column")
+            columns = columns.take(across)
         if not _is_everything(row_key):
             _require_matching_mask(row_key, lambda: self.sample_names or range(len(self)))
-            index = _positions(row_key, rows.count, "row")
-            X, rows = X[index], rows.take(index)
-        values = Values(X, complete=not self.has_missing)
+            rows = rows.take(down := _positions(row_key, rows.count, "row"))
+        values = Values(self.matrix_of(down, across), complete=not self.has_missing, in_blocks=self.values.in_blocks)
         return self.replaced(type(self) if columns is self.columns else data, values=values, rows=rows, columns=columns)
 
     def resampled(self, rows: Array) -> "data":

@@ -1,6 +1,5 @@
 """From whatever the user gave as X to a matrix of numbers that nobody else can change."""
 
-import mmap
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy import sparse
 from clop.core.columns import Columns
 from clop.core.errors import ClopTypeError, ClopValueError, Option, brief
 from clop.numerics.arrays import Array, Matrix
+from clop.numerics.lazy_matrix import is_mapped
 
 Levels = dict[int, tuple[str, ...] | None]
 _FEW_CODES = 10
@@ -103,7 +103,7 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
     except ValueError:
         raise ClopValueError("data: the rows of X are not all of the same length") from None
     _check_layout(X)
-    if X.dtype.kind in "biuf":
+    if X.dtype.kind in "biuf":  # even a read-only array may be a view of a frame that changes
         return (X.view() if is_mapped(X) else X.astype(np.float64, order="C")), {}
     import pandas as pd
 
@@ -115,13 +115,6 @@ def _from_array(given: Any, text_is_declared: bool) -> tuple[Array, Levels]:
             Option("categorical", [j]),
         )
     return X, levels
-
-
-def is_mapped(array: Any) -> bool:
-    """Any other array is copied: even a read-only one may be a view of a frame that changes."""
-    while isinstance(array, np.ndarray):
-        array = array.base
-    return isinstance(array, mmap.mmap)
 
 
 def from_frame(frame: Any, has_types: bool = True) -> tuple[Matrix, Levels]:

@@ -38,6 +38,10 @@ def _on_class_too(method: Method) -> Method:
     return _OnClassToo(method)  # type: ignore[arg-type, return-value]
 
 
+def _for_any_reader(outputs: Any) -> Any:
+    return outputs.seen(in_blocks=False) if isinstance(outputs, data) else outputs
+
+
 class _TagsOf:
     """A class's tags, or an object's, which also depend on its settings and members. Each is worked out once."""
 
@@ -87,14 +91,14 @@ class Model(Settings, abstract=True):
             outputs, trained = self._fit_apply(self._admit(d))
         if type(outputs) is data and outputs.target is not d.target:  # the next model settles it for itself
             outputs = outputs.with_rows(d.rows if outputs.Y is d.Y else replace(outputs.rows, target=d.target))
-        return outputs, trained
+        return _for_any_reader(outputs), trained
 
     @_on_class_too
     def test(self, d: Any) -> data:
         """The outputs of this trained object on new data."""
         with self._reporting():
             examples = self._examples(d)
-            return self.apply(admission.readable(examples, self.tags, self.name))
+            return _for_any_reader(self.apply(admission.readable(examples, self.tags, self.name)))
 
     @_on_class_too
     def replace(self, *options: str, **changes: Any) -> Self:

@@ -24,6 +24,7 @@ from clop.numerics.arrays import (
     with_values,
     without_rounding_noise,
 )
+from clop.numerics.lazy_matrix import nonzero_counts
 from clop.numerics.linear_model import Fit, fit_each
 from clop.numerics.moments import class_moments
 from clop.numerics.random_slopes import SubjectFit, fit_by_subject
@@ -110,7 +111,7 @@ class Observations(NamedTuple):
         """
         d, is_adjusted = self.d, ~self.d.constant & ~self.d.columns.categorical
         if not sparse_too:
-            is_adjusted &= 2 * np.asarray((d.X != 0).sum(axis=0)) > len(d)
+            is_adjusted &= 2 * nonzero_counts(d.X) > len(d)
         if self.adjustment.is_none or not is_adjusted.any():
             return self
         require_memory(2 * len(d) * is_adjusted.sum(), "adjusting the features", "Drop the rarest first, with Zfilter.")

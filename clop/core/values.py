@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, blocks, constant_columns, read_only, stored
+from clop.numerics.lazy_matrix import LazyMatrix
 from clop.numerics.single_precision import blurred_columns
 
 
@@ -16,6 +17,8 @@ class Values:
 
     The keywords only save work: `complete` promises that all is finite, `constant` says which columns are, and
     `shared_gram` is a quicker way to X X', which the candidates of a grid build from one another's.
+
+    Only `in_blocks`, as objects that stream are given it, can `X` be a `LazyMatrix`.
     """
 
     def __init__(
@@ -25,30 +28,48 @@ class Values:
         complete: bool = False,
         constant: Array | None = None,
         shared_gram: Callable[[], Array] | None = None,
+        in_blocks: bool = False,
     ) -> None:
+        self.in_blocks = in_blocks
         self._source, self._complete, self._constant, self.shared_gram = X, complete, constant, shared_gram
+
+    @property
+    def as_made(self) -> Matrix:
+        if callable(self._source):
+            self._source = self._source()
+        return self._source
 
     @cached_property
     def X(self) -> Matrix:
-        X = self._source() if callable(self._source) else self._source
+        X = self.as_made
+        if isinstance(X, LazyMatrix):
+            return X if self.in_blocks else read_only(np.asarray(X))
         if sparse.issparse(X) and not X.has_sorted_indices:
-            X = X.sorted_indices()  # SciPy would otherwise try to sort it in place
+            X = self._source = X.sorted_indices()  # SciPy would otherwise try to sort it in place
         read_only(stored(X))
-        self._source = X
         return X
+
+    def seen(self, in_blocks: bool) -> "Values":
+        """The same, with all that is known of it."""
+        other = object.__new__(Values)
+        other.__dict__.update(self.__dict__, in_blocks=in_blocks)
+        other.__dict__.pop("X", None)
+        return other
 
     @cached_property
     def gaps(self) -> str | None:
         """'infinite' if any value is, else 'missing' if any is NaN."""
-        if self._complete:
+        values = None if self._complete else stored(self.as_made)
+        if values is None or values.dtype.kind != "f" or not values.size:
             return None
-        values = stored(self.X)
-        with np.errstate(over="ignore", invalid="ignore"):
-            if values.dtype.kind != "f" or np.isfinite(values.sum()):
-                return None
-        parts = [values[part] for part in blocks(len(values), values.size / len(values))]
-        tests = {"infinite": np.isinf, "missing": np.isnan}
-        return next((name for name, test in tests.items() if any(test(part).any() for part in parts)), None)
+        found = None
+        for rows in blocks(len(values), values.size / len(values)):
+            with np.errstate(over="ignore", invalid="ignore"):
+                if not np.isfinite((part := values[rows]).sum()):
+                    if np.isinf(part).any():
+                        return "infinite"
+                    found = "missing" if np.isnan(part).any() else found
+        return found
 
     @cached_property
     def constant(self) -> Array:
@@ -66,4 +87,4 @@ class Values:
         return bool(rows_differ or not self.constant.all())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Values, (self.X,)
+        return Values, (self.X,), {"in_blocks": self.in_blocks}

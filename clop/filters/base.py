@@ -27,8 +27,9 @@ from clop.filters.nested_outputs import nested_outputs
 from clop.filters.nulls import Null, Probing, ShuffledColumns
 from clop.filters.own_slopes import least_pvalues_of_any_test
 from clop.filters.reruns import reruns
-from clop.numerics.arrays import Array, best_first, column_range, dense, read_only, take_columns, without_rounding_noise
+from clop.numerics.arrays import Array, best_first, column_range, dense, read_only, without_rounding_noise
 from clop.numerics.fdr import benjamini_hochberg
+from clop.numerics.lazy_matrix import EVERY
 from clop.numerics.linear_model import Fit
 from clop.numerics.moments import column_moments
 
@@ -184,9 +185,9 @@ class Filter(Model, abstract=True, targets=("two",), splits_classes=True, takes_
         return outputs.with_provenance(rejected=rejected)
 
     def apply(self, d: data) -> data:
-        X, kept = d.X, self._kept
+        kept = self._kept
         # Put off, so that ranking a huge matrix does not copy it.
-        return d.derive(lambda: take_columns(X, kept), d.columns.select(kept), complete=not d.has_missing)
+        return d.derive(lambda: d.matrix_of(EVERY, kept), d.columns.select(kept), complete=not d.has_missing)
 
     @cached_property
     def _sort_key(self) -> Array:

@@ -9,7 +9,6 @@ import numpy as np
 from clop.core.admission import readable
 from clop.core.dataset import data
 from clop.core.fields import Flag, balance_field, number
-from clop.core.matrix_input import is_mapped
 from clop.core.outputs import Decisions
 from clop.core.sharing import by_groups
 from clop.core.target import ANY_TARGET
@@ -17,6 +16,7 @@ from clop.learners.base import Learner, example_weights
 from clop.numerics.arrays import BLOCK_CELLS, Array, Matrix, NumericalError, dense, require_memory, stored, with_values
 from clop.numerics.distances import CANCELLED
 from clop.numerics.kernels import Kernel
+from clop.numerics.lazy_matrix import is_mapped
 from clop.numerics.products import gram
 from clop.numerics.regressors import LostInRounding
 from clop.numerics.ridge_routes import kernel_by_factorising

@@ -10,6 +10,7 @@ from clop.core.columns import Columns
 from clop.core.dataset import data
 from clop.core.model import Model
 from clop.numerics.arrays import Array, Matrix
+from clop.numerics.lazy_matrix import Index, entrywise
 
 
 class Transform(Model, abstract=True, needs_labels=False):
@@ -36,3 +37,14 @@ class Transform(Model, abstract=True, needs_labels=False):
         if not self.tags.keeps_columns:
             return d.derive(X, Columns(X.shape[1]))
         return d.derive(X, replace(d.columns, levels={}) if d.columns.levels else d.columns, shared_gram=gram)
+
+
+class EntryTransform(Transform, abstract=True, acts_by_column=True, streams=True):
+    """Each output depends on one value and its column, so a matrix that is out of core is transformed as it is read."""
+
+    def _entries(self, X: Matrix, columns: Index) -> Matrix:
+        """For some rows of these columns."""
+        raise NotImplementedError
+
+    def transform(self, X: Matrix) -> Matrix:
+        return entrywise(X, lambda block, _, columns: self._entries(block, columns))

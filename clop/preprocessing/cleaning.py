@@ -10,13 +10,14 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, Numbers, balance_field, choice, count, seed_field, several
 from clop.core.tags import Tags
-from clop.numerics.arrays import Array, column_blocks, stored, with_values
+from clop.numerics.arrays import Array, Matrix, column_blocks, stored, with_values
 from clop.numerics.indicators import categories_of, with_indicators
+from clop.numerics.lazy_matrix import Index
 from clop.numerics.moments import column_moments
-from clop.preprocessing.base import Transform
+from clop.preprocessing.base import EntryTransform, Transform
 
 
-class impute(Transform, acts_by_column=True, fills_missing=True, takes_missing=True, takes_categories=True):
+class impute(EntryTransform, fills_missing=True, takes_missing=True, takes_categories=True):
     """Replaces missing values by the training mean or median; a category by the most frequent one.
 
     A feature with no known training value is filled with 0. The values used are `fill`.
@@ -38,14 +39,15 @@ class impute(Transform, acts_by_column=True, fills_missing=True, takes_missing=T
         return {"fill": np.nan_to_num(fill)}
 
     def apply(self, d: data) -> data:
-        if not d.has_missing:
-            return d
-        X, fill = d.X, self.learned.fill
+        return d.derive(self.transform(d.X), complete=True) if d.has_missing else d
+
+    def _entries(self, X: Matrix, columns: Index) -> Matrix:
+        fill = self.learned.fill[columns]
         X = with_values(X, np.where(np.isnan(stored(X)), fill[X.indices] if sparse.issparse(X) else fill, stored(X)))
         if sparse.issparse(X):
             X = X.copy()
             X.eliminate_zeros()
-        return d.derive(X, complete=True)
+        return X
 
 
 class one_hot(Transform, takes_missing=True, takes_categories=True, keeps_columns=False):

@@ -1,5 +1,6 @@
 """Scaling rows, columns or the whole matrix."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from clop.core.dataset import data
 from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, flag, number
 from clop.numerics.arrays import (
+    Array,
     Matrix,
     column_range,
     dense,
@@ -17,15 +19,16 @@ from clop.numerics.arrays import (
     stored,
     with_values,
 )
+from clop.numerics.lazy_matrix import Index, by_rows, entrywise
 from clop.numerics.moments import means_and_deviations
 from clop.numerics.units import SAFE_MAGNITUDE, row_norms
-from clop.preprocessing.base import Transform
+from clop.preprocessing.base import EntryTransform, Transform
 from clop.preprocessing.elementwise import signed_log
 
 _STAY_SPARSE = "Say center=0, which keeps it sparse, or select fewer features first."
 
 
-class normalize(Transform):
+class normalize(Transform, streams=True):
     """Divides each example by its Euclidean norm. A zero row stays zero.
 
     >>> from clop import data, train
@@ -37,21 +40,26 @@ class normalize(Transform):
 
     def apply(self, d: data) -> data:
         X = d.X
-        if self.center:
-            X = dense(X, _STAY_SPARSE)
-            X = X - X[:, :1]  # so that a constant row becomes exactly zero
-            X -= X.mean(axis=1, keepdims=True)
-        norms = row_norms(X)
+        if self.center:  # first about one of its values, so that a constant row becomes exactly zero
+            X = _less_by_row(X, lambda rows: dense(rows[:, :1])[:, 0])
+            X = _less_by_row(X, lambda rows: rows.mean(axis=1))
+        norms = by_rows(row_norms, X)
         if np.isinf(norms).any():
             raise ClopValueError(f"normalize: the norm of row {np.argmax(norms)} overflows; rescale X first")
         factors = 1 / np.where(norms > 0, norms, 1.0)
 
         products_are_safe = factors.size and 1 / SAFE_MAGNITUDE < factors.min() <= factors.max() < SAFE_MAGNITUDE
         given = None if self.center or not products_are_safe else d.values.shared_gram
-        return self._numeric(d, scale_rows(X, factors), given and (lambda: given() * factors * factors[:, None]))
+        scaled = entrywise(X, lambda block, rows, _: scale_rows(block, factors[rows]))
+        return self._numeric(d, scaled, given and (lambda: given() * factors * factors[:, None]))
 
 
-class standardize(Transform, acts_by_column=True, takes_missing=True):
+def _less_by_row(X: Matrix, function: Callable[[Matrix], Array]) -> Matrix:
+    amounts = by_rows(function, X)
+    return entrywise(X, lambda block, rows, _: dense(block, _STAY_SPARSE) - amounts[rows, None])
+
+
+class standardize(EntryTransform, takes_missing=True):
     """Gives each feature mean 0 and deviation 1 on the training data.
 
     The deviation divides by the count, and is taken as 1 for a constant feature. Once trained it has `mu` and `sigma`.
@@ -63,15 +71,16 @@ class standardize(Transform, acts_by_column=True, takes_missing=True):
         mean, deviation = means_and_deviations(d.X, d.has_missing)
         return {"mu": mean * self.center, "sigma": np.where(d.constant, 1.0, deviation)}
 
-    def transform(self, X: Matrix) -> Matrix:
+    def _entries(self, X: Matrix, columns: Index) -> Matrix:
+        factors = 1 / self.learned.sigma[columns]
         if not self.center:
-            return scale_columns(X, 1 / self.learned.sigma)
-        X = dense(X, _STAY_SPARSE) - self.learned.mu
-        X *= 1 / self.learned.sigma
+            return scale_columns(X, factors)
+        X = dense(X, _STAY_SPARSE) - self.learned.mu[columns]
+        X *= factors
         return X
 
 
-class shift_n_scale(Transform, acts_by_column=True, takes_missing=True):
+class shift_n_scale(EntryTransform, takes_missing=True):
     """(X - offset) / factor, with one offset and one factor for the whole matrix.
 
     By default the training data ends in [0, 1]; the values used are `chosen_offset` and `chosen_factor`. `take_log`
@@ -88,7 +97,7 @@ class shift_n_scale(Transform, acts_by_column=True, takes_missing=True):
         span = float(np.fmax.reduce(high)) - offset
         return {"chosen_offset": offset, "chosen_factor": self.factor or (span if span > 0 else 1.0)}
 
-    def transform(self, X: Matrix) -> Matrix:
+    def _entries(self, X: Matrix, columns: Index) -> Matrix:
         if self.learned.chosen_offset and sparse.issparse(X):
             X = dense(X, "Say offset=0, which keeps it sparse.")
         values = (stored(X) - self.learned.chosen_offset) / self.learned.chosen_factor
