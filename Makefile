@@ -1,25 +1,13 @@
 PYTHON ?= python3
 VENV ?= .venv
 
-.PHONY: dexter test floors lint bench reference
+.PHONY: dexter test lint bench reference
 
 dexter: $(VENV)/.base
 	$(VENV)/bin/python examples/dexter_baseline.py
 
-# anndata would hold pandas below 3, so its tests run with the floors.
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4 --ignore tests/test_anndata.py
-
-# The tests again, on the oldest version of each library that setup.cfg allows. The slowest, and those of tools, stay out.
-floors: $(VENV)-floors/.installed
-	$(VENV)-floors/bin/python -m pytest -q -n auto --maxprocesses 4 --ignore tests/test_docs.py --ignore tests/test_scales.py \
-		$(TESTS) -k "not dask and not type_checker"
-
-$(VENV)-floors/.installed: setup.cfg
-	$(PYTHON) -m venv --clear $(VENV)-floors
-	$(VENV)-floors/bin/python -m pip install -q -e ".[excel,matlab,anndata]" pytest pytest-xdist hypothesis openpyxl \
-		$$(grep -oE '[a-z-]+>=[0-9.]+' setup.cfg | sed 's/>=/==/')
-	touch $@
+	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .
@@ -35,10 +23,10 @@ reference: $(VENV)/.base
 $(VENV)/bin/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.base: setup.cfg | $(VENV)/bin/python
+$(VENV)/.base: pyproject.toml | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install -q -e .
 	touch $@
 
-$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: setup.cfg | $(VENV)/bin/python
+$(VENV)/.test $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(VENV)/bin/python
 	$(VENV)/bin/python -m pip install -q -e ".[$*]"
 	touch $@

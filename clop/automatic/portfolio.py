@@ -61,7 +61,7 @@ class Shape(NamedTuple):
     has_rare_class: bool = False
 
     @classmethod
-    def of(cls, d: data) -> "Shape":
+    def of(cls, d: data) -> Shape:
         has_categories = bool(d.columns.levels)
         numbers = chain(_first_steps(has_categories)).train(d)[0]
         deviations = means_and_deviations(numbers.X, False)[1][~numbers.constant]
@@ -104,7 +104,7 @@ class Portfolio:
             team = list(self._for_wide_data() if shape.is_wide else self._as_a_table(_MOST_TABLE_FEATURES))
         return [[chain(first + steps) for steps in team]]
 
-    def _narrowed(self, width: int) -> "Portfolio":
+    def _narrowed(self, width: int) -> Portfolio:
         return Portfolio(self.shape._replace(width=min(width, self.shape.width)), np.inf, bool(self.weighing))
 
     def _as_a_table(self, most: int) -> Iterator[Steps]:

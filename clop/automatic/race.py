@@ -32,7 +32,7 @@ class Race(NamedTuple):
     rows: Array  # the example that each held-out output is of
     evidence: float  # the independent examples that those are worth
 
-    def without_stragglers(self, teams: Array) -> "Race":
+    def without_stragglers(self, teams: Array) -> Race:
         if self.evidence < _ENOUGH_TO_JUDGE:
             return self
         average = stack(self.held_out, teams[self.finishers])

@@ -51,7 +51,7 @@ def _statements(path: Path) -> Iterator[Statement]:
     text = read_text(path, None)
     try:
         cells = ["".join(cell["source"]) for cell in json.loads(text)["cells"] if cell["cell_type"] == "code"]
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         raise ClopValueError(f"{path} is not a Jupyter notebook, or is cut short; save it again") from None
     for number, source in enumerate(cells, 1):
         where = f"{path}, code cell {number}"

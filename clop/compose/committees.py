@@ -65,7 +65,7 @@ class ensemble(Committee):
     """
 
     children: Members = member_list("the learners")
-    out_model: "Setting[ModelLike | None, Model | None]" = member(None, "a learner that combines them")
+    out_model: Setting[ModelLike | None, Model | None] = member(None, "a learner that combines them")
     signed_output: Flag = flag(False, "combine the members' signs instead of their decision values")
     W: Numbers = several(number(1, ""), "the members' weights; [] is 1 each")
     b0: float = number(0, "added to the sum")

@@ -24,13 +24,13 @@ class Columns:
         None  # of the frame that they came from, for an estimator that is to get that frame; not saved
     )
 
-    def take(self, index: Array) -> "Columns":
+    def take(self, index: Array) -> Columns:
         levels = {new: self.levels[old] for new, old in enumerate(index) if old in self.levels} if self.levels else {}
         each = (self.names, self.numbers, self.dtypes)
         names, numbers, dtypes = (None if values is None else values[index] for values in each)
         return Columns(len(index), names, levels, numbers=numbers, dtypes=dtypes)
 
-    def select(self, index: Array) -> "Columns":
+    def select(self, index: Array) -> Columns:
         """As `take`, for a filter: the result remembers where it came from."""
         return replace(self.take(index), origin=index if self.origin is None else self.origin[index])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -23,8 +23,6 @@ from clop.numerics.lazy_matrix import EVERY, is_mapped, is_out_of_core, part_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-Kind = TypeVar("Kind", bound="data")
 
 
 class Provenance(NamedTuple):
@@ -179,7 +177,7 @@ class data:
         """Which columns are constant up to rounding."""
         return self.values.constant
 
-    def replaced(self, cls: type[Kind], **parts: Any) -> Kind:
+    def replaced[Kind: data](self, cls: type[Kind], **parts: Any) -> Kind:
         """Data of that class, with these parts in place of its own."""
         new = object.__new__(cls)
         new.__dict__.update(self.__dict__, **parts)
@@ -187,7 +185,7 @@ class data:
             new.__dict__.pop("decides", None)
         return new
 
-    def derive(self, X: Matrix | Callable[[], Matrix], columns: Columns | None = None, **known: Any) -> "data":
+    def derive(self, X: Matrix | Callable[[], Matrix], columns: Columns | None = None, **known: Any) -> data:
         """These examples with other features. X and what is `known` of it are as for `Values`."""
         values = Values(X, in_blocks=self.values.in_blocks, **known)
         return self.replaced(data, values=values, columns=columns or self.columns)
@@ -216,7 +214,7 @@ class data:
         X = self.X
         return Later(lambda: make(X)) if not is_mapped(X) else make(X)
 
-    def like(self, expected: Columns, who: str, needed: Needed | None = None) -> "data":
+    def like(self, expected: Columns, who: str, needed: Needed | None = None) -> data:
         """This data with its columns matched to those that a model was trained on."""
         if self.columns is expected:
             return self
@@ -224,7 +222,7 @@ class data:
         X = conform(given, self.columns, expected, who, needed)
         return self.derive(X, expected, complete=X is given and not self.has_missing)
 
-    def __getitem__(self, key: Any) -> "data":
+    def __getitem__(self, key: Any) -> data:
         """d[rows] or d[rows, columns], each a position, a slice, a list or a mask; columns also by name."""
         if isinstance(key, tuple) and len(key) != 2:
             raise ClopIndexError("data: index it as d[rows] or d[rows, columns]")
@@ -245,7 +243,7 @@ class data:
         values = Values(self.matrix_of(down, across), complete=not self.has_missing, in_blocks=self.values.in_blocks)
         return self.replaced(type(self) if columns is self.columns else data, values=values, rows=rows, columns=columns)
 
-    def resampled(self, rows: Array) -> "data":
+    def resampled(self, rows: Array) -> data:
         """These rows, some more than once. The copies of a row become a group, so that no split can part them."""
         part = self[rows].with_provenance(is_resample=True)
         is_plain = self.groups is not None or len(np.unique(rows)) == len(rows)

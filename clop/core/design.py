@@ -30,7 +30,7 @@ class Design:
     def unit_count(self) -> int:
         return int(self.unit.max()) + 1
 
-    def without_classes(self) -> "Design":
+    def without_classes(self) -> Design:
         """Its draws leave the share of each class to chance."""
         return Design(np.zeros_like(self.stratum), self.groups)
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,20 +15,16 @@ from clop.core.option_text import parse_number, parse_numbers, split_list, unquo
 _TRUTH = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 
-Given = TypeVar("Given", contravariant=True)
-Held = TypeVar("Held", covariant=True)
-
-
-class Setting(Protocol[Given, Held]):
+class Setting[Given, Held](Protocol):
     """The annotation of a field that is given as one type and held as another."""
 
     def __get__(self, model: Any, cls: Any) -> Held: ...
     def __set__(self, model: Any, value: Given) -> None: ...
 
 
-Flag: TypeAlias = Setting[int, bool]
-Numbers: TypeAlias = Setting[float | Iterable[float] | None, Any]
-Features: TypeAlias = Setting[int | str | Iterable[int | str] | None, Any]
+type Flag = Setting[int, bool]
+type Numbers = Setting[float | Iterable[float] | None, Any]
+type Features = Setting[int | str | Iterable[int | str] | None, Any]
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ class Field:
             return self.convert(value)
         except ClopError as error:
             raise type(error)(f"{owner}: ", *error.args) from None
-        except (ValueError, TypeError, OverflowError):
+        except ValueError, TypeError, OverflowError:
             hint = suggestion(value, map(str, self.choices)) if isinstance(value, str) else ""
             raise ClopValueError(f"{owner}: {name}={brief(value)} is not allowed; give {self.allowed}.{hint}") from None
 

@@ -1,7 +1,7 @@
 """Objects that hold other objects. A list of objects stands for their group, wherever one object is wanted."""
 
 from collections.abc import Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from clop.core.dataset import data
 from clop.core.errors import ClopTypeError, ClopValueError, brief
@@ -11,9 +11,9 @@ from clop.core.outputs import Results
 from clop.core.sharing import test_all, train_spread
 from clop.core.tags import Tags
 
-ModelLike: TypeAlias = "Model | type[Model] | Sequence[ModelLike]"
-Member: TypeAlias = "Setting[ModelLike | None, Model]"
-Members: TypeAlias = "Setting[ModelLike, tuple[Model, ...]]"
+type ModelLike = "Model | type[Model] | Sequence[ModelLike]"
+type Member = "Setting[ModelLike | None, Model]"
+type Members = "Setting[ModelLike, tuple[Model, ...]]"
 MAX_CANDIDATES = 100_000
 
 

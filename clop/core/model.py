@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, wraps
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from clop.core.settings import Path, Settings
 from clop.core.tags import PLAIN_TAGS, Tags
 from clop.numerics.arrays import Array, NumericalError
 
-Method = TypeVar("Method")
-
 
 class _OnClassToo:
     """A method that a bare class answers as its default object would: s2n.train(d)."""
@@ -34,7 +32,7 @@ class _OnClassToo:
         return wraps(self.method)(lambda *args, **keywords: self.method(cls(), *args, **keywords))
 
 
-def _on_class_too(method: Method) -> Method:
+def _on_class_too[Method](method: Method) -> Method:
     return _OnClassToo(method)  # type: ignore[arg-type, return-value]
 
 
@@ -123,11 +121,11 @@ class Model(Settings, abstract=True):
         """What training found."""
         return self._trained_state()[1]
 
-    def variants(self) -> Sequence["Model"]:
+    def variants(self) -> Sequence[Model]:
         """The separate candidates that this object stands for: several for a grid, else itself."""
         return [self]
 
-    def members(self) -> Sequence["Model"]:
+    def members(self) -> Sequence[Model]:
         """What trained[i] counts: the trained members if it has learned any, else the objects it was given."""
         return self.learned.members if self.is_trained and "members" in self.learned else self._given_members()
 
@@ -162,7 +160,7 @@ class Model(Settings, abstract=True):
     def _count_variants(self) -> int:
         return 1
 
-    def _stages(self) -> Sequence["Model"]:
+    def _stages(self) -> Sequence[Model]:
         """The plain trained objects that data passes through, in order."""
         return [self]
 
@@ -209,7 +207,7 @@ class Model(Settings, abstract=True):
             )
         return self._state
 
-    def _given_members(self) -> list["Model"]:
+    def _given_members(self) -> list[Model]:
         return [part for _, part in self._parts() if isinstance(part, Model)]
 
     @contextmanager
@@ -222,11 +220,11 @@ class Model(Settings, abstract=True):
         except MemoryError as error:
             raise ClopValueError(f"{self.name} ran out of memory ({error}); use fewer features or rows") from None
 
-    def __getitem__(self, position: int) -> "Model":
+    def __getitem__(self, position: int) -> Model:
         members = self.members()
         try:
             return members[position]
-        except (IndexError, TypeError):
+        except IndexError, TypeError:
             raise ClopIndexError(f"{self.name} has {len(members)} members, from 0; not {brief(position)}") from None
 
     def __getattr__(self, name: str) -> Any:

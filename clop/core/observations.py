@@ -38,11 +38,11 @@ class Observations(NamedTuple):
     adjustment: Adjustment
 
     @classmethod
-    def as_they_are(cls, d: data) -> "Observations":
+    def as_they_are(cls, d: data) -> Observations:
         return cls(d, Adjustment.none(len(d)))
 
     @classmethod
-    def of(cls, d: data, every_row: bool = False) -> "Observations":
+    def of(cls, d: data, every_row: bool = False) -> Observations:
         study = d.rows.study if every_row else d.rows.study.evened
         rows = Rows(len(study.source), d.target, d.rows.positive, read_only(d.rows.labels[study.source]))
         seen = cls(_means(d, study.members).with_rows(rows), study.adjustment)
@@ -58,7 +58,7 @@ class Observations(NamedTuple):
     def precision_of_parts(self) -> tuple[Array, Array, Array]:
         return self.adjustment.precision_of_parts(self._some_features(), self.targets)
 
-    def parts(self) -> list["Observations"]:
+    def parts(self) -> list[Observations]:
         """The comparisons within subjects and between them, as far as each can be tested alone."""
         parts = []
         for rows in (~np.asarray(self.adjustment.between), np.asarray(self.adjustment.between)):
@@ -95,16 +95,16 @@ class Observations(NamedTuple):
             self.d.X, np.flatnonzero(~self.d.constant), self.targets, self.adjustment, self.fit(), tames
         )
 
-    def matched(self) -> "Observations":
+    def matched(self) -> Observations:
         return self._replace(adjustment=self.adjustment.matched(self.targets))
 
-    def for_probes(self) -> "Observations":
+    def for_probes(self) -> Observations:
         """As any score may be given them, linear or not."""
         if self.adjustment.is_none:
             return self
         return self.matched().adjusted(sparse_too=bool(self.adjustment.moving.size))
 
-    def adjusted(self, sparse_too: bool) -> "Observations":
+    def adjusted(self, sparse_too: bool) -> Observations:
         """With residuals in place of the numeric features. Each keeps its least value, for scores that need counts.
 
         Unless `sparse_too`, features that are mostly 0 stay as they are: shuffling within strata is enough for them.
@@ -114,7 +114,9 @@ class Observations(NamedTuple):
             is_adjusted &= 2 * nonzero_counts(d.X) > len(d)
         if self.adjustment.is_none or not is_adjusted.any():
             return self
-        require_memory(2 * len(d) * is_adjusted.sum(), "adjusting the features", "Drop the rarest first, with Zfilter.")
+        require_memory(
+            2 * len(d) * int(is_adjusted.sum()), "adjusting the features", "Drop the rarest first, with Zfilter."
+        )
         pieces = [
             with_same_least(block, self.adjustment) for _, block in column_blocks(d.X, np.flatnonzero(is_adjusted))
         ]

@@ -44,7 +44,7 @@ def parse_numbers(text: str) -> list[float] | None:
     try:
         value = read(text)
         return [float(number) for number in as_list(value)] if is_numeric(value) else None
-    except (UnreadableError, OverflowError):
+    except UnreadableError, OverflowError:
         return None
 
 

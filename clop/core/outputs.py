@@ -18,7 +18,7 @@ class Decisions(data):
     decides: Target
 
     @classmethod
-    def about(cls, d: data, values: Array, decides: Target) -> "Decisions":
+    def about(cls, d: data, values: Array, decides: Target) -> Decisions:
         return d.replaced(cls, values=Values(values), columns=Columns(values.shape[1]), decides=decides)
 
     def labels(self) -> Array:
@@ -38,7 +38,7 @@ class Results(tuple[Any, ...]):
 
     models: Sequence[Any]
 
-    def __new__(cls, outputs: Sequence[Any], models: Sequence[Any] = ()) -> "Results":
+    def __new__(cls, outputs: Sequence[Any], models: Sequence[Any] = ()) -> Results:
         results = super().__new__(cls, outputs)
         results.models = tuple(models)
         return results

@@ -1,7 +1,7 @@
 """train, test, predict and predict_proba as functions."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar, overload
+from typing import Any, Protocol, overload
 
 import numpy as np
 
@@ -13,20 +13,19 @@ from clop.core.model import Model
 from clop.core.outputs import Decisions, Results
 from clop.numerics.arrays import Array
 
-Outputs = TypeVar("Outputs", covariant=True)
-Trained = TypeVar("Trained", covariant=True)
 
-
-class _Trains(Protocol[Outputs, Trained]):
+class _Trains[Outputs, Trained](Protocol):
     def _fit_apply(self, d: data) -> tuple[Outputs, Trained]: ...
 
 
-class _Tests(Protocol[Outputs]):
+class _Tests[Outputs](Protocol):
     def apply(self, d: data) -> Outputs: ...
 
 
 @overload
-def train(model: _Trains[Outputs, Trained] | type[_Trains[Outputs, Trained]], d: data) -> tuple[Outputs, Trained]: ...
+def train[Outputs, Trained](
+    model: _Trains[Outputs, Trained] | type[_Trains[Outputs, Trained]], d: data
+) -> tuple[Outputs, Trained]: ...
 @overload
 def train(model: Sequence[ModelLike], d: data) -> tuple[Results, group]: ...
 def train(model: Any, d: data) -> tuple[Any, Any]:
@@ -34,7 +33,7 @@ def train(model: Any, d: data) -> tuple[Any, Any]:
     return as_model(model).train(d)
 
 
-def test(trained: _Tests[Outputs], d: Any) -> Outputs:
+def test[Outputs](trained: _Tests[Outputs], d: Any) -> Outputs:
     """The outputs of a trained object on new data: features, or decision values as a column.
 
     `d` may also be a bare array, or a frame, whose columns are matched by name; others are ignored.

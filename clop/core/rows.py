@@ -28,16 +28,16 @@ class Rows:
     weights: Array | None = field(default=None, metadata=_PER_ROW)  # for learners and losses
     annotations: Array | None = field(default=None, metadata=_PER_ROW)  # records that nothing uses unless it is named
 
-    def take(self, index: Array) -> "Rows":
+    def take(self, index: Array) -> Rows:
         """A subset keeps its parent's target, so that its labels keep their codes."""
         taken = {name: read_only(values[index]) for name in PER_ROW if (values := getattr(self, name)) is not None}
         return Rows(len(index), self.target, self.positive, **taken)
 
-    def shuffled(self, order: Array) -> "Rows":
+    def shuffled(self, order: Array) -> Rows:
         """The labels after one of the study's shuffles; all else stays with its row."""
         return replace(self, Y=read_only(self.labels[order]))
 
-    def for_training(self, task: str | None, who: str) -> "Rows":
+    def for_training(self, task: str | None, who: str) -> Rows:
         """With the target settled, and narrowed to the classes that have examples."""
         if task not in self._for_task:
             target = self.target.settled(self.labels, task, who)
@@ -49,14 +49,14 @@ class Rows:
         return self._for_task[task]
 
     @cached_property
-    def _for_task(self) -> dict[str | None, "Rows"]:
+    def _for_task(self) -> dict[str | None, Rows]:
         return {}
 
-    def two_sided(self, is_positive: Array) -> "Rows":
+    def two_sided(self, is_positive: Array) -> Rows:
         """A two-class problem made of these rows."""
         return replace(self, Y=np.where(is_positive, 1, -1), target=Target((-1, 1)), positive=None)
 
-    def unweighted(self) -> "Rows":
+    def unweighted(self) -> Rows:
         return self if self.weights is None else replace(self, weights=None)
 
     @property

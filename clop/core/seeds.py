@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import TypeVar
 
 from clop.core.settings import Path, Settings
-
-Member = TypeVar("Member", bound=Settings)
 
 
 def seeds_of(model: Settings) -> dict[Path, int | None]:
@@ -16,12 +13,12 @@ def seeds_of(model: Settings) -> dict[Path, int | None]:
     }
 
 
-def reseeded(model: Member, seed: int) -> Member:
+def reseeded[Member: Settings](model: Member, seed: int) -> Member:
     """A copy whose seeds count up from this one."""
     return model._changed({path: (seed + i) % 2**32 for i, path in enumerate(seeds_of(model))})
 
 
-def drawing_independently(members: Sequence[Member]) -> list[Member]:
+def drawing_independently[Member: Settings](members: Sequence[Member]) -> list[Member]:
     """The members, with a number of its own for every seed that was not given."""
     seeds = [seeds_of(member) for member in members]
     given = {seed for own in seeds for seed in own.values()}

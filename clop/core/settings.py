@@ -169,7 +169,7 @@ class Settings(_Typed):
         """Every hyperparameter's value."""
         return {name: self.__dict__[name] for name in self.fields()}
 
-    def _parts(self) -> Iterator[tuple[Path, "Settings"]]:
+    def _parts(self) -> Iterator[tuple[Path, Settings]]:
         for name, field in self.fields().items():
             if not field.positional:  # those come first
                 return
@@ -216,7 +216,7 @@ class Settings(_Typed):
             raise ClopValueError(f"{self.name}: {name!r} is ambiguous; say which of {choices} you mean")
         return found[0][0]
 
-    def _owner_of(self, path: Path) -> tuple["Settings", str]:
+    def _owner_of(self, path: Path) -> tuple[Settings, str]:
         """The object that holds the field at this path, and the field's name."""
         for step, part in self._parts():
             if path[: len(step)] == step != path:

@@ -122,7 +122,7 @@ class Study:
         return self.adjustment.freedom - self.adjustment.tested(self.targets).shape[1]
 
     @cached_property
-    def evened(self) -> "Study":
+    def evened(self) -> Study:
         """With rows left out, if observations of some labels have more of them and so could not trade places."""
         sizes, labels = np.diff(self.members.indptr), self.labels[self.source]
         if sizes.min() == sizes.max() or not replicates.go_with_labels(sizes, self.targets, self.adjustment):

@@ -59,7 +59,7 @@ class Tags(NamedTuple):
         splits = self.splits_classes and "two" in self.targets and "many" not in self.targets
         return (*self.targets, "many") if splits else self.targets
 
-    def holding(self, members: list["Tags"]) -> "Tags":
+    def holding(self, members: list[Tags]) -> Tags:
         tasks = {member.task for member in members} - {None}
         return self._replace(
             task=self.task or ("mixed" if len(tasks) > 1 else next(iter(tasks), None)),

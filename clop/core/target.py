@@ -46,7 +46,7 @@ class Target:
         """[example, column of decision values]: +1 where the example is of that column's class, else -1."""
         return np.where(codes[:, None] == self.output_codes, 1.0, -1.0)
 
-    def settled(self, labels: Array, task: str | None, who: str) -> "Target":
+    def settled(self, labels: Array, task: str | None, who: str) -> Target:
         """What a model with this task, or with none, takes the labels for. A declared kind is settled already."""
         if self.status == "settled":
             return self

@@ -49,7 +49,7 @@ class Values:
         read_only(stored(X))
         return X
 
-    def seen(self, in_blocks: bool) -> "Values":
+    def seen(self, in_blocks: bool) -> Values:
         """The same, with all that is known of it."""
         other = object.__new__(Values)
         other.__dict__.update(self.__dict__, in_blocks=in_blocks)

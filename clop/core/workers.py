@@ -4,10 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 PATIENCE = 2.0  # seconds of work before a bar appears
 _inside_a_bar = ContextVar("inside_a_bar", default=False)
@@ -17,7 +14,7 @@ def _someone_is_watching() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
 
 
-def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
     """The items, with one bar for the outermost long loop, on a terminal or in a notebook."""
     if total < 2 or _inside_a_bar.get() or not _someone_is_watching():
         yield from items
@@ -51,7 +48,9 @@ def worker_count(n_jobs: int | None) -> int:
     return int(backend.effective_n_jobs(n_jobs or configured or backend.default_n_jobs))
 
 
-def stream(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str) -> Iterator[Result]:
+def stream[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str
+) -> Iterator[Result]:
     """work(item) for each item, in order. Seeds belong in the items, so that the workers change nothing."""
     results: Any = map(work, items)
     if len(items) > 1 and (workers := worker_count(n_jobs)) > 1:
@@ -66,5 +65,7 @@ def stream(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | 
     return progress(results, len(items), label)
 
 
-def run(work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str) -> list[Result]:
+def run[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None, label: str
+) -> list[Result]:
     return list(stream(work, items, n_jobs, label))

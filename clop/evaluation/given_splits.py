@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -84,7 +84,7 @@ class Splitter(GivenSplits):
         self.splitter, self.description, self.fingerprint = splitter, description, fingerprint
 
     @classmethod
-    def holding(cls, splitter: Any) -> "Splitter":
+    def holding(cls, splitter: Any) -> Splitter:
         import joblib
 
         try:
@@ -117,7 +117,7 @@ class Splitter(GivenSplits):
         return self.description
 
 
-Splits: TypeAlias = Setting[Any, GivenSplits | str | None]
+type Splits = Setting[Any, GivenSplits | str | None]
 
 
 def splits_field() -> Any:

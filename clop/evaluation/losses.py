@@ -29,7 +29,7 @@ class Folds(tuple[data, ...]):
 
     def __new__(
         cls, outputs: Sequence[data], held_out: Sequence[Array] = (), repeats: int = 1, times_held_out: float = 0
-    ) -> "Folds":
+    ) -> Folds:
         folds = super().__new__(cls, outputs)
         folds.held_out, folds.repeats, folds.times_held_out = tuple(held_out), repeats, times_held_out or repeats
         return folds

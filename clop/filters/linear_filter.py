@@ -35,7 +35,7 @@ class Squares(NamedTuple):
     freedom: Array | int
 
     @classmethod
-    def of(cls, fit: Fit, jointly: bool) -> "Squares":
+    def of(cls, fit: Fit, jointly: bool) -> Squares:
         """Of all the targets at once, or of each on its own."""
         if jointly or len(fit.along) == 1:
             return cls(fit.explained[None], fit.residual[None], fit.rank, fit.freedom)

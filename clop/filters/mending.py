@@ -203,7 +203,7 @@ def _most_telling_first(pvalues: Array, columns: Array, is_doubted: Array) -> It
         own = pvalues[:, columns]
         chosen = waiting & (own <= np.minimum(factor * own.min(axis=0), WORTH_CHECKING))
         if chosen.any():
-            yield np.nonzero(chosen)  # type: ignore[misc]
+            yield np.nonzero(chosen)
         elif factor > 1:
             return
         waiting, factor = waiting & ~chosen, _COULD_OVERTAKE

@@ -35,7 +35,7 @@ def one_per_column(who: str, result: Any, width: int) -> Array:
         values = np.asarray(result)
         if values.dtype.kind not in "biuf":
             raise TypeError
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         hint = "; is a `return` missing?" if result is None else ""
         raise ClopValueError(f"{who} must return an array of real numbers, not {brief(result)}{hint}") from None
     if values.shape not in ((width,), (1, width)):

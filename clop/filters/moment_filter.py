@@ -88,7 +88,7 @@ class MomentFilter(Filter, abstract=True):
         evidence, means = best(scores), moments.mean
 
         def pvalues(X: Matrix) -> Array:
-            table = np.where(d.constant, 1.0, list(map(self.test_of, comparisons, scores)))
+            table = np.where(d.constant, 1.0, list(map(self.test_of, comparisons, scores, strict=True)))
             if self.null == "table":
                 return best_of(table)
             tests = self._as_tests(table, np.array([m.share_between() for m in comparisons]), scores)

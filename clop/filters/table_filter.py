@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
@@ -26,7 +26,6 @@ from clop.numerics.thresholds import THIN_COUNT
 from clop.numerics.tuning import SCORING_CELLS
 from clop.numerics.value_runs import Runs, over_runs
 
-Result = TypeVar("Result")
 Binning = Callable[[Runs, Array], Array]  # from the runs and the categorical columns, the runs that begin a bin
 
 
@@ -38,7 +37,7 @@ def class_codes(d: data) -> Array:
     return Cells(runs, runs.bins(None, False, np.zeros(1, dtype=bool))).codes(0)
 
 
-def over_cells(work: Callable[[Array, Cells], Result], d: data, bins_of: Binning) -> list[Result]:
+def over_cells[Result](work: Callable[[Array, Cells], Result], d: data, bins_of: Binning) -> list[Result]:
     """work(columns, their cells), for blocks of the columns that vary."""
     varying, categorical, X = np.flatnonzero(~d.constant), d.columns.categorical, d.X
     if sparse.issparse(X) and len(varying) < d.columns.width:

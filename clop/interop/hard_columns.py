@@ -22,7 +22,7 @@ class Sample(NamedTuple):
     def has_real_target(self) -> bool:
         return self.y.dtype.kind == "f"
 
-    def changed(self, place: Place, change: Callable[[Array], Array]) -> "Sample":
+    def changed(self, place: Place, change: Callable[[Array], Array]) -> Sample:
         if place == "target":
             return Sample(self.X, change(self.y))
         if place == "matrix":

@@ -91,7 +91,7 @@ def dexter_probes_file(training: data) -> ChallengeFile | None:
     target = cache_folder() / "dexter_feat.labels"
     try:
         fetch(f"{GITHUB}/{target.name}", target, DEXTER_PROBES_SHA256, patient=False)
-    except (DownloadFailed, OSError):
+    except DownloadFailed, OSError:
         return None
     return ChallengeFile(target)
 

@@ -24,7 +24,7 @@ class Examples:
     covariates: tuple[Annotation, ...] = ()
     annotations: dict[str, Annotation] = field(default_factory=dict)
 
-    def take(self, some: Array) -> "Examples":
+    def take(self, some: Array) -> Examples:
         if len(some) == len(self.rows):
             return self
         taken: Callable[[Any], Any] = lambda column: None if column is None else column.take(some)  # noqa: E731
@@ -32,7 +32,7 @@ class Examples:
         annotations = {name: taken(column) for name, column in self.annotations.items()}
         return Examples(self.rows[some], taken(self.names), *roles, annotations)
 
-    def of_classes(self, classes: list[Any], path: Path) -> "Examples":
+    def of_classes(self, classes: list[Any], path: Path) -> Examples:
         if self.target is None:
             raise ClopValueError("load_data: ", Option("classes"), " needs labels; say ", Option("target"))
         written = self.target.written
@@ -46,12 +46,12 @@ class Examples:
         chosen |= {word for word in known if plain(word) in spellings and not self.target.is_category}
         return self.take(np.flatnonzero([word in chosen for word in written]))
 
-    def complete(self, may_drop: bool) -> "Examples":
+    def complete(self, may_drop: bool) -> Examples:
         roles = [("label", self.target), ("group", self.groups), ("weight", self.weights)]
         roles += [("covariate", own) for own in self.covariates]
         return self.take(complete_rows([(role, own) for role, own in roles if own], len(self.rows), may_drop))
 
-    def with_groups_before(self, mark: str) -> "Examples":
+    def with_groups_before(self, mark: str) -> Examples:
         if self.groups is None:
             raise ClopValueError("load_data: ", Option("groups_before", mark), " needs ", Option("groups"))
         words, is_missing = self.groups.written, self.groups.is_missing
@@ -61,7 +61,7 @@ class Examples:
             self, groups=Words.of(self.groups.name, (word.rpartition(mark)[0] for word in words), self.groups.place)
         )
 
-    def unlabelled(self) -> "Examples":
+    def unlabelled(self) -> Examples:
         return replace(self, target=None)
 
 

@@ -128,7 +128,7 @@ def zip_members(path: Path) -> list[str]:
     try:
         with reading(path), zipfile.ZipFile(path) as archive:
             names = archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError):
+    except zipfile.BadZipFile, NotImplementedError:
         raise ClopValueError(f"cannot read {path}: it is not a whole zip file; replace it with a new copy") from None
     return [name for name in names if not name.endswith("/") and not _is_macos_extra(PurePosixPath(name))]
 

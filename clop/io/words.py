@@ -33,17 +33,17 @@ class Words:
     is_text: bool = False  # by declaration, so that digits stay text too
 
     @classmethod
-    def of(cls, name: Any, words: Iterable[str], place: Callable[[int], str], **more: Any) -> "Words":
+    def of(cls, name: Any, words: Iterable[str], place: Callable[[int], str], **more: Any) -> Words:
         code: dict[str, int] = {}
         codes = np.array([code.setdefault(word, len(code)) for word in words], dtype=np.intp)
         return cls(name, codes, list(code), place, **more)
 
-    def take(self, rows: Array) -> "Words":
+    def take(self, rows: Array) -> Words:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         distinct = [self.distinct[code] for code in used.tolist()]
         return replace(self, codes=codes, distinct=distinct, place=lambda row: self.place(rows[row]))
 
-    def as_category(self) -> "Words":
+    def as_category(self) -> Words:
         self._require_no_formula_errors()
         return replace(self, is_category=True)
 
@@ -182,10 +182,10 @@ class Numbers:
     is_category: bool = False
     are_dates: bool = False
 
-    def take(self, rows: Array) -> "Numbers":
+    def take(self, rows: Array) -> Numbers:
         return replace(self, values=self.values[rows], place=lambda row: self.place(rows[row]))
 
-    def as_category(self) -> "Numbers":
+    def as_category(self) -> Numbers:
         return replace(self, is_category=True)
 
     def as_names(self) -> Array:

@@ -96,6 +96,6 @@ class margin_perceptron(PerceptronRule):
             # No margin can exceed |w| over the number of updates.
             if converged := least > 0 and least * np.abs(alpha).sum() >= (1 - self.tol) * (alpha @ outputs):
                 break
-            if (errors := (d.y * outputs <= 0).sum()) < pocket[0]:
+            if (errors := int((d.y * outputs <= 0).sum())) < pocket[0]:
                 pocket = errors, alpha.copy()
         return self._result(d, kernel, alpha / least if least > 0 else pocket[1], converged)

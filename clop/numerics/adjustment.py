@@ -58,14 +58,14 @@ class Adjustment:
     subject: Array | None = None  # each observation's, if some have several
 
     @classmethod
-    def none(cls, count: int) -> "Adjustment":
+    def none(cls, count: int) -> Adjustment:
         return cls(np.zeros(count, dtype=np.intp), np.zeros((count, 0)), np.zeros(count, dtype=np.intp))
 
     @property
     def is_none(self) -> bool:
         return not self.block.any() and not self.basis.size
 
-    def of_rows(self, rows: Array) -> "Adjustment":
+    def of_rows(self, rows: Array) -> Adjustment:
         if rows.all():
             return self
         block, strata = codes_of(self.block[rows]), codes_of(self.strata[rows])
@@ -127,7 +127,7 @@ class Adjustment:
         ratios = within[usable] / between[usable] if (usable := within * between > 0).any() else np.ones(1)
         return lengths, np.array([np.median(ratios), 1]), np.array([self.of_rows(rows).freedom for rows in parts])
 
-    def weighed_by(self, X: Array, targets: Array) -> "Adjustment":
+    def weighed_by(self, X: Array, targets: Array) -> Adjustment:
         """With the weight that suits shuffles, which cannot take a part's |z| beyond the root of its freedom."""
         lengths, noise, freedom = self.precision_of_parts(X, targets)
         if not lengths.all():
@@ -147,7 +147,7 @@ class Adjustment:
         """An orthonormal basis of those contrasts."""
         return _orthonormal(self.contrasts(targets), np.ones(targets.shape[1]))
 
-    def matched(self, targets: Array) -> "Adjustment":
+    def matched(self, targets: Array) -> Adjustment:
         """With strata, as blocks, of observations whose covariates foretell about the same target.
 
         Ranks, bins and most other scores are not linear in a feature, so a linear adjustment alone would leave them

@@ -4,7 +4,7 @@ import copy
 import math
 import threading
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ from scipy import sparse
 from clop.numerics.memory import free_bytes
 from clop.numerics.tuning import BLOCK_CELLS, SCRATCH_CELLS
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = Any  # a two-dimensional ndarray or a SciPy sparse array
+type Array = NDArray[Any]
+type Matrix = Any  # a two-dimensional ndarray or a SciPy sparse array
 
 EPS = float(np.finfo(np.float64).eps)
 HUGE = 1e300  # stands for an infinite score

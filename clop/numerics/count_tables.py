@@ -82,7 +82,7 @@ class Tables:
         """Symmetrical uncertainty: the information over the mean of the two entropies."""
         return 2 * self.information / np.maximum(self.value_entropy + self.class_entropy, 1e-12)
 
-    def against_rest(self) -> list["Tables"]:
+    def against_rest(self) -> list[Tables]:
         """Two-class tables (rest, class): this one if it has two classes, else one per class."""
         if self.n.shape[1] == 2:
             return [self]

@@ -108,7 +108,7 @@ class Kernel:
                 products += self.coef0
             return _power(products, self.degree)
 
-    def with_median_gamma(self, X: Matrix, weights: Array | None = None) -> "Kernel":
+    def with_median_gamma(self, X: Matrix, weights: Array | None = None) -> Kernel:
         """This kernel with the radius at the median distance between the distinct rows of X."""
         sampled = slice(None, None, -(-X.shape[0] // _MEDIAN_SAMPLE))
         sample = X[sampled]
@@ -152,7 +152,7 @@ class Kernel:
         return next(self.each_between([self], A, B))
 
     @staticmethod
-    def each_between(kernels: Sequence["Kernel"], A: Matrix, B: Matrix) -> Iterator[Array]:
+    def each_between(kernels: Sequence[Kernel], A: Matrix, B: Matrix) -> Iterator[Array]:
         """For kernels of one degree, from one matrix of inner products."""
         rows, centres = kernels[0].laid_out(A, B), kernels[0].laid_out(B, B)
         left, right, products = _squared_norms(rows), _squared_norms(centres), None

@@ -30,7 +30,7 @@ class Fit(NamedTuple):
         return self.explained + self.residual
 
     @classmethod
-    def of_classes(cls, moments: Moments) -> "Fit":
+    def of_classes(cls, moments: Moments) -> Fit:
         """With nothing to adjust for, the moments are enough."""
         count, width = moments.count * np.ones_like(moments.mean), moments.mean.shape[1]
         total = count.sum(axis=0)

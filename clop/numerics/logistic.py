@@ -44,11 +44,11 @@ class Point(NamedTuple):
     def log_odds(self) -> Array:
         return self.values + self.bias
 
-    def towards(self, goal: "Point", share: float) -> "Point":
+    def towards(self, goal: Point, share: float) -> Point:
         def mixed(here: Any, there: Any) -> Any:
             return (1 - share) * here + share * there
 
-        return Point(*map(mixed, self, goal))
+        return Point(*map(mixed, self, goal, strict=True))
 
 
 class Space(Protocol):
@@ -113,7 +113,7 @@ def by_newton(
     for _ in range(_MOST_STEPS):
         reduction = _ROUGH_REDUCTION if moved > 0.1 else _FINE_REDUCTION
         goal, gap = newton_goal(at, reduction)
-        moved = (np.abs(goal.log_odds - at.log_odds) / np.maximum(1, np.abs(at.log_odds) / _SATURATED)).max()
+        moved = float((np.abs(goal.log_odds - at.log_odds) / np.maximum(1, np.abs(at.log_odds) / _SATURATED)).max())
         # An exact step squares the error; an approximate one reduces it by its share.
         if moved**2 <= tol if gap is None else max(moved**2, moved * reduction, gap / value) <= tol:
             return goal

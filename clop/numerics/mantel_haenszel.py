@@ -27,7 +27,7 @@ def _of_equal_size(levels: Array, classes: Array, tested: Array, adjustment: Adj
     members, stratum_sizes = members_of(strata), np.bincount(strata)
     tested = tested - (members @ tested / stratum_sizes[:, None])[strata]
     cell = levels + count * np.arange(width)
-    sizes = np.bincount(
+    sizes: Array = np.bincount(
         (cell * len(stratum_sizes) + strata[:, None]).ravel(), minlength=width * count * len(stratum_sizes)
     )
     sizes = sizes.reshape(width, count, -1).transpose(0, 2, 1)  # [feature, stratum, level]

@@ -33,5 +33,5 @@ def _free_in_control_groups() -> Iterator[int]:
                 statistics = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
                 used = int((folder / usage).read_text()) - int(statistics.get(cache, 0))
                 yield int((folder / limit).read_text()) - used
-            except (OSError, ValueError):  # a group that is not visible from here, or whose limit is "max"
+            except OSError, ValueError:  # a group that is not visible from here, or whose limit is "max"
                 continue

@@ -41,7 +41,7 @@ class Moments(NamedTuple):
         """A mean in the feature's own terms."""
         return mean * self.unit + self.origin
 
-    def pooled(self) -> "Moments":
+    def pooled(self) -> Moments:
         """All classes as one."""
         count = self.count.sum(axis=0, keepdims=True)
         mean = (self.count * self.mean).sum(axis=0, keepdims=True) / np.maximum(count, 1)
@@ -54,10 +54,10 @@ class Moments(NamedTuple):
         between = (self.count * (self.mean - centre) ** 2).sum(axis=0)
         return ratio(between, between + self.squares.sum(axis=0))
 
-    def take(self, classes: Array | list[int]) -> "Moments":
+    def take(self, classes: Array | list[int]) -> Moments:
         return Moments(self.count[classes], self.mean[classes], self.squares[classes], self.origin, self.unit)
 
-    def contrasts(self) -> Iterator["Moments"]:
+    def contrasts(self) -> Iterator[Moments]:
         """Two-class moments (rest, class): one for two classes, and one per class for more."""
         classes = len(self.mean)
         if classes == 2:

@@ -35,7 +35,9 @@ def fit_multinomial(X: Matrix, codes: Array, weights: Array, shrinkage: float, t
         problem = Problem(Z, codes, weights, shrinkage)
         coef = _Newton(problem, steps).minimise(tol)
         own = coef[:, :-1] / problem.units
-        W, biases = zip(*map(space.model, map(Point, map(to_weights, own), own @ Z.T, coef[:, -1])), strict=True)
+        W, biases = zip(
+            *map(space.model, map(Point, map(to_weights, own), own @ Z.T, coef[:, -1], strict=True)), strict=True
+        )
         return np.column_stack(W), np.array(biases)
 
     every, is_small = np.ones(len(is_wide), dtype=bool), min(X.shape) <= _MOST_COMPONENTS

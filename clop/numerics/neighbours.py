@@ -117,7 +117,7 @@ class Distances:
         elif sparse.issparse(X):
             self.by_column = X.tocsc()
 
-    def blocks(self) -> Iterator["DistanceBlock"]:
+    def blocks(self) -> Iterator[DistanceBlock]:
         count, is_sparse = len(self.sizes), sparse.issparse(self.X)
         for part in blocks(count, count, max(BLOCK_CELLS // 2 if is_sparse else 4 * BLOCK_CELLS, 64 * count)):
             whole = part == slice(0, count)

@@ -69,14 +69,14 @@ class OneNormProblem:
         self.bias = float(np.log(mean / (1 - mean))) if self.logistic else mean - self.y_centre
         self._move_to(np.full(len(self.y), self.bias))
 
-    def reweighted(self, weights: Array) -> "OneNormProblem":
+    def reweighted(self, weights: Array) -> OneNormProblem:
         """The same problem from its start, with other weights, which may be 0."""
         other = copy.copy(self)
         other.weights = weights
         other._start()
         return other
 
-    def without(self, feature: int) -> "OneNormProblem":
+    def without(self, feature: int) -> OneNormProblem:
         """The same problem, from this solution, with that feature held at 0."""
         other = copy.copy(self)
         other.w, other.barred = np.where(np.arange(len(self.w)) == feature, 0.0, self.w), [feature]

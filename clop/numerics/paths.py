@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
     lengths: Array
 
     @classmethod
-    def of(cls, problem: OneNormProblem, columns: Array, earlier: "Candidates | None") -> "Candidates":
+    def of(cls, problem: OneNormProblem, columns: Array, earlier: Candidates | None) -> Candidates:
         count, place = len(problem.y), np.full(len(problem.w), -1)
         lengths = np.append(count**0.5, problem.lengths[columns])
         if earlier is None:

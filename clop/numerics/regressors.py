@@ -74,7 +74,7 @@ class Regressors:
         """Each column's inner product with `values`."""
         return self._transposed @ self.centred(values)
 
-    def only(self, columns: Array) -> "Regressors":
+    def only(self, columns: Array) -> Regressors:
         return Regressors(take_columns(self.Z, columns), self.intercept)
 
     def wide_columns(self, least_usual: float = 0.0) -> Array:

@@ -58,7 +58,7 @@ class Coding(NamedTuple):
     codes: Array
 
     @classmethod
-    def of(cls, column: Array) -> "Coding":
+    def of(cls, column: Array) -> Coding:
         values = np.unique(column)
         median = np.partition(column, len(column) // 2)[len(column) // 2]  # codes are finest there, and 0 stays 0
         halves = values / 2 - median / 2  # which cannot overflow

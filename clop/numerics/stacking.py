@@ -17,7 +17,7 @@ class HeldOut(NamedTuple):
     units: Array  # shared by the examples that are not independent
     is_real: bool = False
 
-    def of_rows(self, rows: Array) -> "HeldOut":
+    def of_rows(self, rows: Array) -> HeldOut:
         return HeldOut(self.outputs[:, rows], self.targets[rows], self.weights[rows], self.units[rows], self.is_real)
 
     @property

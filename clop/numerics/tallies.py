@@ -19,7 +19,7 @@ class Tallies(NamedTuple):
     size: Array
 
     @classmethod
-    def of(cls, X: Matrix) -> "Tallies":
+    def of(cls, X: Matrix) -> Tallies:
         (height, width), X = X.shape, in_safe_units(X.tocsc() if sparse.issparse(X) else dense(X))
         if sparse.issparse(X):
             row, ordered, start = sorted_sparse(X)
@@ -35,7 +35,7 @@ class Tallies(NamedTuple):
         known = ~np.isnan(ordered[at])
         return cls(np.searchsorted(at[known], start), ordered[at[known]], size[known])
 
-    def take(self, columns: Array) -> "Tallies":
+    def take(self, columns: Array) -> Tallies:
         lengths = np.diff(self.first)[columns]
         first = np.append(0, np.cumsum(lengths))
         places = np.arange(first[-1]) + np.repeat(self.first[columns] - first[:-1], lengths)

@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from clop.numerics.tuning import WORTH_THREADS
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _turn = threading.RLock()  # BLAS's limit is the whole process's, so one thread at a time sets it and puts it back
 _held: list[int] = []  # by that thread: the threads that it took
@@ -93,7 +90,7 @@ def own_threads() -> Iterator[int]:
         yield _held[0]
 
 
-def spread(work: Callable[[Item], Result], items: Sequence[Item], nanoseconds: float) -> list[Result]:
+def spread[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], nanoseconds: float) -> list[Result]:
     """[work(item) for item in items], on threads if the estimated time warrants it. The work must release the GIL."""
     if len(items) < 2 or nanoseconds < WORTH_THREADS or threading.current_thread().name.startswith("clop"):
         return [work(item) for item in items]

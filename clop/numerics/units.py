@@ -50,14 +50,14 @@ class Units(NamedTuple):
     unit: Array
 
     @classmethod
-    def of(cls, X: Matrix, shift: bool = True) -> "Units":
+    def of(cls, X: Matrix, shift: bool = True) -> Units:
         """A column with zeros is never shifted, so sparse data stays sparse."""
         if sparse.issparse(X) and not shift and not has_extreme_entries(X):
             return cls(np.zeros(X.shape[1]), np.ones(X.shape[1]))
         return cls.for_range(*column_range(X), shift)
 
     @classmethod
-    def for_range(cls, low: Array, high: Array, shift: bool = True) -> "Units":
+    def for_range(cls, low: Array, high: Array, shift: bool = True) -> Units:
         nearest_zero, magnitude = np.clip(0.0, low, high), np.maximum(-low, high)
         origin = np.where(shift & (np.abs(nearest_zero) > magnitude / 2), nearest_zero, 0.0)
         return cls(origin, safe_unit(magnitude - np.abs(origin)))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +9,6 @@ from scipy import sparse
 from clop.numerics.arrays import Array, Matrix, blocks, by_column, stored
 from clop.numerics.threads import spread
 
-Result = TypeVar("Result")
 FEW_VALUES = 10
 _BLOCK_ENTRIES = 1 << 17
 
@@ -101,7 +99,7 @@ def sorted_sparse(X: Matrix) -> tuple[Array, Array, Array]:
     return row[order], values[order], start
 
 
-def over_runs(work: Callable[[slice, Runs], Result], X: Matrix) -> list[Result]:
+def over_runs[Result](work: Callable[[slice, Runs], Result], X: Matrix) -> list[Result]:
     """work(columns, their runs) for cache-sized blocks of columns, on threads."""
     X, entries = by_column(X), stored(X).size
     parts = list(blocks(X.shape[1], 1 + entries / X.shape[1], _BLOCK_ENTRIES))

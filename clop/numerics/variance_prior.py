@@ -20,7 +20,7 @@ class Prior:
     freedom: float | Array
     total_freedom: float  # of all the variances; no test can have more
 
-    def without_outliers(self, residual: Array, total: Array, freedom: Array) -> "Prior":
+    def without_outliers(self, residual: Array, total: Array, freedom: Array) -> Prior:
         """With no weight for the features whose own deviations it makes very unlikely.
 
         A narrow one must be so in `total` too: residuals that vanish by chance are what the prior is there to catch.

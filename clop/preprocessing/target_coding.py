@@ -129,4 +129,4 @@ def _room_for_codes(d: data, features: int, targets: int) -> Array:
 
 def _positions(X: Matrix, columns: Array, categories: Sequence[Array]) -> Iterator[Array]:
     each_column = (values for _, block in column_blocks(X, columns) for values in block.T)
-    return map(positions_among, categories, each_column)
+    return map(positions_among, categories, each_column, strict=True)

@@ -38,7 +38,7 @@ class Standardised(NamedTuple):
     values: Array  # the features themselves, in the same units
 
     @classmethod
-    def of(cls, d: data, who: str) -> "Standardised":
+    def of(cls, d: data, who: str) -> Standardised:
         _require_testable(d, who)
         seen = Observations.as_they_are(d) if d.rows.is_plain else Observations.of(d)
         if seen.may_have_own_slopes and np.bincount(codes_of(np.asarray(seen.adjustment.subject))).max() > 2:

@@ -79,7 +79,7 @@ class knockoff(NeededFilter, targets=ANY_TARGET, gives_fdr=True):
     [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]
     """
 
-    child: "Setting[ModelLike | None, Model | None]" = member(
+    child: Setting[ModelLike | None, Model | None] = member(
         None, "a multivariate ranker or a learner with weights; [] is lasso or L1 logistic with shrinkage=cv"
     )
     group_r: float = number(1, "the |correlation| above which features form a group; 1 makes none", 0, 1, above=True)

@@ -39,7 +39,7 @@ class SubsetScores:
         """From decisions [fold][subset]."""
         folds = [np.array(fold) for fold in decisions]
         folds = [np.concatenate(folds, axis=1)] if self.pooled else folds
-        mean = np.mean(list(map(self.measure.of_many, self.truths, folds)), axis=0)
+        mean = np.mean(list(map(self.measure.of_many, self.truths, folds, strict=True)), axis=0)
         losses = -mean if self.measure.higher_is_better else mean
         return np.array([float(f"{loss:.11g}") for loss in losses])  # so that equal losses are equal
 

@@ -134,7 +134,7 @@ class RandomSearch(Wrapper, abstract=True):
         """With a feature added, removed or exchanged."""
         move, changed = random.integers(3), subset
         if move and len(subset) > (move == 1):
-            changed = toggled(changed, random.choice(subset))
+            changed = toggled(changed, int(random.choice(subset)))
         if move != 1:
             changed = tuple({*changed, int(random.choice(features))})
         return self._within_limits(np.array(changed, dtype=np.intp), features, random)

@@ -41,10 +41,10 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: Any) -> "Cells":
+    def take(self, rows: Any) -> Cells:
         return replace(self, rows=self.rows[rows])
 
-    def with_header(self) -> "Cells":
+    def with_header(self) -> Cells:
         if len(self) < 2:
             raise ClopValueError(f"{self.path} has a header and no examples")
         require_no_formula_errors(names := self.row(0), lambda j: self.place(0, j))
@@ -92,7 +92,7 @@ class Cells:
         lengths = pc.binary_length(pc.utf8_trim_whitespace(self.block(columns)))
         return lengths.to_numpy().reshape(-1, len(self)) == 0
 
-    def without_blank_rows(self) -> "Cells":
+    def without_blank_rows(self) -> Cells:
         suspects = np.flatnonzero(self.are_blank([0, self.width - 1]).all(axis=0))
         blank = suspects[self.take(suspects).are_blank(range(self.width)).all(axis=0)] if len(suspects) else suspects
         if len(blank) == len(self):

@@ -127,7 +127,7 @@ def _weight_taken_from(path: Path, row: Line) -> float:
 def _value(path: Path, number: int, attribute: _Attribute, token: str) -> float:
     try:
         return attribute.value_of(token)
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         declared = f"one of {brief(list(attribute.codes))}" if attribute.kind == "nominal" else "a number"
         raise ClopValueError(f"{path}, line {number}, {attribute.name!r}: {brief(token)} is not {declared}") from None
 
@@ -190,6 +190,6 @@ def _days(path: Path, attribute: _Attribute) -> Array:
         return np.array(
             [own.replace(tzinfo=own.tzinfo or UTC).timestamp() / 86_400 for own in map(moment, attribute.codes)]
         )
-    except (KeyError, ValueError, re.error):
+    except KeyError, ValueError, re.error:
         dates, form = brief(list(attribute.codes)), attribute.date_format or "ISO 8601"
         raise ClopValueError(f"{path}, {attribute.name!r}: cannot read {dates} as dates in {form!r}") from None

@@ -22,7 +22,7 @@ def read(request: Request) -> Contents:
     path = request.path
     try:
         variables = _variables(path)
-    except (ClopError, PermissionError, MemoryError):
+    except ClopError, PermissionError, MemoryError:
         raise
     except Exception as error:  # the libraries' readers fail in many ways on a damaged file
         raise ClopValueError(f"cannot read {path}: {error}") from None

@@ -72,7 +72,7 @@ def read_h5ad(request: Request) -> Contents:
         with warnings.catch_warnings(action="ignore"):  # about old layouts and repeated names, which it reads well
             table = anndata.read_h5ad(path)
             X, genes = matrix_of(table, request.layer)
-    except (ClopError, MemoryError):
+    except ClopError, MemoryError:
         raise
     except Exception as error:  # h5py and anndata fail in many ways on a damaged file
         raise ClopValueError(f"cannot read {path} as an AnnData file: {error}") from None

@@ -29,10 +29,10 @@ class _State(NamedTuple):
     slacks: Array  # for each finite bound, the distance to it
     multipliers: Array  # of those bounds
 
-    def moved(self, step: "_State", length: float) -> "_State":
+    def moved(self, step: _State, length: float) -> _State:
         return _State(*(own + length * change for own, change in zip(self, step, strict=True)))
 
-    def reach(self, step: "_State") -> float:
+    def reach(self, step: _State) -> float:
         """The longest multiple of the step, up to 1, that keeps slacks and multipliers positive."""
         steepest = min((step.slacks / self.slacks).min(), (step.multipliers / self.multipliers).min())
         return 1 / max(1.0, -steepest)

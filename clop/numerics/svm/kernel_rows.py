@@ -24,7 +24,7 @@ class KernelRows(Protocol):
     def times(self, rows: Array, weights: Array) -> Array:
         """weights @ K[rows]."""
 
-    def restricted(self, rows: Array) -> "KernelRows | None":
+    def restricted(self, rows: Array) -> KernelRows | None:
         """The same for a subset of the examples, or None where that would save nothing."""
 
 
@@ -76,7 +76,7 @@ class Stored:
     def times(self, rows: Array, weights: Array) -> Array:
         return _combine(self.K, rows, weights)
 
-    def restricted(self, rows: Array) -> "Stored":
+    def restricted(self, rows: Array) -> Stored:
         return Stored(self.block(rows))
 
 

@@ -50,7 +50,7 @@ class Dual:
         """The gap to ask for: tol, unless that is lost in the rounding of the outputs."""
         return max(tol, _FINEST_GAP * self._output_size(bias))
 
-    def is_solved_by(self, solution: "Solution", tol: float, last_resort: bool = False) -> bool:
+    def is_solved_by(self, solution: Solution, tol: float, last_resort: bool = False) -> bool:
         """A gap worked out afresh may be a little over the one at which a method stopped."""
         limit = 2 * self.attainable(tol, solution.bias)
         if last_resort:
@@ -72,7 +72,7 @@ class Dual:
         rising, falling = gradient[beta < self.high], gradient[beta > self.low]
         return float(rising.max(initial=-np.inf)), float(falling.min(initial=np.inf))
 
-    def solution(self, beta: Array, gradient: Array) -> "Solution":
+    def solution(self, beta: Array, gradient: Array) -> Solution:
         top, floor = self.extremes(beta, gradient)
         free = (beta > self.low) & (beta < self.high)
         if not np.isfinite(gradient).all():

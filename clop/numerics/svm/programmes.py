@@ -24,7 +24,7 @@ def quadratic_programme(K: Array, dual: Dual) -> Solution:
             *map(cvxopt.matrix, (limits, np.ones((1, count)), dual.total / unit)),
             options={"show_progress": False, "abstol": 1e-13, "reltol": 1e-13, "feastol": 1e-10, "maxiters": 200},
         )
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise failure() from None
     beta = np.array(result["x"]).ravel() * unit
     # An interior point stops just short of its bounds: a variable is at one when its multiplier outweighs its slack.

@@ -26,7 +26,7 @@ class Shape(NamedTuple):
     kurtosis: Array
 
     @classmethod
-    def of_residuals(cls, residuals: Array) -> "Shape":
+    def of_residuals(cls, residuals: Array) -> Shape:
         """Of each column, about 0; missing values are left out. A column of zeros counts as normal."""
         count, residuals = (residuals == residuals).sum(axis=0), np.nan_to_num(residuals)
         squares = residuals * residuals
@@ -36,7 +36,7 @@ class Shape(NamedTuple):
         return cls(skewness, np.where(second > 0, count * np.einsum("ij,ij->j", squares, squares), 3))
 
     @classmethod
-    def of_a_class(cls, share: Array) -> "Shape":
+    def of_a_class(cls, share: Array) -> Shape:
         variance = np.maximum(share * (1 - share), 1e-12)
         return cls((1 - 2 * share) / np.sqrt(variance), 1 / variance - 3)
 
