@@ -84,8 +84,12 @@ def dense(d):
 
 
 def fit(model, d):
-    """d[:] is the same data with nothing worked out about its matrix yet, so no repeat gains from an earlier one."""
-    return clop.train(model, d[:])[1]
+    """From the user's arrays: `data` copies and checks them anew each time."""
+    return clop.train(model, anew(d))[1]
+
+
+def anew(d):
+    return clop.data(d.X, d.Y, categorical=d.columns.categorical if d.columns.levels else None)
 
 
 def folds_of(model, d):
@@ -109,6 +113,27 @@ def dataset(name):
     file = {"Colon": "Colon.arff", "heart": "heart_scale", "lung": "lung_small.mat", "vote": "vote.arff"}
     d = clop.load_data(files() / file.get(name, f"{name}.mat"))
     return clop.data(sparse.csr_array(d.X), d.Y) if name == "PCMAC" else d
+
+
+def shapes(job, count, rows, widths, most_cells=np.inf):
+    """Shapes that nothing was tuned to: log-uniform in these ranges, from the seed in SHAPES."""
+    random = np.random.default_rng([int(os.environ.get("SHAPES", 0)), *job.encode()])
+    drawn = np.exp(random.uniform(*np.log([rows, widths]).T, size=(100 * count, 2))).astype(int)
+    return sorted(map(tuple, drawn[drawn.prod(axis=1) <= most_cells][:count].tolist()))
+
+
+def summary(job, ratios, target):
+    mean = statistics.geometric_mean(ratios)
+    spread = f"geometric mean of {len(ratios)}, from {min(ratios):.2g}x to {max(ratios):.3g}x"
+    row(f"**{job}**", spread, "", "", "", f"**{mean:.3g}x**", f"{target:g}x" + " **missed**" * (mean < target))
+
+
+def synthetic_genes(rows, width, classes=2, seed=0):
+    """Normal features with unlike means and deviations and five common factors. A fiftieth differ between classes."""
+    random, y = np.random.default_rng(seed), np.arange(rows) % classes
+    X = random.normal(size=(rows, width)) + random.normal(size=(rows, 5)) @ random.normal(size=(5, width)) / 5
+    X[:, ::50] += random.normal(size=(classes, len(X[0, ::50])))[y] / 2
+    return clop.data(X * random.uniform(0.3, 1, width) + random.normal(2, 1, width), y)
 
 
 def synthetic(rows, width, seed=0, noise=0.05):

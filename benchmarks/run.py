@@ -8,6 +8,7 @@ import os
 import sys
 
 GROUPS = (
+    "headline",
     "baseline",
     "filters",
     "probes",

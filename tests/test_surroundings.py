@@ -67,7 +67,7 @@ def test_free_memory_is_the_jobs(line, names, tmp_path, monkeypatch):
         train(kridge("degree=0;gamma=1"), data(*planted(6000, 3)))
 
 
-LOOP = "from clop.numerics.threads import compiled\n@compiled\ndef twice(x):\n    return 2 * x\n"
+LOOP = "from clop.numerics.compiling import compiled\n@compiled\ndef twice(x):\n    return 2 * x\n"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="uses a limit on file sizes")

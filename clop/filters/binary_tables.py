@@ -15,6 +15,7 @@ from clop.numerics import hypergeometric
 from clop.numerics.arrays import Array
 from clop.numerics.count_tables import Tables
 from clop.numerics.fdr import best_of
+from clop.numerics.run_loops import split_at_best_threshold, threshold_tails
 from clop.numerics.tails.doubts import mended
 from clop.numerics.thresholds import WORTH_COUNTING
 from clop.numerics.value_runs import Runs
@@ -39,8 +40,6 @@ class BinaryFilter(TableFilter, abstract=True, targets=CLASSES, takes_categories
 
     def _two_by_two(self, t: Tables, values: Array) -> list[Array]:
         """For each class against the rest, the counts (tn, fn, fp, tp)."""
-        from clop.numerics.run_loops import split_at_best_threshold
-
         halves = (
             two.n if len(two.n) == 2 else split_at_best_threshold(np.ascontiguousarray(two.n), values)
             for two in t.against_rest()
@@ -114,8 +113,6 @@ class odds_ratio(BinaryFilter, gives_pvalues=True):
 
     def _test(self, n: Array, by_value: Array) -> Array:
         """For the 2 x 2 tables n[cell, feature], chosen among the thresholds between levels of these sizes."""
-        from clop.numerics.run_loops import threshold_tails
-
         log_ratio, error = self._log_ratio(n)
         total, on, positives = n.sum(axis=0), n[2] + n[3], n[1] + n[3]
         table, distance = normal_test(np.abs(log_ratio) / error), np.abs(n[3] * total - on * positives)

@@ -27,7 +27,7 @@ from clop.numerics.distances import CANCELLED
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.products import gram
-from clop.numerics.tuning import UPDATED_GRAM_ROWS
+from clop.numerics.tuning import COMPILE_ABOVE, UPDATED_GRAM_ROWS
 
 _LARGEST_VALUE = 1e100  # well short of where its square overflows
 
@@ -200,7 +200,7 @@ class KernelMachine(Learner, abstract=True):
                 changed += products
                 if not kernel.trusts_products(norms, own):
                     return None
-                K = kernel.from_products(changed, own, own[:rows], compile=True)
+                K = kernel.from_products(changed, own, own[:rows], len(features) * changed.size > COMPILE_ABOVE)
                 try:
                     alpha, b0 = fit(require_finite(K)[:rows])
                 except NumericalError:  # training has more methods than the Gram matrix allows

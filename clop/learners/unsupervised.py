@@ -13,7 +13,8 @@ from clop.core.fields import count, number
 from clop.core.target import ANY_TARGET, Target
 from clop.learners.base import Learner, example_weights
 from clop.learners.support_vector import SupportVectorMachine
-from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory
+from clop.numerics.arrays import Array, Matrix, NumericalError, blocks, dense, require_memory, squared_row_norms
+from clop.numerics.distances import squared_distances
 from clop.numerics.kernels import Kernel
 from clop.numerics.neighbours import nearest_rows
 from clop.numerics.svm.problem import Dual, Solution
@@ -78,7 +79,7 @@ class svm_density(Learner, needs_labels=False, targets=ANY_TARGET):
         from scipy.special import ndtr
 
         X, (rows, width) = dense(d.X), d.shape
-        require_memory(12 * rows**2, f"the programme for {rows:,} examples", "Put subsample before it.")
+        require_memory(6 * rows**2, f"the programme for {rows:,} examples", "Put subsample before it.")
         ranges = np.where(d.constant, 1.0, np.ptp(X, axis=0))  # as units, in which no square underflows or overflows
         deviations = np.where(d.constant, 1.0, ranges * ((X - X[0]) / ranges).std(axis=0))
         widths = (self.sigma or rows ** (-1 / (width + 4))) * deviations
@@ -131,19 +132,16 @@ class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):
         X = d.X[outputs.X[:, 0] >= -slack]
         if not X.shape[0]:
             raise ClopValueError("svm_clustering: no example lies inside the support; lower nu")
-        rows, cluster = X.shape[0], np.arange(X.shape[0])
-        links = sparse.csr_array((rows, rows))
-        ranked = nearest_rows(X, X, min(rows, 8 * _LINKS), ordered=True)
-        for ranks in (slice(1, _LINKS), slice(_LINKS, None, 3)):
-            first, second = np.repeat(np.arange(rows), ranked[:, ranks].shape[1]), ranked[:, ranks].ravel()
-            first, second = (ends[cluster[first] != cluster[second]] for ends in (first, second))
-            for share in np.arange(1, self.points + 1) / (self.points + 1):
-                inside = np.ones(len(first), dtype=bool)
-                for part in blocks(len(first), d.columns.width):
-                    inside[part] = machine.decide(X[first[part]] * share + X[second[part]] * (1 - share)) >= -slack
-                first, second = first[inside], second[inside]
-            links += sparse.csr_array((np.ones(len(first)), (first, second)), shape=(rows, rows))
-            cluster = connected_components(links, directed=False)[1]
+        cluster = np.arange(X.shape[0])
+        ranked = nearest_rows(X, X, min(X.shape[0], 8 * _LINKS), ordered=True)
+        shares = np.arange(1, self.points + 1) / (self.points + 1)
+        for partner in (*ranked.T[1:_LINKS], *ranked.T[_LINKS::3]):
+            linked = np.flatnonzero(cluster != cluster[partner])  # the others would join nothing new
+            linked = linked[_stay_inside(machine, X[linked], X[partner[linked]], shares, slack)]
+            links = sparse.csr_array(
+                (np.ones(len(linked)), (cluster[linked], cluster[partner[linked]])), (cluster.max() + 1,) * 2
+            )
+            cluster = connected_components(links, directed=False)[1][cluster]
         by_size = np.argsort(np.lexsort((np.bincount(cluster, X.sum(axis=1)), -np.bincount(cluster))))
         return {"machine": machine, "inside": X, "cluster": by_size[cluster], "clusters": len(by_size)}
 
@@ -153,3 +151,21 @@ class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):
     def decide(self, X: Matrix) -> Array:
         cluster = self.learned.cluster[nearest_rows(X, self.learned.inside, 1)]
         return np.where(cluster == (np.arange(self.learned.clusters) if self.learned.clusters > 2 else 1), 1.0, -1.0)
+
+
+def _stay_inside(machine: one_class_svm, A: Matrix, B: Matrix, shares: Array, slack: float) -> Array:
+    """Whether each segment from a row of A to that of B does, at these shares of its way.
+
+    |s a + (1 - s) b - x|^2 = s |a - x|^2 + (1 - s) |b - x|^2 - s (1 - s) |a - b|^2, so only the ends need products.
+    """
+    inside, radius = np.zeros(A.shape[0], dtype=bool), machine.chosen_gamma**-0.5
+    for part in blocks(len(inside), len(machine.alpha)):
+        from_a, from_b = (squared_distances(ends[part], machine.Xsv, radius) for ends in (A, B))
+        length = squared_row_norms((A[part] - B[part]) / radius)[:, None]
+        left = np.arange(len(length))
+        for share in sorted(shares, key=lambda share: abs(share - 0.5)):  # the middle is the likeliest to be outside
+            with np.errstate(invalid="ignore"):  # an endless segment is not inside
+                squares = share * from_a[left] + (1 - share) * from_b[left] - share * (1 - share) * length[left]
+            left = left[np.exp(-np.maximum(squares, 0)) @ machine.alpha + machine.b0 >= -slack]
+        inside[part.start + left] = True
+    return inside

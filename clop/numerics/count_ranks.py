@@ -3,9 +3,10 @@
 import numpy as np
 
 from clop.numerics.arrays import Array, Matrix, blocks
+from clop.numerics.compiling import compiled
 from clop.numerics.moments import Moments
 from clop.numerics.tallies import Tallies
-from clop.numerics.threads import compiled, spread
+from clop.numerics.threads import spread
 
 _SMALL_COUNT = 32  # larger values, and all that are not counts, are sorted after all
 _MOST_OTHERS = 0.2  # of the entries; with more of them, sorting everything is as quick

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import Array, blocks
+from clop.numerics.run_loops import count_cells
 from clop.numerics.value_runs import Runs
 
 
@@ -114,8 +115,6 @@ class Cells:
         """[class, labelling, cell], and one last empty cell; `codes` has one labelling per row."""
         cells = len(self.value)
         if len(codes) == 1:
-            from clop.numerics.run_loops import count_cells
-
             n = np.zeros((classes + 1, 1, cells + 1))  # the last class takes the stand-ins for zeros
             count_cells(self.start, self.row, np.append(codes[0], classes).astype(np.intp), n[:, 0])
             n = n[:classes]

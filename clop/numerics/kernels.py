@@ -77,7 +77,8 @@ class Kernel:
             gaussian_in_place(products, left, right, gamma + gamma)
         else:
             products *= gamma + gamma
-            products -= left[:, None] + right
+            products -= left[:, None]
+            products -= right
             np.exp(np.minimum(products, 0, out=products), out=products)
         return products if polynomial is None else np.multiply(products, polynomial, out=products)
 

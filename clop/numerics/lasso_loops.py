@@ -3,7 +3,7 @@
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.threads import compiled
+from clop.numerics.compiling import compiled
 
 
 @compiled

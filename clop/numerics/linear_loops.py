@@ -3,7 +3,9 @@
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.threads import compiled
+from clop.numerics.compiling import compiled, inlined
+
+_LARGEST = 2**63 - 1
 
 
 @compiled
@@ -29,11 +31,28 @@ def perceptron_pass(start: Array, column: Array, value: Array, y: Array, coef0: 
 
 
 @compiled
+def _least_well_classified(y: Array, outputs: Array) -> int:
+    """argmin(y * outputs). Integer minima vectorise, so the floats are compared by their bits."""
+    least, first = _LARGEST, len(y) - 1
+    for k in range(len(y)):
+        least = min(least, _ordinal(y[k] * outputs[k]))
+    for k in range(len(y)):
+        first = min(first, k if _ordinal(y[k] * outputs[k]) == least else len(y))
+    return first
+
+
+@inlined
+def _ordinal(value: float) -> int:
+    bits = int(np.float64(value).view(np.int64))
+    return bits if bits >= 0 else -(bits & _LARGEST)
+
+
+@compiled
 def kernel_perceptron_pass(K: Array, y: Array, outputs: Array, alpha: Array, worst_first: bool) -> int:
     """As many turns as there are rows: at each row if it is misclassified, or always at the least well classified."""
     mistakes = 0
     for turn in range(len(y)):
-        i = np.argmin(y * outputs) if worst_first else turn
+        i = _least_well_classified(y, outputs) if worst_first else turn
         if worst_first or not y[i] * outputs[i] > 0:
             row, sign = K[i], y[i]
             for k in range(len(y)):

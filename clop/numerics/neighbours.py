@@ -24,6 +24,7 @@ from clop.numerics.arrays import (
     with_values,
 )
 from clop.numerics.close_calls import CloseCalls
+from clop.numerics.compiling import is_worth_compiling
 from clop.numerics.products import RowProducts, tiled_gram, worth_densifying
 from clop.numerics.threads import spread
 from clop.numerics.tuning import BLOCK_CELLS, COMPILE_ABOVE
@@ -144,6 +145,11 @@ class Distances:
 
     def _overlaps(self, rows: Matrix) -> Array:
         """(|a| + |b| - |a - b|) / 2, summed over the features: the lesser of the two where neither is negative."""
+        if not is_worth_compiling((rows.shape[0] + 10) * len(self.sizes) * rows.shape[1]):
+            from scipy.spatial.distance import cdist
+
+            own, every = dense(rows), dense(self.X)
+            return (np.abs(own).sum(axis=1)[:, None] + self.sizes - cdist(own, every, "cityblock")) / 2
         from clop.numerics import difference_loops
 
         out = np.zeros((rows.shape[0], len(self.sizes)))
@@ -184,10 +190,11 @@ class DistanceBlock(NamedTuple):
 
 def over_range(X: Matrix, constant: Array) -> Matrix:
     """Each column divided by its range; a dense one also starts at 0."""
-    if sparse.issparse(X):
+    if sparse.issparse(X) or not is_worth_compiling(5 * X.size):
         low, high = column_range(X)
         units = Units.for_range(low, high)
-        return scale_columns(units.measure(X), ~constant * units.unit / np.where(constant, 1.0, high - low))
+        measured = units.measure(X) if sparse.issparse(X) else (X - low) / units.unit
+        return scale_columns(measured, ~constant * units.unit / np.where(constant, 1.0, high - low))
     from clop.numerics.difference_loops import scale_to_unit_range
 
     X, out = np.ascontiguousarray(X), np.empty(X.shape)
@@ -262,10 +269,10 @@ def pair_differences(X: Matrix, pairs: Pairs) -> Array:
     total = np.zeros(X.shape[1])
     if sparse.issparse(X) and X.format == "csc":
         return _by_columns(X, pairs)
-    if sparse.issparse(X):
-        for part in blocks(len(pairs.first), 2 * X.nnz / X.shape[0], 1 << 19):
+    if sparse.issparse(X) or not is_worth_compiling(4 * len(pairs.first) * X.shape[1]):
+        for part in blocks(len(pairs.first), 2 * stored(X).size / X.shape[0], 1 << 19):
             apart = X[pairs.first[part]] - X[pairs.second[part]]
-            total += with_values(apart, np.fmax(np.abs(apart.data), 0)).T @ pairs.weight[part]
+            total += with_values(apart, np.fmax(np.abs(stored(apart)), 0)).T @ pairs.weight[part]
         return total
     from clop.numerics.difference_loops import add_pair_differences
 

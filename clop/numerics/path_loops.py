@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.threads import compiled
+from clop.numerics.compiling import compiled
 
 _DAMPING = 1e-11  # of a pivot; a feature that the others explain then takes a long step, which drops one of them
 _SLOW = 0.2  # the share of the violation that a step may leave before the factor is renewed

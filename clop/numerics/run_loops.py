@@ -1,12 +1,14 @@
-"""Compiled loops over sorted entries and count tables. Each replaces several passes of array code."""
+"""Loops over sorted entries and count tables. Each replaces several passes of array code."""
 
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.threads import compiled
+from clop.numerics.compiling import on_demand
+
+_ENTRY = 1000  # nanoseconds in Python, for one entry in one loop
 
 
-@compiled
+@on_demand(lambda values, *_: 4 * _ENTRY * len(values))  # the other loops follow it
 def find_runs(values: Array, row: Array, column_start: Array, height: int) -> tuple[Array, ...]:
     """(each run's first entry and the end, its value, its size, its mean rank, each column's first run and the end)."""
     start, first = np.empty(len(values) + 1, dtype=np.intp), np.empty(len(column_start), dtype=np.intp)
@@ -30,7 +32,7 @@ def find_runs(values: Array, row: Array, column_start: Array, height: int) -> tu
     return start[: runs + 1], value, size, midrank, first
 
 
-@compiled
+@on_demand(lambda value, *_: _ENTRY * len(value))
 def bin_runs(
     value: Array, midrank: Array, first: Array, known: Array, as_they_are: Array, count: float, equal_width: bool
 ) -> Array:
@@ -56,7 +58,7 @@ def bin_runs(
     return begins[:bins]
 
 
-@compiled
+@on_demand(lambda start, row, *_: _ENTRY * len(row))
 def count_cells(start: Array, row: Array, codes: Array, out: Array) -> None:
     """out[class, cell] += the entries of each cell in each class."""
     for cell in range(len(start) - 1):
@@ -64,7 +66,7 @@ def count_cells(start: Array, row: Array, codes: Array, out: Array) -> None:
             out[np.uintp(codes[np.uintp(row[p])]), cell] += 1
 
 
-@compiled
+@on_demand(lambda start, first, row, *_: _ENTRY * len(row))
 def scatter_ranks(start: Array, first: Array, row: Array, rank: Array, out: Array) -> None:
     """out[column, row] = the rank of that entry's run."""
     for j in range(len(out)):
@@ -74,7 +76,7 @@ def scatter_ranks(start: Array, first: Array, row: Array, rank: Array, out: Arra
             own[np.uintp(row[np.uintp(p)])] = rank[np.uintp(run)]
 
 
-@compiled
+@on_demand(lambda n, values: 2 * _ENTRY * n.size)
 def split_at_best_threshold(n: Array, values: Array) -> Array:
     """Two-class tables n[value, class, labelling, feature] as 2 x 2 ones.
 
@@ -107,7 +109,7 @@ def split_at_best_threshold(n: Array, values: Array) -> Array:
     return out
 
 
-@compiled
+@on_demand(lambda sizes, positives, _: _ENTRY * float(sizes.sum(axis=1) @ positives))
 def threshold_tails(sizes: Array, positives: Array, distance: Array) -> Array:
     """The chance that, below some threshold, |positives seen * total - examples seen * positives| >= distance.
 

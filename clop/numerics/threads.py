@@ -1,10 +1,10 @@
-"""Compiled loops, and spreading them over as many threads as BLAS is allowed."""
+"""Spreading work over as many threads as BLAS is allowed."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -12,43 +12,6 @@ from clop.numerics.tuning import WORTH_THREADS
 
 _turn = threading.RLock()  # BLAS's limit is the whole process's, so one thread at a time sets it and puts it back
 _held: list[int] = []  # by that thread: the threads that it took
-
-
-def compiled(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile with numba. Import a module that uses this inside a function, so that `import clop` stays quick."""
-    import numba
-
-    # No 'nnan' or 'ninf': the loops meet missing values and infinite bounds.
-    options |= {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
-    loop = numba.njit(**options)(function)
-    with suppress(RuntimeError):  # nowhere to write the cache
-        loop._cache = _forgiving_cache()(function)
-    return loop
-
-
-@cache
-def _forgiving_cache() -> Any:
-    from numba.core.caching import FunctionCache
-
-    class ForgivingCache(FunctionCache):
-        """A damaged file or a full disk costs a compile, where numba's own cache would raise."""
-
-        def load_overload(self, *arguments: Any) -> Any:
-            with suppress(Exception):
-                return super().load_overload(*arguments)
-            with suppress(OSError):
-                self.flush()
-            return None
-
-        def save_overload(self, *arguments: Any) -> None:
-            with suppress(Exception):
-                super().save_overload(*arguments)
-
-    return ForgivingCache
-
-
-def inlined(function: Callable[..., Any]) -> Any:
-    return compiled(function, inline="always")
 
 
 @cache

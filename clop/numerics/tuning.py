@@ -8,9 +8,10 @@ SCRATCH_CELLS = 1 << 18  # the largest temporary that is kept for reuse
 HELD_CELLS = 1 << 22  # the largest copy that a filter makes rather than working in blocks
 HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles
 WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves
+PATIENCE = 3e8  # nanoseconds that a process spends on doing without compiled loops: about what loading them takes
 
 # Products and kernels.
-COMPILE_ABOVE = 50_000  # kernel values below which numpy's exp is quick enough
+COMPILE_ABOVE = 500_000  # kernel values below which numpy's exp is quick enough
 DENSE_ABOVE = 0.12  # sparse rows fuller than this are multiplied faster as dense ones
 COMMON_COLUMN = 0.06  # a column fuller than this is cheaper to multiply through BLAS than entry by entry
 SMALL_PRODUCT = 1 << 26  # multiplications that BLAS does in the time that sparse bookkeeping takes
@@ -24,6 +25,7 @@ COORDINATES_ABOVE = 1000  # or features; less is not worth loading the compiler 
 SMALL_RIDGE = 0.01  # as a share of the mean |x|^2
 SERIES_ROWS = (160, 1000)
 SIMPLEX_UP_TO = 300  # features of a linear programme; beyond, an interior point is quicker
+DENSE_PROGRAMME_CELLS = 20_000  # entries of a linear programme, below which HiGHS is as quick
 RESCUE_ROWS = 12_000
 INTERIOR_ROWS = 6000  # up to which the interior point may factorise a Gram matrix some thirty times
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, blocks, by_column, stored
+from clop.numerics.run_loops import bin_runs, find_runs, scatter_ranks
 from clop.numerics.threads import spread
 
 FEW_VALUES = 10
@@ -27,8 +28,6 @@ class Runs:
         else:
             self.row, values = _sorted_dense(np.ascontiguousarray(X.T, dtype=np.float64))
             self.column_start = np.arange(self.width + 1) * self.height
-        from clop.numerics.run_loops import find_runs
-
         self.row = self.row.astype(np.intp, copy=False)
         # `start` ends with the number of entries, and `first`, each column's first run, with the number of runs.
         self.start, self.value, self.size, self.midrank, self.first = find_runs(
@@ -43,8 +42,6 @@ class Runs:
 
     def bins(self, most: float | None, equal_width: bool, as_they_are: Array) -> Array:
         """The runs that begin a bin."""
-        from clop.numerics.run_loops import bin_runs
-
         distinct = np.diff(self.first) - (self.known < self.height)
         count = most or min(FEW_VALUES, max(3, round(self.height ** (1 / 3))))
         as_they_are = as_they_are | (distinct <= count)
@@ -56,8 +53,6 @@ class Runs:
 
     def ranks(self) -> Matrix:
         """Mean ranks; for sparse columns less the rank of zero, so that they stay sparse."""
-        from clop.numerics.run_loops import scatter_ranks
-
         rank = (
             self.midrank if (self.known == self.height).all() else np.where(np.isnan(self.value), np.nan, self.midrank)
         )

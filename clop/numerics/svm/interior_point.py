@@ -4,42 +4,19 @@ The kernel is given as columns @ columns.T + K, and either part may be empty. A 
 kept apart, it is only a weight that is hardly penalised. The number of steps barely depends on the conditioning.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from clop.numerics.arrays import Array
+from clop.numerics.svm.barrier import TO_BOUNDARY, Bounds, State
 from clop.numerics.svm.checks import kernel_rounding, weights_match
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
 _MOST_STEPS = 100  # twenty or thirty are usual
-_TO_BOUNDARY = 0.995  # the share of the way to the nearest bound that a step may go
 _LEAST_DAMPING = 1e-8  # of a variable's natural curvature; it steadies the steps and leaves the optimum as it is
 _KERNEL_DAMPING = 1e-13  # of K's diagonal: just above its rounding, so that Cholesky succeeds
 _LEAST_PIVOT = 1e-11  # of its diagonal entry, below which Cholesky has too few digits left and QR takes over
 _BACKWARD_ERROR = 1e-11  # the relative change in the data for which the answer would be exact
 _CANCELLED_RAY = 1e-9  # classes whose hulls come this close, beside their size, overlap
-
-
-class _State(NamedTuple):
-    """A point, or a step from one."""
-
-    beta: Array
-    weights: Array  # of the scaled columns, and last the bias
-    slacks: Array  # for each finite bound, the distance to it
-    multipliers: Array  # of those bounds
-
-    def moved(self, step: _State, length: float) -> _State:
-        return _State(*(own + length * change for own, change in zip(self, step, strict=True)))
-
-    def reach(self, step: _State) -> float:
-        """The longest multiple of the step, up to 1, that keeps slacks and multipliers positive."""
-        steepest = min((step.slacks / self.slacks).min(), (step.multipliers / self.multipliers).min())
-        return 1 / max(1.0, -steepest)
-
-    @property
-    def complementarity(self) -> float:
-        return float((self.slacks * self.multipliers).mean())
 
 
 def solve(columns: Array, K: Array | None, dual: Dual, tol: float) -> Solution:
@@ -82,12 +59,9 @@ class _Problem:
         # At the optimum, design' beta = root_penalty^2 weights + totals.
         self.root_penalty = np.append(1 / self.scales, 0.0)
         self.totals = dual.total * np.append(-self.centre / self.scales, 1.0)
-        lower, upper = np.flatnonzero(np.isfinite(dual.low)), np.flatnonzero(np.isfinite(dual.high))
-        self.bounded = np.concatenate([lower, upper])  # the variable of each bound
-        self.inwards = np.concatenate([np.ones(len(lower)), -np.ones(len(upper))])
-        self.bounds = np.concatenate([dual.low[lower], dual.high[upper]])
+        self.bounds = Bounds(dual.low, dual.high)
 
-    def start(self) -> _State:
+    def start(self) -> State:
         """Well inside the bounds: a start that is too large costs a few steps, and one that is too small many."""
         dual, weights = self.dual, np.zeros(self.design.shape[1])
         size = float(np.abs(dual.target - np.median(dual.target)).mean()) or 1.0
@@ -97,49 +71,34 @@ class _Problem:
             depth[:] = size / np.clip(squares[squares > 0].min(initial=np.inf), 1e-12, 1e100)
         beta = np.where(dual.low == 0, depth, -depth)
         if dual.total:
-            beta = np.minimum(dual.total / len(beta), _TO_BOUNDARY * dual.high)
+            beta = np.minimum(dual.total / len(beta), TO_BOUNDARY * dual.high)
             weights[:-1] = (self.centred.T @ beta + dual.total * self.centre) * self.scales
         gradient = self._gradient(beta, weights)
-        slacks = self.inwards * (beta[self.bounded] - self.bounds)
-        return _State(beta, weights, slacks, np.abs(gradient[self.bounded]) + (np.abs(gradient).mean() or size))
+        multipliers = np.abs(gradient[self.bounds.variable]) + (np.abs(gradient).mean() or size)
+        return State(beta, weights, self.bounds.slacks(beta), multipliers)
 
     def _gradient(self, beta: Array, weights: Array) -> Array:
         gradient = self.dual.target - self.dual.ridge * beta - self.design @ weights
         return gradient if self.K is None else gradient - self.K @ beta
 
-    def _per_variable(self, per_bound: Array) -> Array:
-        return np.bincount(self.bounded, per_bound, len(self.design))
-
-    def advance(self, state: _State) -> _State:
+    def advance(self, state: State) -> State:
         """One predictor-corrector step."""
-        beta, weights, slacks, multipliers = state
+        beta, weights, _, _ = state
         gradient = self._gradient(beta, weights)
         imbalance = self.design.T @ beta - self.root_penalty**2 * weights - self.totals
-        curvature = self.dual.ridge + self._per_variable(multipliers / slacks)
+        curvature = self.dual.ridge + self.bounds.curvature(state)
         natural = np.median(np.abs(self.dual.target - weights[-1])) / np.abs(beta).max()
         system = _NewtonSystem(self.design, self.root_penalty, self.K, np.maximum(curvature, _LEAST_DAMPING * natural))
+        return self.bounds.advance(state, gradient, lambda side: system.solve(side, imbalance))
 
-        def step_towards(products: Array | float) -> _State:
-            """Newton's step for slacks * multipliers = products."""
-            side = gradient + self._per_variable(self.inwards * products / slacks)
-            beta_step, weight_step = system.solve(side, imbalance)
-            slack_step = self.inwards * beta_step[self.bounded]
-            return _State(
-                beta_step, weight_step, slack_step, (products - multipliers * slack_step) / slacks - multipliers
-            )
-
-        predictor = step_towards(0.0)
-        progress = state.moved(predictor, state.reach(predictor)).complementarity / state.complementarity
-        corrector = step_towards(progress**3 * state.complementarity - predictor.slacks * predictor.multipliers)
-        return state.moved(corrector, _TO_BOUNDARY * state.reach(corrector))
-
-    def checked(self, state: _State, tol: float) -> Solution | None:
+    def checked(self, state: State, tol: float) -> Solution | None:
         """The point with each variable on the bound that it presses against; None if that unbalances it."""
         dual, weights = self.dual, state.weights[:-1] / self.scales
         offset = float(self.centre @ weights)
         pressure, beta = self._gradient(state.beta, state.weights), np.clip(state.beta, dual.low, dual.high)
-        presses = -self.inwards * pressure[self.bounded] > dual.attainable(tol, state.weights[-1] - offset) / 4
-        beta[self.bounded[presses]] = self.bounds[presses]
+        bounds = self.bounds
+        presses = -bounds.inwards * pressure[bounds.variable] > dual.attainable(tol, state.weights[-1] - offset) / 4
+        beta[bounds.variable[presses]] = bounds.value[presses]
         if not abs(beta.sum() - dual.total) <= _BACKWARD_ERROR * np.abs(beta).sum():
             return None
         # A one-class machine's weights hold total * centre, which the centred columns leave out.

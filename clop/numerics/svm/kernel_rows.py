@@ -5,11 +5,12 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from clop.numerics import kernel_loops
 from clop.numerics.arrays import Array, Matrix, blocks, squared_row_norms
 from clop.numerics.kernels import Kernel
 from clop.numerics.products import RowProducts, tiled_gram
+from clop.numerics.svm.smo import add_rows, submatrix
 from clop.numerics.threads import spread
+from clop.numerics.tuning import COMPILE_ABOVE
 
 CACHE_BYTES = 1 << 30
 _NARROW = 48  # features below which recomputing a value is about as quick as fetching it from memory
@@ -45,17 +46,17 @@ def rows_from_differences(kernel: Kernel, X: Matrix) -> KernelRows:
 
 
 def _whole_matrix(kernel: Kernel, X: Matrix) -> Array:
-    norms = squared_row_norms(X)
+    norms, is_large = squared_row_norms(X), X.shape[0] ** 2 > COMPILE_ABOVE
     if sparse.issparse(X):
-        return kernel.from_products(RowProducts(X, compile=True)(X), norms, norms, compile=True)
-    return tiled_gram(X, lambda products, a, b: kernel.from_products(products, norms[a], norms[b], compile=True))
+        return kernel.from_products(RowProducts(X, is_large)(X), norms, norms, is_large)
+    return tiled_gram(X, lambda products, a, b: kernel.from_products(products, norms[a], norms[b], is_large))
 
 
 def _combine(store: Array, slots: Array, weights: Array) -> Array:
     out = np.zeros(store.shape[1])
     parts = list(blocks(len(out), 1, min(4096, len(out) // 2 + 1)))
     spread(
-        lambda part: kernel_loops.add_rows(out[part], store, slots, weights, part.start),
+        lambda part: add_rows(out[part], store, slots, weights, part.start),
         parts,
         len(out) * len(slots) / 4,
     )
@@ -67,11 +68,7 @@ class Stored:
         self.K = K
 
     def block(self, rows: Array) -> Array:
-        return (
-            self.K
-            if len(rows) == len(self.K) and (np.diff(rows) == 1).all()
-            else kernel_loops.submatrix(self.K, rows, rows)
-        )
+        return self.K if len(rows) == len(self.K) and (np.diff(rows) == 1).all() else submatrix(self.K, rows, rows)
 
     def times(self, rows: Array, weights: Array) -> Array:
         return _combine(self.K, rows, weights)
@@ -138,7 +135,7 @@ class Cached:
         spread(fill, tasks, 2.0 * len(rows) * len(self.norms))
 
     def block(self, rows: Array) -> Array:
-        return kernel_loops.submatrix(self.store, self._slots(rows), rows)
+        return submatrix(self.store, self._slots(rows), rows)
 
     def times(self, rows: Array, weights: Array) -> Array:
         # Rows that are at hand go first, before others evict them.

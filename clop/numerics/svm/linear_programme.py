@@ -1,6 +1,7 @@
-"""The 1-norm machine, by HiGHS on its dual: maximise y'beta with beta in its box, sum(beta) = 0 and |X' beta| <= 1.
+"""The 1-norm machine, on its dual: maximise y'beta with beta in its box, sum(beta) = 0 and |X' beta| <= 1.
 
 The dual has a constraint per feature rather than per example, and the weights are those constraints' multipliers.
+Large dense ones go to `dense_programme.py` first, and HiGHS solves all that is left.
 """
 
 import threading
@@ -13,8 +14,10 @@ from scipy import sparse
 
 from clop.numerics.arrays import Array, Matrix, entry_owners, with_values
 from clop.numerics.centring import about, far_centre
+from clop.numerics.products import worth_densifying
+from clop.numerics.svm import dense_programme
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable
-from clop.numerics.tuning import SIMPLEX_UP_TO
+from clop.numerics.tuning import DENSE_PROGRAMME_CELLS, SIMPLEX_UP_TO
 
 _TOL = 1e-6  # of the optimality conditions, as for the other machines
 _HIGHS_TOL = 1e-9  # its own default of 1e-7 leaves too little to spare for that
@@ -45,19 +48,46 @@ def _checked_optimum(X: Matrix, dual: Dual) -> tuple[Array, float]:
     """HiGHS has absolute tolerances, so it is given beta and each column in units that bring them near 1."""
     scales = _typical_sizes(X)
     unit = dual.width if np.isfinite(dual.width) else 1 / np.median(scales) if len(scales) else 1.0
+    scaled = with_values(X, X.data / scales[entry_owners(X)])
+
+    def checked(values: Array, scaled_weights: Array, bounds: Array) -> tuple[Array, float | None]:
+        """The weights, and the bias if they are optimal."""
+        own, (low, high) = values[: X.shape[0]], bounds[: X.shape[0]].T
+        beta = np.select([own <= low, own >= high], [dual.low, dual.high], own * unit)
+        # A weight that moves no output is rounding, and must not select its feature.
+        is_noise = np.abs(scaled_weights) * np.maximum.reduceat(np.abs(scaled.data), X.indptr[:-1]) < _HIGHS_TOL / 10
+        weights = np.where(is_noise, 0.0, scaled_weights / scales)
+        solution = dual.solution(beta, dual.target - X @ weights)
+        return weights, solution.bias if dual.is_solved_by(solution, _TOL) and _balances(X, beta, weights) else None
+
+    bounds = _bounds(dual, scales, unit)
+    if _suits_products(X) and np.isfinite(bounds).all():
+        with np.errstate(all="ignore"):
+            for vertex in dense_programme.vertices(scaled.toarray(), dual.target, *bounds.T):
+                weights, bias = checked(*vertex, bounds)
+                if bias is not None:
+                    return weights, bias
     # Its interior point ends at a vertex too, so the weights are as sparse either way.
     first = "highs-ds" if X.shape[1] <= SIMPLEX_UP_TO else "highs-ipm"
     for method in (first, "highs-ipm", "highs-ds"):
-        found = _by_highs(X, dual, scales, unit, method)
-        if found is None:
-            continue
-        beta, weights = found
-        solution = dual.solution(beta, dual.target - X @ weights)
-        if dual.is_solved_by(solution, _TOL) and _balances(X, beta, weights):
-            return weights, solution.bias
-        # Where the classes are separated, beta stays far inside its box, and sum |beta| = |w|_1.
-        unit = min(float(np.abs(weights).sum()) or unit, dual.width)
+        if found := _by_highs(scaled, dual, bounds := _bounds(dual, scales, unit), method):
+            weights, bias = checked(*found, bounds)
+            if bias is not None:
+                return weights, bias
+            # Where the classes are separated, beta stays far inside its box, and sum |beta| = |w|_1.
+            unit = min(float(np.abs(weights).sum()) or unit, dual.width)
     raise BadlyScaled
+
+
+def _suits_products(X: Matrix) -> bool:
+    return worth_densifying(X) and X.nnz > DENSE_PROGRAMME_CELLS
+
+
+def _bounds(dual: Dual, scales: Array, unit: float) -> Array:
+    """[variable, (low, high)] for beta and then X' beta, in their units."""
+    with np.errstate(over="ignore"):
+        reach = 1 / scales / unit
+        return np.column_stack([np.append(dual.low / unit, -reach), np.append(dual.high / unit, reach)])
 
 
 def _typical_sizes(X: Matrix) -> Array:
@@ -74,16 +104,12 @@ def _balances(X: Matrix, beta: Array, weights: Array) -> bool:
     return bool((missed <= _TOL + _HIGHS_TOL * terms).all() and abs(beta.sum()) <= _TOL * np.abs(beta).sum())
 
 
-def _by_highs(X: Matrix, dual: Dual, scales: Array, unit: float, method: str) -> tuple[Array, Array] | None:
-    """Beta and the weights, or None if it fails. The variables are beta and X' beta, in their units."""
+def _by_highs(scaled: Matrix, dual: Dual, bounds: Array, method: str) -> tuple[Array, Array] | None:
+    """The variables and the weights, in their units; None if it fails."""
     from scipy.optimize import linprog
 
-    count, width = X.shape
-    scaled = with_values(X, X.data / scales[entry_owners(X)])
+    count, width = scaled.shape
     constraints = sparse.block_array([[scaled.T, -sparse.eye_array(width)], [np.ones((1, count)), None]])
-    with np.errstate(over="ignore"):
-        reach = 1 / scales / unit
-        bounds = np.column_stack([np.append(dual.low / unit, -reach), np.append(dual.high / unit, reach)])
     options = {
         "presolve": False,
         "primal_feasibility_tolerance": _HIGHS_TOL,
@@ -95,17 +121,7 @@ def _by_highs(X: Matrix, dual: Dual, scales: Array, unit: float, method: str) ->
     result = _interruptibly(lambda: linprog(objective, A_eq=constraints, b_eq=np.zeros(width + 1), **settings))
     if dual.is_hard_margin and result.status == _UNBOUNDED:
         raise NotSeparable
-    if not result.success:
-        return None
-    beta = np.select(
-        [result.x[:count] <= bounds[:count, 0], result.x[:count] >= bounds[:count, 1]],
-        [dual.low, dual.high],
-        result.x[:count] * unit,
-    )
-    scaled_weights = -(result.lower.marginals + result.upper.marginals)[count:]
-    # A weight that moves no output is rounding, and must not select its feature.
-    is_noise = np.abs(scaled_weights) * np.maximum.reduceat(np.abs(scaled.data), X.indptr[:-1]) < _HIGHS_TOL / 10
-    return beta, np.where(is_noise, 0.0, scaled_weights / scales)
+    return (result.x, -(result.lower.marginals + result.upper.marginals)[count:]) if result.success else None
 
 
 def _interruptibly(job: Callable[[], Any]) -> Any:

@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from clop.numerics.arrays import Array, NumericalError
+from clop.numerics.arrays import Array, NumericalError, best_first
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
+
+_FIRST_SET = 120  # examples and limits; cvxopt takes some milliseconds for so many
+_DENSITY_TOL = 1e-6
 
 
 def quadratic_programme(K: Array, dual: Dual) -> Solution:
@@ -40,21 +43,43 @@ def quadratic_programme(K: Array, dual: Dual) -> Solution:
 def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) -> Array:
     """The mixture weights a >= 0, summing to 1, that minimise a'Ka with |mixture a - empirical| <= epsilon.
 
-    One dear slack widens epsilon if no weights reach it.
+    Few weights are positive and few limits bind, so the programme is solved on some of each, and grown by those that
+    its solution shows to be missing.
     """
+    count, K = len(K), K / K.mean()
+    examples = limits = np.unique(np.linspace(0, count - 1, _FIRST_SET).astype(np.intp))
+    while True:
+        own, slack, pressures, level = _smoothest(
+            K[np.ix_(examples, examples)], mixture[np.ix_(limits, examples)], empirical[limits], epsilon
+        )
+        weights, pressure = np.bincount(examples, own, count), np.bincount(limits, pressures, count)
+        gains = -(K @ weights + pressure @ mixture + level)
+        excess = np.abs(mixture @ weights - empirical) - epsilon - slack
+        more_examples, more_limits = _with_worst(examples, gains), _with_worst(limits, excess)
+        if len(more_examples) + len(more_limits) == len(examples) + len(limits):
+            weights[weights < 1e-4 / count] = 0
+            return weights / weights.sum()
+        examples, limits = more_examples, more_limits
+
+
+def _with_worst(chosen: Array, violations: Array) -> Array:
+    """Half as many again at most, so that all rounds cost little more than the last."""
+    others = np.setdiff1d(np.flatnonzero(violations > _DENSITY_TOL), chosen)
+    return np.union1d(chosen, others[best_first(violations[others], len(chosen) // 2)])
+
+
+def _smoothest(K: Array, mixture: Array, empirical: Array, epsilon: float) -> tuple[Array, float, Array, float]:
+    """The weights; a dear slack that widens epsilon if none reach it; and the multipliers of the limits and the sum."""
     import cvxopt
 
-    count = len(K)
-    P = np.zeros((count + 1, count + 1))
-    P[:count, :count] = K / K.mean()
-    slack = -np.ones((count, 1))
+    limits, count = mixture.shape
+    P, slack = np.pad(K, (0, 1)), -np.ones((limits, 1))
     G = np.block([[mixture, slack], [-mixture, slack], [-np.eye(count + 1)]])
-    limits = np.concatenate([empirical + epsilon, epsilon - empirical, np.zeros(count + 1)])
+    bounds = np.concatenate([empirical + epsilon, epsilon - empirical, np.zeros(count + 1)])
     cost, total = np.append(np.zeros(count), 1e3), np.append(np.ones(count), 0.0)[None]
     options = {"show_progress": False, "abstol": 1e-9, "reltol": 1e-9}
-    result = cvxopt.solvers.qp(*map(cvxopt.matrix, (P, cost, G, limits, total, 1.0)), options=options)
+    result = cvxopt.solvers.qp(*map(cvxopt.matrix, (P, cost, G, bounds, total, 1.0)), options=options)
     if not max(result["gap"], result["primal infeasibility"], result["dual infeasibility"]) < 1e-4:
         raise NumericalError("the quadratic programme did not converge; try another sigma")
-    weights = np.array(result["x"]).ravel()[:count]
-    weights[weights < 1e-4 / count] = 0
-    return weights / weights.sum()
+    x, z = (np.array(result[name]).ravel() for name in "xz")
+    return x[:count], x[count], z[:limits] - z[limits : 2 * limits], result["y"][0]

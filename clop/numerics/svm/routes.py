@@ -30,10 +30,11 @@ from clop.numerics.centring import about, far_centre
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.products import gram, worth_densifying
-from clop.numerics.svm import interior_point, newton
+from clop.numerics.svm import interior_point, newton, working_set
 from clop.numerics.svm.checks import kernel_rounding
 from clop.numerics.svm.problem import BadlyScaled, Dual, Solution, TooSlow
 from clop.numerics.svm.programmes import quadratic_programme
+from clop.numerics.svm.smo import resume
 from clop.numerics.tuning import (
     COORDINATES_ABOVE,
     EXPLICIT_CELLS,
@@ -191,8 +192,6 @@ class Solver:
             return newton.solve(newton.FeatureSpace(X), dual, tol, start)
 
         if self.series and SERIES_ROWS[0] < count <= SERIES_ROWS[1] and not dual.is_hard_margin:
-            from clop.numerics.kernel_loops import resume
-
             K, beta = self._gram(dual), _feasible(dual, start)
             if not np.isnan(resume(K, dual.ridge, beta, dual.target.copy(), dual.low, dual.high, tol / 4, 20 * count)):
                 return dual.solution(beta, dual.target - K @ beta - dual.ridge * beta)
@@ -209,8 +208,6 @@ class Solver:
         if linear and not dual.total and (is_tall or count > LINEAR_GRAM_ROWS):
             return in_features()
         if boxed or count > NEWTON_ROWS:
-            from clop.numerics.svm import working_set
-
             rescue = count <= RESCUE_ROWS
             work = 3e6 + count**3 / 20 + 100.0 * count**2 if rescue else 2000.0 * count**2
             if self._needs_no_gram(dual):
@@ -245,16 +242,14 @@ class NearbyProblems:
     """One dual on a series of small Gram matrices that differ little, each solved from the last solution."""
 
     def __init__(self, dual: Dual, tol: float) -> None:
-        from clop.numerics.kernel_loops import resume
-
-        self.dual, self.tol, self.resume = dual, dual.attainable(tol), resume
+        self.dual, self.tol = dual, dual.attainable(tol)
         self.beta, self.bias, self.target = dual.start(), 0.0, dual.target.copy()
 
     def solve(self, K: Array) -> tuple[Array, float]:
         """Each example's coefficient, and the bias. An error means that these examples need `Solver`."""
         dual = self.dual
         K = K if dual.rows is None else K[np.ix_(dual.rows, dual.rows)]
-        bias = self.resume(K, dual.ridge, self.beta, self.target, dual.low, dual.high, self.tol, 30 * len(K))
+        bias = resume(K, dual.ridge, self.beta, self.target, dual.low, dual.high, self.tol, 30 * len(K))
         if np.isnan(bias):
             solution = newton.solve(newton.GramSpace(K), dual, self.tol, Solution(self.beta, self.bias, 0.0, self.beta))
             if not dual.is_solved_by(solution, self.tol):

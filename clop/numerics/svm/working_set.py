@@ -2,17 +2,18 @@
 
 import numpy as np
 
-from clop.numerics import kernel_loops
 from clop.numerics.arrays import Array, Matrix, squared_row_norms, stored, with_values
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.products import RowProducts
 from clop.numerics.svm.kernel_rows import KernelRows, Stored, kernel_rows, rows_from_differences
 from clop.numerics.svm.problem import Dual, Solution, TooSlow
+from clop.numerics.svm.smo import smo
 from clop.numerics.threads import own_threads
+from clop.numerics.tuning import COMPILE_ABOVE
 
 _SET_SIZE = 384
 _WHOLE_BELOW = 1200  # variables that SMO takes all at once
-_STEPS_AT_ONCE = 100_000  # so that Ctrl-C is heard
+_SWEEPS_AT_ONCE = 8  # steps per variable, so that Ctrl-C is heard and a long solve gets compiled
 _SAMPLE = 16  # support vectors whose single-precision gradient is checked
 _SINGLE_RANGE = (1e-15, 1e15)  # numbers whose squares single precision still holds
 _SINGLE_GAP = 1e-3  # the gap that is first asked of single precision: LIBSVM's, whose kernel values are single too
@@ -98,7 +99,7 @@ def _in_single(
 
 
 def _products(A: Matrix, few: Matrix) -> Array:
-    return A @ few.T if isinstance(few, np.ndarray) else RowProducts(few, compile=True)(A)
+    return A @ few.T if isinstance(few, np.ndarray) else RowProducts(few, A.shape[0] ** 2 > COMPILE_ABOVE)(A)
 
 
 def _gradient(supply: KernelRows, rows: Array, dual: Dual, beta: Array) -> Array:
@@ -121,10 +122,10 @@ def _optimise(
     """Bring the optimality gap down to tol, changing beta and gradient in place."""
     count = len(beta)
     if count <= _WHOLE_BELOW:
-        K, at_once = supply.block(rows), min(_STEPS_AT_ONCE, 50 * count)
+        K, at_once = supply.block(rows), _SWEEPS_AT_ONCE * count
         steps = at_once
         while steps == at_once:
-            steps = kernel_loops.smo(K, dual.ridge, beta, gradient, dual.low, dual.high, tol, at_once)
+            steps = smo(K, dual.ridge, beta, gradient, dual.low, dual.high, tol, at_once)
             budget.spend(steps * (count + 100))
         return
     recent = np.zeros(0, dtype=np.intp)
@@ -156,7 +157,7 @@ def _optimise(
         chosen = np.union1d(fresh, recent)
         own, low, high = beta[chosen], dual.low[chosen], dual.high[chosen]
         K, inner_tol = supply.block(rows[chosen]), max(0.9 * tol, 0.1 * gap)
-        steps = kernel_loops.smo(K, dual.ridge[chosen], own, gradient[chosen], low, high, inner_tol, 20 * _SET_SIZE)
+        steps = smo(K, dual.ridge[chosen], own, gradient[chosen], low, high, inner_tol, 20 * _SET_SIZE)
         _account(supply, rows, dual, gradient, chosen, own - beta[chosen])
         beta[chosen] = own
         budget.spend(steps * len(chosen) + count * _SET_SIZE / 4)

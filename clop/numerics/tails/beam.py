@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clop.numerics.arrays import Array
+from clop.numerics.compiling import compiled
 from clop.numerics.tails.problem import Problems
 from clop.numerics.tails.statistic import Problem, divergence, problem_of
 from clop.numerics.tails.thinning import Branches, final_depth, thinned
-from clop.numerics.threads import compiled
 
 _CLOSED, _BONUS = 0, 1
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from clop.numerics.arrays import Array
+from clop.numerics.compiling import compiled
 from clop.numerics.tails.problem import Problems
 from clop.numerics.tails.statistic import Problem, divergence, problem_of
-from clop.numerics.threads import compiled
 
 _NEGLIGIBLE = 1e-4  # of a tail, for a bound on what was skipped; what really was is far less
 

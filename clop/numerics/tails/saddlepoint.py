@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from clop.numerics.arrays import Array
+from clop.numerics.compiling import compiled
 from clop.numerics.tails.problem import Problems
-from clop.numerics.threads import compiled
 from clop.numerics.thresholds import LARGEST_JUMP, LARGEST_RIPPLE, LEAST_UNDECIDED
 
 _MOST_STEPS = 1e5  # up to the largest value; finer steps change no tail, and rounding would hide them

@@ -4,8 +4,8 @@ import math
 from typing import Any, NamedTuple
 
 from clop.numerics.arrays import Array
+from clop.numerics.compiling import compiled
 from clop.numerics.tails.problem import LIKELIHOOD_RATIO, SQUARE, Problems
-from clop.numerics.threads import compiled
 
 
 class Problem(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.threads import compiled
+from clop.numerics.compiling import compiled
 
 _FIRST_DEPTH = 16.0  # -log(p), down to which a beam that has no aim is spread
 _STRAGGLERS = 6.0  # further depth at which what such a beam finds is still better than a fitted tail
