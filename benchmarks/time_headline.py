@@ -31,7 +31,7 @@ def drawn(make, label, *ranges, **options):
 
 def word_counts(rows, width):
     d = synthetic_text(rows, width)
-    return data(d.X.sign().multiply(np.ceil(d.X * 8)), d.Y)
+    return data((8 * d.X).ceil(), d.Y)
 
 
 def standardised(sets):

@@ -122,7 +122,7 @@ def others():
             (logistic(tol=1e-3), linear_model.LogisticRegression(max_iter=1000), 0.99),
             (
                 logistic(penalty="l1", shrinkage=penalty / 2, tol=1e-3),
-                linear_model.LogisticRegression(l1_ratio=1, C=2 / penalty, solver="liblinear"),
+                linear_model.LogisticRegression(l1_ratio=1, alpha=penalty / 2, solver="liblinear"),
                 0.95,
             ),
             (kridge(shrinkage=1, coef0=0), linear_model.Ridge(fit_intercept=False), 0.99),

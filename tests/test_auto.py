@@ -130,7 +130,7 @@ def test_the_stack_averages_independent_errors_and_leaves_noise_out():
 def test_the_calibrating_line_is_logistic_regression():
     X, y = problem(2, 5000)
     _, slope, offsets = softmax_line(np.column_stack([0 * y, X[:, 0] + 1]), y, np.full(5000, 2000.0), np.zeros(2))
-    expected = LogisticRegression(C=1e9, tol=1e-9).fit(X[:, :1] + 1, y)
+    expected = LogisticRegression(alpha=1e-9, tol=1e-9).fit(X[:, :1] + 1, y)
     np.testing.assert_allclose([slope, *np.diff(offsets)], [*expected.coef_[0], *expected.intercept_], 1e-4)
 
 

@@ -40,7 +40,7 @@ def test_lasso_and_logistic(form, shape):
         == set(get_fidx(fitted(embedded(lasso("shrinkage=2")), X, y)))
     )
     ours = fitted(logistic("shrinkage=0.5;balance"), form(X), y)
-    theirs = linear_model.LogisticRegression(C=2, class_weight="balanced", solver="newton-cg", tol=1e-10).fit(X, y)
+    theirs = linear_model.LogisticRegression(alpha=0.5, class_weight="balanced", solver="newton-cg", tol=1e-10).fit(X, y)
     np.testing.assert_allclose(predict_proba(ours, data(X)), theirs.predict_proba(X), atol=1e-5)
     ours = fitted(logistic("penalty=l1;shrinkage=1.5"), form(X), y)
     residual = y - predict_proba(ours, data(X))[:, 1]
@@ -57,7 +57,7 @@ def test_klogistic():
     X, y = planted(50, 4)
     np.testing.assert_allclose(
         decisions(klogistic("shrinkage=2"), X, y, X),
-        2 * linear_model.LogisticRegression(C=0.5, tol=1e-10).fit(X, y).predict_proba(X)[:, 1] - 1,
+        2 * linear_model.LogisticRegression(alpha=2, tol=1e-10).fit(X, y).predict_proba(X)[:, 1] - 1,
         atol=1e-5,
     )
     model, grid = klogistic("degree=0;gamma=0.1"), [10, 0.1, 1e-4]

@@ -42,7 +42,7 @@ def test_equals_scikit_learn(sample, form, is_weighted):
     X, y = SAMPLES[sample]()
     weights = np.random.default_rng(1).exponential(size=len(y)) if is_weighted else None
     ours = train(logistic(shrinkage=2, balance=is_weighted), data(form(X), y, weights=weights))[1]
-    theirs = LogisticRegression(C=0.5, solver="newton-cg", tol=1e-10, class_weight="balanced" if is_weighted else None)
+    theirs = LogisticRegression(alpha=2, solver="newton-cg", tol=1e-10, class_weight="balanced" if is_weighted else None)
     theirs.fit(form(X), y, sample_weight=weights)
     np.testing.assert_allclose(ours.W, theirs.coef_.T, atol=1e-5)
     np.testing.assert_allclose(predict_proba(ours, form(X)), theirs.predict_proba(X), atol=1e-5)
@@ -85,7 +85,7 @@ def test_columns_too_many_to_factorise_give_the_same(kind, monkeypatch):
 
 def test_without_a_penalty():
     X, y = three_classes("ordinary", 200, 4)
-    expected = LogisticRegression(C=np.inf, solver="newton-cg", tol=1e-10).fit(X, y).predict_proba(X)
+    expected = LogisticRegression(alpha=0, solver="newton-cg", tol=1e-10).fit(X, y).predict_proba(X)
     X = X * [1, 1e-9, 1e9, 1]
     np.testing.assert_allclose(predict_proba(train(logistic("shrinkage=0"), data(X, y))[1], X), expected, atol=1e-6)
     with pytest.warns(ClopWarning, match="separable"):

@@ -263,7 +263,7 @@ def test_units_of_the_whole_table_or_of_the_target_change_nothing(unit, model):
 def test_unpenalised_logistic_has_no_hidden_ridge(kind):
     (plain, y), X = table("ordinary", 200, 5), table(kind, 200, 5)[0]
     expected = (
-        LogisticRegression(C=1e14, solver="newton-cholesky", tol=1e-12).fit(plain, y > 0).decision_function(plain)
+        LogisticRegression(alpha=1e-14, solver="newton-cholesky", tol=1e-12).fit(plain, y > 0).decision_function(plain)
     )
     close(train(logistic("shrinkage=0"), data(X, y > 0))[0].X[:, 0], expected)
 
@@ -312,7 +312,7 @@ def test_gaussian_klogistic_is_logistic_regression_on_the_kernels_root(rows, shr
     X, y = table("code", rows, 3)
     values, vectors = np.linalg.eigh(np.exp(-0.3 * ((X[:, None] - X) ** 2).sum(axis=2)))
     root = vectors * np.sqrt(values.clip(0))
-    peer = LogisticRegression(C=1 / shrinkage, solver="newton-cholesky", tol=1e-13).fit(root, y > 0)
+    peer = LogisticRegression(alpha=shrinkage, solver="newton-cholesky", tol=1e-13).fit(root, y > 0)
     trained = fitted(klogistic("degree=0;gamma=0.3", shrinkage=shrinkage), X, y > 0)
     close(predict_proba(trained, X), peer.predict_proba(root))
 

@@ -1,6 +1,7 @@
 """Running many pieces of work: on joblib's workers if asked, with a progress bar if it takes long."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
@@ -29,7 +30,10 @@ def progress[Item](items: Iterable[Item], total: int, label: str) -> Iterator[It
             elif done < total and time.monotonic() - start > PATIENCE:
                 from tqdm import tqdm
 
-                bar = tqdm(total=total, initial=done, desc=label, leave=False)
+                class Bar(tqdm):
+                    _lock = threading.RLock()  # its own is a semaphore, which a notebook's end reports as leaked
+
+                bar = Bar(total=total, initial=done, desc=label, leave=False)
     finally:
         _inside_a_bar.set(False)
         if bar is not None:

@@ -27,6 +27,7 @@ from clop.numerics.distances import CANCELLED
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.products import gram
+from clop.numerics.svm.active_set import add_outer
 from clop.numerics.tuning import COMPILE_ABOVE, UPDATED_GRAM_ROWS
 
 _LARGEST_VALUE = 1e100  # well short of where its square overflows
@@ -132,6 +133,10 @@ class KernelMachine(Learner, abstract=True):
         """If it can: a function from a kernel matrix on these examples to (alpha, b0), for many similar matrices."""
         return None
 
+    def _refitter(self, d: data) -> Callable[[Array, Array | None], Array] | None:
+        """If that is quicker: from a linear kernel's matrix, and the feature that it has just lost, to alpha."""
+        return None
+
     def _fitter(self, d: data) -> Callable[[Array], tuple[Array, float]] | None:
         plain = self.gamma is not None and not self.tags.reads_kernel_values and not self._splits_classes(d)
         if not plain or d.rows.has_weightless or len(d) > UPDATED_GRAM_ROWS:
@@ -149,27 +154,31 @@ class KernelMachine(Learner, abstract=True):
         fit = self._fitter(d)
         if fit is None or not self._kernel_for(d).is_linear:
             return None
+        refit = self._refitter(d) or (lambda K, lost: fit(K)[0])
         columns = sparse.csr_array(d.X.T) if sparse.issparse(d.X) else np.array(d.X.T, order="C")
         if self._ignores_offsets(d):
             columns -= columns.mean(axis=1, keepdims=True)
         offset = 0 if self._has_free_bias else self.coef0
         width = d.columns.width
         left, held, weights = np.ones(width, dtype=bool), np.arange(width), np.zeros(width)
-        part, K, removed = columns, np.zeros(0), 0
+        part, K, removed, trace = columns, np.zeros(0), 0, 0.0
+        squares, is_sparse = squared_row_norms(columns), sparse.issparse(columns)
 
         def weights_without(gone: int | None) -> Array:
-            nonlocal held, part, K, removed
+            nonlocal held, part, K, removed, trace
+            values = None
             if gone is not None:
-                left[gone], removed = False, removed + 1
-                values = dense(columns[[gone]])[0] if sparse.issparse(columns) else columns[gone]
-                K -= values[:, None] * values
+                left[gone], removed, trace = False, removed + 1, trace - squares[gone]
+                values = dense(columns[[gone]])[0] if is_sparse else columns[gone]
+                add_outer(K, values, -1.0)
             # Rebuilt now and then, before rounding builds up and so that dropped features cost nothing.
-            if gone is None or 4 * removed > len(held) or values @ values > K.trace():
-                held, removed = np.flatnonzero(left), 0
+            if gone is None or 4 * removed > len(held) or squares[gone] > trace:
+                held, removed, values = np.flatnonzero(left), 0, None
                 part = columns[held]
-                K = gram(sparse.csr_array(part.T) if sparse.issparse(part) else part.T) + offset
+                K = gram(sparse.csr_array(part.T) if is_sparse else part.T) + offset
+                trace = K.trace()
             try:
-                weights[held] = np.abs(part @ fit(K)[0])
+                weights[held] = np.abs(part @ refit(K, values))
             except NumericalError:  # training has more methods than the Gram matrix allows
                 weights[left] = np.abs(self.train(d[:, np.flatnonzero(left)])[1].learned.W)
             return weights

@@ -30,7 +30,7 @@ class logistic(PathLearner):
     """Logistic regression; its decision values are log odds, and `predict_proba` gives probabilities.
 
     Minimises sum log(1 + exp(-y f(x))) plus shrinkage |w|^2 / 2, or plus shrinkage |w|_1 (the generalised lasso).
-    scikit-learn's C is 1 / shrinkage. With penalty=l1 it has the paths and the elastic net of `lasso`.
+    shrinkage is scikit-learn's alpha, or 1 / C. With penalty=l1 it has the paths and the elastic net of `lasso`.
 
     With more than two classes, penalty=l2 is multinomial: `W` is [feature, class], and the probabilities are the
     softmax of the outputs. penalty=l1 sets each class against the rest, as `one_vs_rest(logistic)` does.

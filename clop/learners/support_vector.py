@@ -14,8 +14,10 @@ from clop.learners.base import example_weights, tol_field
 from clop.learners.kernel_machine import KernelMachine
 from clop.numerics.arrays import Array, squared_row_norms
 from clop.numerics.kernels import Kernel
+from clop.numerics.svm.active_set import ActiveSet
 from clop.numerics.svm.problem import Dual, Solution
 from clop.numerics.svm.routes import NearbyProblems, Solver, per_example
+from clop.numerics.tuning import ACTIVE_SET_ROWS
 
 _MOST_HALVINGS = 2100  # from the largest number in double precision to the smallest
 
@@ -85,6 +87,12 @@ class SupportVectorMachine(KernelMachine, abstract=True, takes_weights=True):
         if self.optimizer != "auto" or not self.tags.needs_labels:
             return None
         return NearbyProblems(self._dual(d), self._tolerance(d, self._kernel_for(d))).solve
+
+    def _refitter(self, d: data) -> Callable[[Array, Array | None], Array] | None:
+        dual = self._dual(d)
+        if len(dual.target) > np.clip(d.columns.width, *ACTIVE_SET_ROWS):
+            return None
+        return ActiveSet(NearbyProblems(dual, self._tolerance(d, self._kernel_for(d)))).solve
 
     def _place_on_path(self) -> tuple[float, float]:
         """Along the regularisation path, from the most regularised."""

@@ -90,11 +90,18 @@ def greatest(so_far: Any, values: Any) -> Any:
     return np.fmax.reduce(values, initial=so_far)
 
 
-_callable_from_loops += [
-    (each, lambda count: range(count)),
-    (where, lambda condition, chosen, otherwise: chosen if condition else otherwise),
-    (greatest, lambda so_far, values: values if values > so_far else so_far),
-]
+def as_column(values: Any) -> Any:
+    """For the outer of two loops over `each`."""
+    return values[:, None]
+
+
+_SCALAR_FORMS: dict[Loop, Loop] = {
+    each: lambda count: range(count),
+    where: lambda condition, chosen, otherwise: chosen if condition else otherwise,
+    greatest: lambda so_far, values: values if values > so_far else so_far,
+    as_column: lambda values: values,
+}
+_callable_from_loops += _SCALAR_FORMS.items()
 
 
 def _teach_numba() -> None:
@@ -104,7 +111,10 @@ def _teach_numba() -> None:
     with global_compiler_lock:
         while _callable_from_loops:
             called, source = _callable_from_loops.pop()
-            overload(called, jit_options={"error_model": "numpy"}, strict=False)(lambda *_, source=source: source)
+            # Loops vectorise only if the forms are inlined before they reach LLVM.
+            inline = "always" if called in _SCALAR_FORMS else "never"
+            options = {"jit_options": {"error_model": "numpy"}, "strict": False, "inline": inline}
+            overload(called, **options)(lambda *_, source=source: source)
 
 
 @cache

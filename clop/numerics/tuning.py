@@ -8,7 +8,7 @@ SCRATCH_CELLS = 1 << 18  # the largest temporary that is kept for reuse
 HELD_CELLS = 1 << 22  # the largest copy that a filter makes rather than working in blocks
 HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles
 WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves
-PATIENCE = 3e8  # nanoseconds that a process spends on doing without compiled loops: about what loading them takes
+PATIENCE = 5e8  # nanoseconds that a process spends on doing without compiled loops: about what loading them takes
 
 # Products and kernels.
 COMPILE_ABOVE = 500_000  # kernel values below which numpy's exp is quick enough
@@ -24,6 +24,7 @@ LINEAR_GRAM_ROWS = 2500
 COORDINATES_ABOVE = 1000  # or features; less is not worth loading the compiler for
 SMALL_RIDGE = 0.01  # as a share of the mean |x|^2
 SERIES_ROWS = (160, 1000)
+ACTIVE_SET_ROWS = (200, 600)  # up to which elimination keeps an inverse: always, and if there are more features
 SIMPLEX_UP_TO = 300  # features of a linear programme; beyond, an interior point is quicker
 DENSE_PROGRAMME_CELLS = 20_000  # entries of a linear programme, below which HiGHS is as quick
 RESCUE_ROWS = 12_000

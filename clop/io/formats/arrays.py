@@ -95,7 +95,7 @@ def _variables(path: Path) -> dict[str, Any]:
         from scipy.io import loadmat
 
         with path.open("rb") as file:
-            found = {name: value for name, value in loadmat(file).items() if not name.startswith("__")}
+            found = {name: value for name, value in loadmat(file, spmatrix=False).items() if not name.startswith("__")}
     for value in found.values():
         if sparse.issparse(value):
             check_width(max(value.shape), path)

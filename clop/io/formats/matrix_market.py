@@ -31,7 +31,7 @@ def _matrix(path: Path) -> Any:
         if entries > len(raw):
             raise ValueError(f"it declares {entries:,} entries; is it truncated?")
         require_memory(4 * entries, f"{path}", "Give fewer cells.")
-        return mmread(io.BytesIO(raw))
+        return mmread(io.BytesIO(raw), spmatrix=False)
     except ClopValueError:
         raise
     except (ValueError, OverflowError, RuntimeError) as error:
