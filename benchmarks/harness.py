@@ -7,6 +7,7 @@ import warnings
 from functools import cache
 from pathlib import Path
 
+import numba  # noqa: F401  # once it is loaded, small problems use compiled loops too, as in any long run
 import numpy as np
 from scipy import sparse
 
@@ -46,6 +47,8 @@ def row(*cells):
 def race(job, name, peer_name, ours, peer, agree, target, slow_peer=False):
     """Print one row; `agree(our result, the peer's)` must hold."""
     (our_time, our_result), (peer_time, peer_result) = timed(ours), timed(peer, warm_up=not slow_peer)
+    if max(our_time, peer_time) < BUDGET / 4:  # a shared machine's speed drifts, so each side gets a second turn
+        our_time, peer_time = min(our_time, timed(ours)[0]), min(peer_time, timed(peer)[0])
     if not agree(our_result, peer_result):
         raise AssertionError(f"{job} on {name}: the answers differ")
     ratio = peer_time / our_time

@@ -22,6 +22,7 @@ GROUPS = (
     "files",
     "catalogue",
     "scaling",
+    "first_calls",
 )
 
 if __name__ == "__main__":

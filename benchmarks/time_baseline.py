@@ -4,16 +4,11 @@ import subprocess
 import sys
 
 import numpy as np
-from fast_select import ReliefF
 from harness import *
 from sklearn.feature_selection import SelectKBest, f_classif
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer
-from sklearn.svm import LinearSVC
 
 from clop import *
 
-BASELINE = chain([s2n("f_max=300"), normalize, svc("shrinkage=0.5")])
 OUR_SCRIPT = """
 from clop import *
 D = load_challenge("dexter")
@@ -45,23 +40,16 @@ def script(text):
     return float(subprocess.run([sys.executable, "-c", text], capture_output=True, check=True).stdout)
 
 
-def chains():
-    for name in ("Dexter", "Arcene", "Dorothea", "Colon", "Golub", "ALLAML", "PCMAC"):
-        d = dataset(name)
-        valid = challenge(name.lower()).valid if name in ("Dexter", "Arcene", "Dorothea") else d
-        (X, y), new = arrays(d), arrays(valid)[0]
-        peer = make_pipeline(SelectKBest(k=300), Normalizer(), LinearSVC())
-        # The peer ranks by F and penalises its bias, so the two agree on most examples, not on all.
-        race(
-            "baseline chain",
-            name,
-            "SelectKBest, Normalizer, LinearSVC",
-            lambda: test(fit(BASELINE, d), valid).X > 0,
-            lambda: peer.fit(X, y).decision_function(new) > 0,
-            mostly(0.85),
-            2,
-        )
-    race("whole script", "Dexter", "the same", lambda: script(OUR_SCRIPT), lambda: script(PEER_SCRIPT), close(0.02), 2)
+def whole_script():
+    race(
+        "whole script",
+        "Dexter",
+        "SelectKBest, Normalizer, LinearSVC",
+        lambda: script(OUR_SCRIPT),
+        lambda: script(PEER_SCRIPT),
+        close(0.02),
+        2,
+    )
 
 
 def moment_filters():
@@ -70,9 +58,9 @@ def moment_filters():
         X, y = arrays(d)
         F, two = np.nan_to_num(f_classif(X, y)[0]), d.target.kind == "two"
 
-        def ours(model, read=get_w):
-            outputs, trained = train(model.replace(f_max=100), d[:])
-            return read(trained), outputs.X
+        def ours(model):
+            outputs, trained = train(model.replace(f_max=100), anew(d))
+            return get_w(trained), outputs.X
 
         def peer():
             return (selector := SelectKBest(k=100)).fit_transform(X, y), selector.scores_
@@ -87,48 +75,11 @@ def moment_filters():
         race("s2n", name, "SelectKBest", lambda: ours(s2n()), peer, is_signal_to_noise, 2)
         if two:
             race("Ttest", name, "SelectKBest", lambda: ours(Ttest()), peer, lambda a, b: close()(a[0] ** 2, F), 2)
-        if name in ("Dexter", "Arcene", "Dorothea", "Golub"):
-            race(
-                "Ttest, p-values read",
-                name,
-                "SelectKBest",
-                lambda: ours(Ttest(), get_pval),
-                peer,
-                lambda a, b: a[0].min() < 1e-3,
-                None,
-            )
-
-
-def relief_times():
-    for name in ("Arcene", "Madelon", "Colon", "Golub", "ALLAML", "Khan", "Dexter", "PCMAC"):
-        d = dataset(name)
-        X, y = dense(d), d.rows.codes
-        # CLOP's Relief is another formula than the peer's, so ours is checked against the definition instead.
-        race(
-            "relief",
-            name,
-            "fast-select ReliefF",
-            lambda: get_w(fit(relief, d)),
-            lambda: ReliefF(n_neighbors=4, backend="cpu").fit(X, y),
-            lambda ours, _: close()(ours, relief_by_definition(X, y)),
-            30 if name in ("Dexter", "PCMAC") else 3,
-        )
-
-
-def relief_by_definition(X, y, k=4):
-    from scipy.spatial.distance import cdist
-
-    D, sums = cdist(X, X, "sqeuclidean") + np.diag(np.full(len(X), np.inf)), np.zeros((2, X.shape[1]))
-    for i, order in enumerate(np.argsort(D, axis=1, kind="stable")):
-        for side, chosen in enumerate((y[order] != y[i], y[order] == y[i])):
-            sums[side] += np.abs(X[order[chosen][:k]] - X[i]).sum(axis=0)
-    return sums[0] / np.maximum(np.maximum(sums[1], 2.0**-52 * sums[0]), 1e-300)
 
 
 def main():
     heading("The baseline and its parts")
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        chains()
+        whole_script()
         moment_filters()
-        relief_times()
     print(f"\nDorothea through the baseline chain and relief peaks at {script(MEMORY_SCRIPT) / 1024:.0f} MB.")

@@ -76,18 +76,11 @@ def multivariate():
         race("mrmr, 30 picks", label, "fast-select", lambda: get_fidx(fit(mrmr(f_max=30), d)), peer, overlapping(1), 2)
         peer = lambda: fast_select.CFS(backend="cpu").fit(X, y).selected_indices_
         race("cfs", label, "fast-select", lambda: get_fidx(fit(cfs, d)), peer, overlapping(1), 2)
-    for name in ("Arcene", "Madelon", "Colon", "Khan", "Dexter"):
+    for name in ("Dexter", "PCMAC"):  # sparse, which the peer must make dense
         d = dataset(name)
-        X, y = dense(d), d.rows.codes
-        for model, peer in (
-            (relieff(k_num=10), fast_select.ReliefF(n_neighbors=10, discrete_limit=2, backend="cpu")),
-            (multisurf(), fast_select.MultiSURF(discrete_limit=2, backend="cpu")),
-        ):
-            ours, theirs = (
-                lambda: fit(model, d).ranking[:30],
-                lambda: np.argsort(-peer.fit(X, y).feature_importances_)[:30],
-            )
-            race(model.name, name, "fast-select", ours, theirs, overlapping(1), 2)
+        X, y, peer = dense(d), d.rows.codes, fast_select.MultiSURF(discrete_limit=2, backend="cpu")
+        ours, theirs = lambda: get_w(fit(multisurf, d)), lambda: peer.fit(X, y).feature_importances_
+        race("multisurf", name, "fast-select", ours, theirs, close(1e-3), 2, slow_peer=True)
 
 
 def against_s2n():

@@ -4,17 +4,16 @@ import numpy as np
 from harness import *
 from sklearn import decomposition, linear_model, neighbors, preprocessing, svm
 from sklearn import ensemble as forests
-from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.feature_selection import RFE, SequentialFeatureSelector, VarianceThreshold
+from sklearn.feature_selection import SequentialFeatureSelector, VarianceThreshold
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neural_network import MLPRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 from clop import *
+
+TOL = svc().tol  # ours, which the peers are given too
 
 
 def regression(rows, width):
@@ -25,10 +24,6 @@ def regression(rows, width):
 
 def selectors():
     d = train(standardize, dataset("Colon"))[0]
-    X, y = arrays(d)
-    ours = lambda: get_fidx(fit(xrfe(svc(shrinkage=0, C=1, tol=1e-3), div2=0, f_max=50), d))
-    peer = lambda: RFE(svm.SVC(kernel="linear"), n_features_to_select=50).fit(X, y).get_support(indices=True)
-    race("xrfe, one at a time", "Colon", "RFE(SVC)", ours, peer, overlapping(0.7), 30, slow_peer=True)
     d = d[:, get_fidx(fit(s2n(f_max=100), d))]
     X, y = arrays(d)
     for model, estimator, loss_name, scoring in (
@@ -38,7 +33,7 @@ def selectors():
             "quadratic_loss",
             "neg_mean_squared_error",
         ),
-        (svc(shrinkage=0, C=1, tol=1e-3), svm.SVC(kernel="linear"), "ber", "balanced_accuracy"),
+        (svc(shrinkage=0, C=1), svm.SVC(kernel="linear", tol=TOL), "ber", "balanced_accuracy"),
     ):
         wrapper = forward(model, f_max=5, loss=loss_name)
         peer = SequentialFeatureSelector(estimator, n_features_to_select=5, scoring=scoring, cv=folds_of(wrapper, d))
@@ -49,7 +44,7 @@ def selectors():
             "SequentialFeatureSelector",
             ours,
             theirs,
-            overlapping(0.8),
+            overlapping(1),
             10,
             slow_peer=True,
         )
@@ -63,23 +58,34 @@ def kernel_machines():
         search = GridSearchCV(
             KernelRidge(kernel="rbf", gamma=0.05), {"alpha": shrinkages}, scoring="neg_mean_squared_error"
         )
+        # We choose by leaving one out and the peer by five folds, so our outputs are held against its fit at our choice.
+        chosen = fit(kridge(degree=0, gamma=0.05, shrinkage=shrinkages), d).chosen_shrinkage
+        right = KernelRidge(chosen, kernel="rbf", gamma=0.05).fit(X, y).predict(X[:100])
         race(
             "kridge, 11 shrinkages",
             f"synthetic {rows:,} x 10",
             "GridSearchCV(KernelRidge)",
             ours,
             lambda: search.fit(X, y).predict(X[:100]),
-            close(0.15),
+            lambda ours, _: close()(ours, right),
             5,
         )
     for rows, width in ((3000, 10), (8000, 60)):
         d, name = regression(rows, width), f"synthetic {rows:,} x {width}"
         X, y = arrays(d)
-        ours = lambda: test(fit(svr(degree=0, gamma=1 / width, tol=1e-3), d), d[:100]).X
-        race("svr", name, "SVR", ours, lambda: svm.SVR(gamma=1 / width).fit(X, y).predict(X[:100]), close(0.01), 2)
-        ours = lambda: test(fit(one_class_svm(gamma=1 / width, nu=0.2, tol=1e-3), d), d[:100]).X
-        peer = lambda: svm.OneClassSVM(gamma=1 / width, nu=0.2).fit(X).decision_function(X[:100])
-        race("one_class_svm", name, "OneClassSVM", ours, peer, close(0.01), 2)
+        ours = lambda: test(fit(svr(degree=0, gamma=1 / width), d), d[:100]).X
+        race(
+            "svr",
+            name,
+            "SVR",
+            ours,
+            lambda: svm.SVR(gamma=1 / width, tol=TOL).fit(X, y).predict(X[:100]),
+            close(1e-4),
+            2,
+        )
+        ours = lambda: test(fit(one_class_svm(gamma=1 / width, nu=0.2), d), d[:100]).X
+        peer = lambda: svm.OneClassSVM(gamma=1 / width, nu=0.2, tol=TOL).fit(X).decision_function(X[:100])
+        race("one_class_svm", name, "OneClassSVM", ours, peer, close(1e-4), 2)
 
 
 def least_squares():
@@ -107,99 +113,55 @@ def target_coding():
 
 
 def others():
-    """Training, then the outputs on the training data, which `train` always gives."""
-    sets = {
-        "Colon": train(standardize, dataset("Colon"))[0],
-        "synthetic 5,000 x 100": synthetic(5000, 100),
-        "PCMAC": train(normalize, dataset("PCMAC"))[0],
-    }
+    """Training, then the outputs on the training data. `time_defaults.py` races the learners that have no twin."""
+    sets = {"Colon": train(standardize, dataset("Colon"))[0], "PCMAC": train(normalize, dataset("PCMAC"))[0]}
+    sets |= {f"synthetic {m:,} x {n}": synthetic(m, n) for m, n in shapes("learners", 1, (2000, 6000), (50, 200))}
     fifty_stumps = {"n_estimators": 50, "learning_rate": 0.3, "max_depth": 1, "random_state": 0}
     for name, d in sets.items():
         (X, y), is_sparse = arrays(d), sparse.issparse(d.X)
         penalty, mtry = fit(lasso, d).chosen_shrinkage, round(d.shape[1] ** 0.5)
+        # The same model, with its decision values; where a peer stops early by default, it gets our tol.
+        value, decision = "predict", "decision_function"
+        exact = [
+            (lasso(shrinkage=penalty), linear_model.Lasso(penalty / len(d), tol=TOL, max_iter=10**5), value),
+            (logistic(), linear_model.LogisticRegression(tol=TOL / 100, max_iter=1000), decision),
+            (kridge(shrinkage=1, coef0=0), linear_model.Ridge(fit_intercept=False, tol=TOL), value),
+        ]
+        for model, peer, read in exact:
+            ours, theirs = lambda: train(model, anew(d))[0].X, lambda: getattr(peer.fit(X, y), read)(X)
+            race(model.name, name, type(peer).__name__, ours, theirs, close(2e-3), 0.9)
+        # These break ties or draw at random, so their classes are compared.
         pairs = [
-            (lasso(shrinkage=penalty, tol=1e-3), linear_model.Lasso(penalty / len(d)), 0.98),
-            (logistic(tol=1e-3), linear_model.LogisticRegression(max_iter=1000), 0.99),
-            (
-                logistic(penalty="l1", shrinkage=penalty / 2, tol=1e-3),
-                linear_model.LogisticRegression(l1_ratio=1, alpha=penalty / 2, solver="liblinear"),
-                0.95,
-            ),
-            (kridge(shrinkage=1, coef0=0), linear_model.Ridge(fit_intercept=False), 0.99),
-            (  # in three passes neither side converges or gives up, so both give the mean over the same steps
-                perceptron(maxiter=3, coef0=0),
-                linear_model.SGDClassifier(
-                    "perceptron",
-                    penalty=None,
-                    learning_rate="constant",
-                    eta0=1,
-                    average=True,
-                    max_iter=3,
-                    fit_intercept=False,
-                    tol=None,
-                    shuffle=False,
-                ),
-                0.99,
-            ),
             (knn(k=5), neighbors.KNeighborsClassifier(5), 0.97),
             (tree(), DecisionTreeClassifier(random_state=0), 0.99),
-            (rf(units=30), forests.RandomForestClassifier(30, max_features=mtry, random_state=0), 0.6),
+            (rf(units=30), forests.RandomForestClassifier(30, max_features=mtry, random_state=0), 0.95),
             (extra_trees(units=30), forests.ExtraTreesClassifier(30, max_features=mtry, random_state=0), 0.99),
             (logitboost(), forests.GradientBoostingClassifier(**fifty_stumps), 0.99),
-            (bagging(units=5), forests.BaggingClassifier(n_estimators=5), 0.85),
-            (
-                neural("shrinkage=1e-14"),
-                MLPRegressor(
-                    hidden_layer_sizes=(10,),
-                    activation="tanh",
-                    solver="lbfgs",
-                    alpha=1e-14,
-                    max_iter=100,
-                    random_state=0,
-                ),
-                0.99,
-            ),
-            (
-                calibrated(logistic(tol=1e-3)),
-                CalibratedClassifierCV(linear_model.LogisticRegression(), cv=folds_of(calibrated(), d), ensemble=False),
-                0.95,
-            ),
-            *([] if is_sparse else [(naive(), GaussianNB(), 0.8)]),
         ]
         for model, peer, agreement in pairs:
-            label = model.name + " l1" * (model.settings().get("penalty") == "l1")
-            race(
-                label,
-                name,
-                type(peer).__name__,
-                lambda: train(model, d[:])[0].X > 0,
-                lambda: peer.fit(X, y).predict(X) > 0,
-                mostly(agreement),
-                0.9,
-            )
+            ours, theirs = lambda: test(fit(model, d), X).X > 0, lambda: peer.fit(X, y).predict(X) > 0
+            race(model.name, name, type(peer).__name__, ours, theirs, mostly(agreement), 0.9)
         transforms = [
             (standardize(center=not is_sparse), preprocessing.StandardScaler(with_mean=not is_sparse)),
             (normalize(), preprocessing.Normalizer()),
             (binarize(), preprocessing.Binarizer()),
             (impute(), SimpleImputer()),
             (variance(w_min=0), VarianceThreshold()),
-            (pc_extract(f_max=10), decomposition.PCA(10, whiten=True, random_state=0)),
+            (pc_extract(f_max=10), decomposition.PCA(10, whiten=True, svd_solver="arpack", random_state=0)),
             *([(tfidf(), TfidfTransformer(norm=None))] if is_sparse else []),
         ]
         for model, peer in transforms:
-            factor = (len(d) - 1) ** 0.5 if isinstance(model, pc_extract) else 1
-            same_norm = lambda a, b: close()(
-                factor**2 * (a**2).sum(), (b.power(2) if sparse.issparse(b) else b**2).sum()
-            )
-            race(
-                model.name,
-                name,
-                type(peer).__name__,
-                lambda: train(model, d[:])[0].X,
-                lambda: peer.fit_transform(X),
-                same_norm,
-                0.9,
-            )
+
+            def agree(ours, theirs):
+                ours, theirs = (sparse.csr_array(part).toarray() for part in (ours, theirs))
+                if model.name == "pc_extract":  # each component up to its sign and the peer's unit
+                    return close(1e-4)(np.abs(ours) * (len(d) - 1) ** 0.5, np.abs(theirs))
+                if model.name == "variance":  # best first
+                    ours = ours[:, np.argsort(get_fidx(fit(model, d)))]
+                return close()(ours, theirs)
+
+            ours, theirs = lambda: train(model, anew(d))[0].X, lambda: peer.fit_transform(X)
+            race(model.name, name, type(peer).__name__, ours, theirs, agree, 0.9)
 
 
 def main():

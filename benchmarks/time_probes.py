@@ -15,10 +15,16 @@ PROBES = 1_000_000
 
 
 def permutation_loop(X, y):
-    """As many probes, of the columns that vary, as a user would draw them."""
-    random, F = np.random.default_rng(0), f_classif(X, y)[0]
-    null = np.sort(np.concatenate([f_classif(X, random.permutation(y))[0] for _ in range(PROBES // X.shape[1])]))
-    return (1 + len(null) - np.searchsorted(null, F * (1 - 1e-9))) / (1 + len(null))
+    """As many probes as a user would draw them: the F of each feature, and of its shuffled copies."""
+    random = np.random.default_rng(0)
+    return f_classif(X, y)[0], np.array([f_classif(X, random.permutation(y))[0] for _ in range(PROBES // X.shape[1])])
+
+
+def are_calibrated(ours, theirs):
+    """A feature's own copies reach its F as often as our p-value says: in each fifth of the range, on average."""
+    F, null = theirs
+    reached, fifth = (null >= F * (1 - 1e-9)).mean(axis=0), np.minimum(5 * ours, 4).astype(int)
+    return all(abs((ours - reached)[fifth == k].mean()) < 0.02 for k in np.unique(fifth))
 
 
 def main():
@@ -26,16 +32,8 @@ def main():
     for name in ("Dexter", "Dorothea", "Arcene", "Colon"):
         d = dataset(name)
         X, y = arrays(d[:, ~d.constant])
-        for ranker in (Ttest, s2n):
-            race(
-                f"a million probes of {ranker.__name__}",
-                name,
-                "a loop of f_classif",
-                lambda: get_pval(fit(probe(ranker, p_num=PROBES), d))[~d.constant],
-                lambda: permutation_loop(X, y),
-                lambda ours, theirs: np.corrcoef(ours, theirs)[0, 1] > 0.6,  # the peer pools all kinds of feature
-                10,
-            )
+        ours, peer = lambda: get_pval(fit(probe(Ttest, p_num=PROBES), d))[~d.constant], lambda: permutation_loop(X, y)
+        race("a million probes of Ttest", name, "a loop of f_classif", ours, peer, are_calibrated, 10)
     peaks = []
     for p_num in (PROBES, 10 * PROBES):
         tracemalloc.start()

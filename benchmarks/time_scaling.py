@@ -8,7 +8,7 @@ from harness import *
 
 from clop import *
 
-GAUSSIAN = svc(degree=0, gamma=0.05, shrinkage=0, C=1, tol=1e-3)
+GAUSSIAN = svc(degree=0, gamma=0.05, shrinkage=0, C=1)
 BASELINE = chain([s2n("f_max=300"), normalize, svc("shrinkage=0.5")])
 
 
@@ -47,12 +47,13 @@ def main():
             [synthetic_text(1000, 10**5, 100), synthetic_text(10**4, 10**5, 100), synthetic_text(1000, 10**6, 1000)],
             common,
         ),
-        ("5,000 x 20", [synthetic(5000, 20), synthetic(50_000, 20), synthetic(5000, 200)], [GAUSSIAN]),
         (
-            "5,000 x 60",
-            [synthetic(5000, 60), synthetic(50_000, 60), synthetic(5000, 600)],
-            [GAUSSIAN.replace(gamma=0.01)],
+            "110 x 900",
+            [synthetic(110, 900), synthetic(1100, 900), synthetic(110, 9000)],
+            [l1svm(), l1_arom(), klogistic(), svm_clustering(), margin_perceptron(), svr()],
         ),
+        ("110 x 6", [synthetic(110, 6), synthetic(1100, 6), synthetic(110, 60)], [svm_density(), svm_clustering()]),
+        ("5,000 x 20", [synthetic(5000, 20), synthetic(50_000, 20), synthetic(5000, 200)], [GAUSSIAN]),
     )
     for size, sets, models in families:
         for model in models:
@@ -65,11 +66,24 @@ def main():
                 size,
                 *(cost(model, d) for d in sets),
             )
+    larger_than_memory()
+
+
+def larger_than_memory():
+    heading("A memory-mapped 2,000 x 500,000 float32 matrix of 4 GB", ("object", "time", "peak allocation"))
     with tempfile.TemporaryDirectory() as folder:
-        X = np.lib.format.open_memmap(f"{folder}/X.npy", "w+", np.float32, (1000, 250_000))
-        for part in X:
-            part[:] = np.random.default_rng().random(250_000, dtype=np.float32)
-        d = data(X, np.arange(1000) % 4 == 0)
-        print("\nOn a memory-mapped 1,000 x 250,000 matrix of 1,000 MB:")
-        for model in (s2n(), Ttest(), aucfs(), mutual_information(), probe(s2n, p_num=10**6)):
-            print(f"- `{model!r}`: {cost(model, d)}")
+        X, y = np.lib.format.open_memmap(f"{folder}/X.npy", "w+", np.float32, (2000, 500_000)), np.arange(2000) % 2
+        random = np.random.default_rng(0)
+        for values, label in zip(X, y, strict=True):
+            random.random(out=values, dtype=np.float32)
+            values[:20] += label / 5
+        for model, read in (
+            (Ttest(), get_fdr),
+            (cv(BASELINE), None),
+            (cv(chain([normalize, s2n("f_max=300"), svc("shrinkage=0.5")])), None),
+        ):
+            tracemalloc.start()
+            taken, (outputs, trained) = timed(lambda: train(model, data(X, y)), warm_up=False)
+            assert (read(trained)[:20] < 0.01).all() if read else ber(outputs) < 0.3
+            row(f"`{model!r}`", seconds(taken), f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+            tracemalloc.stop()

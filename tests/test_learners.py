@@ -40,7 +40,9 @@ def test_lasso_and_logistic(form, shape):
         == set(get_fidx(fitted(embedded(lasso("shrinkage=2")), X, y)))
     )
     ours = fitted(logistic("shrinkage=0.5;balance"), form(X), y)
-    theirs = linear_model.LogisticRegression(alpha=0.5, class_weight="balanced", solver="newton-cg", tol=1e-10).fit(X, y)
+    theirs = linear_model.LogisticRegression(alpha=0.5, class_weight="balanced", solver="newton-cg", tol=1e-10).fit(
+        X, y
+    )
     np.testing.assert_allclose(predict_proba(ours, data(X)), theirs.predict_proba(X), atol=1e-5)
     ours = fitted(logistic("penalty=l1;shrinkage=1.5"), form(X), y)
     residual = y - predict_proba(ours, data(X))[:, 1]

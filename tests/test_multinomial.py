@@ -42,7 +42,9 @@ def test_equals_scikit_learn(sample, form, is_weighted):
     X, y = SAMPLES[sample]()
     weights = np.random.default_rng(1).exponential(size=len(y)) if is_weighted else None
     ours = train(logistic(shrinkage=2, balance=is_weighted), data(form(X), y, weights=weights))[1]
-    theirs = LogisticRegression(alpha=2, solver="newton-cg", tol=1e-10, class_weight="balanced" if is_weighted else None)
+    theirs = LogisticRegression(
+        alpha=2, solver="newton-cg", tol=1e-10, class_weight="balanced" if is_weighted else None
+    )
     theirs.fit(form(X), y, sample_weight=weights)
     np.testing.assert_allclose(ours.W, theirs.coef_.T, atol=1e-5)
     np.testing.assert_allclose(predict_proba(ours, form(X)), theirs.predict_proba(X), atol=1e-5)

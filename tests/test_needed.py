@@ -51,7 +51,9 @@ def test_one_elastic_net_is_scikit_learns():
     expected = ElasticNet(5 / 60, l1_ratio=0.3, tol=1e-12, max_iter=10**5).fit(X, y)
     np.testing.assert_allclose(fitted(lasso("shrinkage=5;l1_ratio=0.3"), X, y).W, expected.coef_, atol=1e-6)
     options = {"penalty": "elasticnet"} if LogisticRegression().get_params().get("penalty") == "l2" else {}
-    expected = LogisticRegression(alpha=2, l1_ratio=0.3, solver="saga", tol=1e-9, max_iter=10**5, **options).fit(X, y > 0)
+    expected = LogisticRegression(alpha=2, l1_ratio=0.3, solver="saga", tol=1e-9, max_iter=10**5, **options).fit(
+        X, y > 0
+    )
     found = fitted(logistic("penalty=l1;shrinkage=2;l1_ratio=0.3"), X, y > 0)
     np.testing.assert_allclose(found.W, expected.coef_[0], atol=1e-5)
 

@@ -65,7 +65,7 @@ class Values:
         found = None
         for rows in blocks(len(values), values.size / len(values)):
             with np.errstate(over="ignore", invalid="ignore"):
-                if not np.isfinite((part := values[rows]).sum()):
+                if not np.isfinite(np.einsum("i->", (part := values[rows]).ravel("K"))):
                     if np.isinf(part).any():
                         return "infinite"
                     found = "missing" if np.isnan(part).any() else found

@@ -16,6 +16,7 @@ from clop.numerics.arrays import Array, Matrix, blocks, by_column, dense, stored
 from clop.numerics.fdr import best_of
 from clop.numerics.tails import sums
 from clop.numerics.tails.doubts import Shape, is_welch_doubted, lattice_error, mended, normal_equivalent, table_error
+from clop.numerics.tails.glance import Glance
 from clop.numerics.tallies import Tallies
 from clop.numerics.thresholds import (
     AMPLE_EXAMPLES,
@@ -45,8 +46,13 @@ class Tests(NamedTuple):
     is_moderated: bool = False  # and among few examples, so that equal values are no cause for doubt
 
 
-def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Tallies | None = None) -> Array:
-    """The p-values, for independent examples in classes of these `sizes` [test, class, feature or 1]."""
+def by_class(
+    tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Tallies | None = None, means: Array | None = None
+) -> Array:
+    """The p-values, for independent examples in classes of these `sizes` [test, class, feature or 1].
+
+    The columns' `tallies` and the classes' `means` only save work.
+    """
     pvalues, suspects = tests.table.copy(), _suspects(tests)
     sizes = np.broadcast_to(sizes, (*sizes.shape[:2], X.shape[1]))
 
@@ -60,7 +66,12 @@ def by_class(tests: Tests, X: Matrix, codes: Array, sizes: Array, tallies: Talli
     class_sizes = np.bincount(codes)
     shares = class_sizes[class_sizes > 0] / len(codes)
     is_unbalanced = np.abs(Shape.of_a_class(shares).skewness).max() > SKEWED_CROWD
-    none_is_normal = _is_abnormal_crowd(tests, X, suspects, residuals, is_unbalanced)
+    may_be_normal = tallies is None and not (sparse.issparse(X) or tests.of_ranks or tests.welch is not None)
+    glance = Glance.at(X, codes, means) if means is not None and may_be_normal and len(suspects) else None
+    none_is_normal = _is_abnormal_crowd(tests, X, suspects, residuals, is_unbalanced, glance)
+    if glance and not none_is_normal:
+        looks_normal = ~glance.may_be_lumpy & (glance.shape.jarque_bera(len(codes)) <= NOT_NORMAL)
+        suspects = suspects[(~looks_normal | (tests.share > PERFECT_SHARE).any(axis=0))[suspects]]
     for columns, block in _blocks(X, suspects) if tallies is None else [(suspects, None)] * bool(len(suspects)):
         own = Tallies.of(block) if tallies is None else tallies.take(columns)
         own_sizes, share, is_lumpy = sizes[:, :, columns], tests.share[:, columns], own.is_lumpy
@@ -162,13 +173,20 @@ def _is_unbalanced(targets: Array, adjustment: Adjustment) -> bool:
     return bool(np.abs(Shape.of_residuals(adjustment.contrasts(targets)).skewness).max() > SKEWED_CROWD)
 
 
-def _crowd(X: Matrix, residuals: Callable[[Matrix], Array]) -> Shape:
-    step = 1 + X.shape[1] // max(_CROWD_SAMPLE, _CROWD_CELLS // X.shape[0])
-    return Shape.of_residuals(residuals(take_columns(X, np.arange(0, X.shape[1], step))))
+def _crowd(X: Matrix, residuals: Callable[[Matrix], Array], glance: Glance | None = None) -> Shape:
+    sample = np.arange(0, X.shape[1], 1 + X.shape[1] // max(_CROWD_SAMPLE, _CROWD_CELLS // X.shape[0]))
+    if glance and not np.isnan(glance.shape.kurtosis[sample]).any():
+        return Shape(*(moment[sample] for moment in glance.shape))
+    return Shape.of_residuals(residuals(take_columns(X, sample)))
 
 
 def _is_abnormal_crowd(
-    tests: Tests, X: Matrix, suspects: Array, residuals: Callable[[Matrix], Array], is_unbalanced: bool
+    tests: Tests,
+    X: Matrix,
+    suspects: Array,
+    residuals: Callable[[Matrix], Array],
+    is_unbalanced: bool,
+    glance: Glance | None = None,
 ) -> bool:
     """With few examples no feature can show that it is not normal, but all together can. Sparse ones are lumpy anyway.
 
@@ -179,7 +197,7 @@ def _is_abnormal_crowd(
         return False
     if not is_unbalanced and rows < AMPLE_EXAMPLES:
         return False
-    crowd = _crowd(X, residuals)
+    crowd = _crowd(X, residuals, glance)
     return crowd.is_skewed_crowd or (is_unbalanced and crowd.is_heavy_crowd(rows))
 
 

@@ -92,7 +92,8 @@ class MomentFilter(Filter, abstract=True):
             if self.null == "table":
                 return best_of(table)
             tests = self._as_tests(table, np.array([m.share_between() for m in comparisons]), scores)
-            return mending.by_class(tests, X, d.rows.codes, np.array([m.count for m in comparisons]), tallies)
+            sizes = np.array([m.count for m in comparisons])
+            return mending.by_class(tests, X, d.rows.codes, sizes, tallies, moments.as_given(means))
 
         effect = Later(lambda: np.copysign(evidence, means[1] - means[0])) if d.target.kind == "two" else None
         return Scores(

@@ -1,11 +1,19 @@
 """Textbook tests on means and correlations. Each gives two-sided p-values, and 1 without degrees of freedom."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 
 from clop.core.fields import choice
-from clop.numerics.arrays import Array, ratio
+from clop.numerics.arrays import TINY, Array, blocks, ratio
+from clop.numerics.tuning import CACHE_CELLS
+
+_MANY = 2000  # p-values, which pay for a polynomial
+_KNOTS = np.arange(0, 4.25, 0.25)  # where it may end
+_INTERPOLATED_ABOVE = 1e-3
+_DEGREE, _NEGLIGIBLE = 22, 1e-13  # of log(p); with very few degrees of freedom its last terms stay larger
 
 
 def null_field() -> Any:
@@ -16,10 +24,7 @@ def null_field() -> Any:
 def student_test(t: Array, freedom: Array) -> Array:
     from scipy.special import stdtr
 
-    if np.size(freedom) == 1 and len(np.unique(t[:256])) < 0.8 * len(t[:256]):  # sparse data repeats its statistics
-        distinct, which = np.unique(t, return_inverse=True)
-        return np.nan_to_num(2 * stdtr(np.ravel(freedom)[0], -distinct)[which], nan=1.0)
-    return np.nan_to_num(2 * stdtr(freedom, -t), nan=1.0)
+    return _tails(lambda t: 2 * stdtr(freedom, -t), t, is_one_curve=np.size(freedom) == 1)
 
 
 def normal_test(z: Array) -> Array:
@@ -31,7 +36,26 @@ def normal_test(z: Array) -> Array:
 def anova_test(F: Array, rank: Array, freedom: Array) -> Array:
     from scipy.special import fdtrc
 
-    return student_test(np.sqrt(F), freedom) if np.all(rank <= 1) else np.nan_to_num(fdtrc(rank, freedom, F), nan=1.0)
+    if np.all(rank <= 1):
+        return student_test(np.sqrt(F), freedom)
+    return _tails(lambda root: fdtrc(rank, freedom, root * root), np.sqrt(F), np.size(freedom) == np.size(rank) == 1)
+
+
+def _tails(tail: Callable[[Array], Array], statistic: Array, is_one_curve: bool) -> Array:
+    """SciPy takes a fifth of a microsecond for each, so many that are near the middle of one curve are interpolated."""
+    if not (is_one_curve and statistic.ndim == 1 and len(statistic) > _MANY):
+        return np.nan_to_num(tail(statistic), nan=1.0)
+    end = _KNOTS[np.count_nonzero(tail(_KNOTS[1:]) > _INTERPOLATED_ABOVE)]
+    curve = Chebyshev.interpolate(lambda x: np.log(np.maximum(tail(x), TINY)), _DEGREE, (0, end or 1))
+    if not (end and np.abs(curve.coef[-2:]).max() < _NEGLIGIBLE):
+        return _tails(tail, statistic, is_one_curve=False)
+    found, far = np.empty(len(statistic)), np.flatnonzero(~((statistic > 0) & (statistic <= end)))
+    for part in blocks(len(found), 4, CACHE_CELLS):
+        found[part] = np.exp(np.minimum(curve(np.fmin(statistic[part], end)), 0))
+    found[far] = 1.0
+    far = far[statistic[far] != 0]
+    found[far] = _tails(tail, statistic[far], is_one_curve=False)
+    return found
 
 
 def variance_ratio(explained: Array, residual: Array, rank: Array | int, freedom: Array | int) -> Array:

@@ -16,6 +16,7 @@ from clop.filters.nulls import Null, ShuffledColumns
 from clop.filters.reruns import ShuffledLabels
 from clop.numerics.arrays import Array, blocks, ratio, shuffled_copies, stored, with_values
 from clop.numerics.close_calls import FAR
+from clop.numerics.close_pairs import close_pairs
 from clop.numerics.indicators import categories_of, with_indicators
 from clop.numerics.neighbours import DistanceBlock, Distances, Pairs, over_range, pair_differences
 from clop.numerics.threads import spread
@@ -117,7 +118,7 @@ class NeighbourFilter(
 
 
 def _pairs(rows: Array, found: Array, weight: Any) -> Pairs:
-    return Pairs(np.repeat(rows, found.shape[1]), found.ravel(), np.broadcast_to(weight, found.shape).flatten())
+    return Pairs(np.repeat(rows, found.shape[1]), found.ravel(), np.full(found.shape, weight).ravel())
 
 
 def _joined(parts: list[Pairs]) -> Pairs:
@@ -127,8 +128,8 @@ def _joined(parts: list[Pairs]) -> Pairs:
 def _among(block: DistanceBlock, columns: Array, k: int, mask: Array | None = None) -> Array:
     """For each row, or each in the mask, the k nearest of these columns."""
     rows = np.arange(len(block.rows)) if mask is None else np.flatnonzero(mask)
-    parts = [rows[part] for part in blocks(len(rows), block.D.shape[1], 1 << 18)]
-    found = spread(lambda some: block.nearest_among(some, columns, k), parts, 2 * len(rows) * len(columns))
+    parts = [rows[part] for part in blocks(len(rows), 1, min(len(rows) // 2 + 64, (1 << 19) // len(columns) + 1))]
+    found = spread(lambda some: block.nearest_among(some, columns, k), parts, len(rows) * (600 + len(columns)))
     return found[0] if len(found) == 1 else np.vstack(found)
 
 
@@ -207,22 +208,11 @@ class multisurf(NeighbourFilter):
         rows, D, tie, _ = block
         own = np.arange(len(rows)), rows
         D[own] = 0
-        mean = D.sum(axis=1) / (len(d) - 1)
+        mean = np.einsum("ij->i", D) / (len(d) - 1)
         variance = np.maximum(np.einsum("ij,ij->i", D, D) / (len(d) - 1) - mean**2, 0)
         D[own] = FAR
-        near = D < (mean - np.sqrt(variance) / 2 - tie)[:, None]
-        if d.target.kind == "real":
-            y = in_safe_units(d.y)
-            same = np.abs(y[rows, None] - y) < y.std(ddof=1)
-        else:
-            same = d.rows.codes[rows, None] == d.rows.codes
-        return _weighted(rows, near & ~same), _weighted(rows, near & same)
-
-
-def _weighted(rows: Array, chosen: Array) -> Pairs:
-    weight = 1 / (np.maximum(chosen.sum(axis=1), 1) * chosen.shape[1])
-    if len(rows) < chosen.shape[1]:
-        first, second = np.nonzero(chosen)
-        return Pairs(rows[first], second, weight[first])
-    first, second = np.nonzero(np.triu(chosen | chosen.T))  # mutual neighbours are visited once
-    return Pairs(first, second, weight[first] * chosen[first, second] + weight[second] * chosen[second, first])
+        y = in_safe_units(d.y) if d.target.kind == "real" else d.y
+        likeness = float(y.std(ddof=1)) if d.target.kind == "real" else 1.0
+        radius = mean - np.sqrt(variance) / 2 - tie
+        misses, hits = close_pairs(np.ascontiguousarray(D), int(rows[0]), radius, y.copy(), likeness)
+        return Pairs(*misses), Pairs(*hits)

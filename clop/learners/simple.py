@@ -147,7 +147,7 @@ class knn(KernelMachine, targets=ANY_TARGET, takes_weights=True):
         for part in blocks(X.shape[0], len(own)):
             K = dense(X[part]) if kernel.precomputed else kernel.between(X[part], self.learned.Xsv)
             distances = require_finite(own - 2 * K)
-            near = nearest(distances, count, 1e-12 * np.abs(K).max(axis=1))
+            near = nearest(distances, count, 1e-12 * np.abs(K).max(axis=1), None, *map(np.arange, distances.shape))
             if ordered:
                 near = np.take_along_axis(near, np.lexsort((near, np.take_along_axis(distances, near, 1))), 1)
             found.append(near)

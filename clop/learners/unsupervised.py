@@ -1,7 +1,7 @@
 """Support vector machines without labels: the support of a distribution, its density, and clusters."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from clop.numerics.neighbours import nearest_rows
 from clop.numerics.svm.problem import Dual, Solution
 from clop.numerics.svm.programmes import density_weights
 from clop.numerics.svm.routes import Solver
+from clop.numerics.tuning import HELD_DISTANCES, SCORING_CELLS
 
 _LINKS = 10
 _LOG_RANGE = 700  # of double precision, which ends at exp(-708) and exp(709)
@@ -135,9 +136,10 @@ class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):
         cluster = np.arange(X.shape[0])
         ranked = nearest_rows(X, X, min(X.shape[0], 8 * _LINKS), ordered=True)
         shares = np.arange(1, self.points + 1) / (self.points + 1)
+        stays_inside = _segment_test(machine, X, shares, slack)
         for partner in (*ranked.T[1:_LINKS], *ranked.T[_LINKS::3]):
             linked = np.flatnonzero(cluster != cluster[partner])  # the others would join nothing new
-            linked = linked[_stay_inside(machine, X[linked], X[partner[linked]], shares, slack)]
+            linked = linked[stays_inside(linked, partner[linked])]
             links = sparse.csr_array(
                 (np.ones(len(linked)), (cluster[linked], cluster[partner[linked]])), (cluster.max() + 1,) * 2
             )
@@ -153,19 +155,29 @@ class svm_clustering(Learner, needs_labels=False, targets=ANY_TARGET):
         return np.where(cluster == (np.arange(self.learned.clusters) if self.learned.clusters > 2 else 1), 1.0, -1.0)
 
 
-def _stay_inside(machine: one_class_svm, A: Matrix, B: Matrix, shares: Array, slack: float) -> Array:
-    """Whether each segment from a row of A to that of B does, at these shares of its way.
+def _segment_test(machine: one_class_svm, X: Matrix, shares: Array, slack: float) -> Callable[[Array, Array], Array]:
+    """The function that says whether segments between rows of X stay inside, at these shares of their way.
 
     |s a + (1 - s) b - x|^2 = s |a - x|^2 + (1 - s) |b - x|^2 - s (1 - s) |a - b|^2, so only the ends need products.
     """
-    inside, radius = np.zeros(A.shape[0], dtype=bool), machine.chosen_gamma**-0.5
-    for part in blocks(len(inside), len(machine.alpha)):
-        from_a, from_b = (squared_distances(ends[part], machine.Xsv, radius) for ends in (A, B))
-        length = squared_row_norms((A[part] - B[part]) / radius)[:, None]
-        left = np.arange(len(length))
-        for share in sorted(shares, key=lambda share: abs(share - 0.5)):  # the middle is the likeliest to be outside
-            with np.errstate(invalid="ignore"):  # an endless segment is not inside
-                squares = share * from_a[left] + (1 - share) * from_b[left] - share * (1 - share) * length[left]
-            left = left[np.exp(-np.maximum(squares, 0)) @ machine.alpha + machine.b0 >= -slack]
-        inside[part.start + left] = True
-    return inside
+    radius, vectors = machine.chosen_gamma**-0.5, machine.Xsv
+    held = squared_distances(X, vectors, radius) if X.shape[0] * len(machine.alpha) <= HELD_DISTANCES else None
+
+    def from_vectors(rows: Array) -> Array:
+        return squared_distances(X[rows], vectors, radius) if held is None else held[rows]
+
+    def stays_inside(first: Array, second: Array) -> Array:
+        inside = np.zeros(len(first), dtype=bool)
+        for part in blocks(len(inside), len(machine.alpha), SCORING_CELLS):
+            left = np.arange(part.start, part.stop)
+            from_a, from_b = from_vectors(first[part]), from_vectors(second[part])
+            length = squared_row_norms((X[first[part]] - X[second[part]]) / radius)[:, None]
+            for share in sorted(shares, key=lambda share: abs(share - 0.5)):  # the middle is likeliest to be outside
+                with np.errstate(invalid="ignore"):  # an endless segment is not inside
+                    squares = share * from_a + (1 - share) * from_b - share * (1 - share) * length
+                stays = np.exp(-np.maximum(squares, 0)) @ machine.alpha + machine.b0 >= -slack
+                left, from_a, from_b, length = left[stays], from_a[stays], from_b[stays], length[stays]
+            inside[left] = True
+        return inside
+
+    return stays_inside

@@ -177,16 +177,17 @@ def best_first(scores: Array, count: float = np.inf) -> Array:
         count = int(count)
         if count == 0:
             return np.zeros(0, dtype=np.intp)
-        contenders = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+        above = scores[scores > scores.min()]  # thousands of constant features tie, which slows a partition tenfold
+        contenders = np.flatnonzero(scores >= np.partition(above if len(above) >= count else scores, -count)[-count])
         return contenders[np.argsort(-scores[contenders], kind="stable")[:count]]
     if len(scores) < 512:
         return np.argsort(-scores, kind="stable")[: int(min(count, len(scores)))]
-    # Two vectorised sorts are several times faster than one stable one.
-    order, shift = np.argsort(-scores), len(scores).bit_length()
-    ordered = scores[order]
-    if not (steps := ordered[1:] != ordered[:-1]).all():
-        order[1:] |= np.cumsum(steps) << shift
-        order = np.sort(order) & ((1 << shift) - 1)
+    # Sorting numbers is several times faster than a stable argsort, so each position rides in its score's lowest bits.
+    bits, mask = (0.0 - scores).astype(np.float64, copy=False).view(np.int64), (1 << len(scores).bit_length()) - 1
+    ordinals = bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
+    order = np.sort(ordinals & ~mask | np.arange(len(scores))) & mask
+    if not ((ordered := scores[order])[1:] <= ordered[:-1]).all():  # some differ only in those bits
+        order = order[np.argsort(-ordered, kind="stable")]
     return order[: int(min(count, len(scores)))]
 
 

@@ -1,9 +1,15 @@
 """Compiled loops over absolute differences, which BLAS cannot express. A missing value adds nothing."""
 
+from typing import Any
+
 import numpy as np
 
 from clop.numerics.arrays import Array
 from clop.numerics.compiling import compiled, inlined
+
+type Four = tuple[float, float, float, float]
+
+_STRETCH = 768  # features, of which four rows stay in the innermost cache
 
 
 @inlined
@@ -38,33 +44,61 @@ def _lesser(a: float, b: float) -> float:
     return a if a < b else b
 
 
+@inlined
+def _plus_minima(totals: Four, x: float, others: Four) -> Four:
+    (a, b, c, d), (u, v, w, z) = totals, others
+    return a + _lesser(x, u), b + _lesser(x, v), c + _lesser(x, w), d + _lesser(x, z)
+
+
+@inlined
+def _four_rows(first: int, count: int) -> tuple[Any, ...]:
+    """The last row stands in for those past the end. Unsigned indices need no check for wrapping around."""
+    last, index = count - 1, np.uintp
+    return index(first), index(min(first + 1, last)), index(min(first + 2, last)), index(min(first + 3, last))
+
+
 @compiled
-def sums_of_minima(A: Array, B: Array) -> Array:
-    """out[i, k] = sum_j min(A[i, j], B[k, j]), two rows against four at a time and a cache-sized stretch of j."""
-    out = np.zeros((len(A) + 1, len(B) + 3))
-    last = len(B) - 1
-    for start in range(0, A.shape[1], 1024):
-        stop = min(start + 1024, A.shape[1])
-        for i in range(0, len(A), 2):
-            u, v = A[i, start:stop], A[min(i + 1, len(A) - 1), start:stop]
-            for k in range(0, len(B), 4):
-                a, b = B[k, start:stop], B[min(k + 1, last), start:stop]
-                c, d = B[min(k + 2, last), start:stop], B[min(k + 3, last), start:stop]
-                ua = ub = uc = ud = va = vb = vc = vd = 0.0
-                for j in range(len(u)):
-                    ua += _lesser(u[j], a[j])
-                    ub += _lesser(u[j], b[j])
-                    uc += _lesser(u[j], c[j])
-                    ud += _lesser(u[j], d[j])
-                    va += _lesser(v[j], a[j])
-                    vb += _lesser(v[j], b[j])
-                    vc += _lesser(v[j], c[j])
-                    vd += _lesser(v[j], d[j])
-                for n, total in enumerate((ua, ub, uc, ud)):
-                    out[i, k + n] += total
-                for n, total in enumerate((va, vb, vc, vd)):
-                    out[i + 1, k + n] += total
+def sums_of_minima(A: Array, B: Array, begins_with_a: bool) -> Array:
+    """out[i, k] = sum_j min(A[i, j], B[k, j]), four rows against four at a time and a cache-sized stretch of j."""
+    out = np.zeros((len(A) + 3, len(B) + 3))
+    for start in range(0, A.shape[1], _STRETCH):
+        for k in range(0, len(B), 4):
+            p, q, r, s = _four_rows(k, len(B))
+            for i in range(0, min(len(A), k + 1) if begins_with_a else len(A), 4):
+                a, b, c, d = _four_rows(i, len(A))
+                of_a = of_b = of_c = of_d = (0.0, 0.0, 0.0, 0.0)
+                for j in range(np.uintp(start), np.uintp(min(start + _STRETCH, A.shape[1]))):
+                    others = B[p, j], B[q, j], B[r, j], B[s, j]
+                    of_a, of_b = _plus_minima(of_a, A[a, j], others), _plus_minima(of_b, A[b, j], others)
+                    of_c, of_d = _plus_minima(of_c, A[c, j], others), _plus_minima(of_d, A[d, j], others)
+                for n in range(4):
+                    out[i, k + n] += of_a[n]
+                    out[i + 1, k + n] += of_b[n]
+                    out[i + 2, k + n] += of_c[n]
+                    out[i + 3, k + n] += of_d[n]
+    for i in range(len(A) if begins_with_a else 0):
+        for k in range(i):
+            out[i, k] = out[k, i]
     return out[: len(A), : len(B)]
+
+
+@compiled
+def least_in_rows(D: Array, rows: Array, columns: Array, count: int) -> tuple[Array, Array]:
+    """For each of these rows, the places in `columns` of its least entries, and the entries; the least first."""
+    places, values = np.zeros((len(rows), count), dtype=np.intp), np.full((len(rows), count), np.inf)
+    last, one = np.uintp(count - 1), np.uintp(1)
+    for i in range(len(rows)):
+        row, bound = D[rows[i]], np.inf
+        for k in range(len(columns)):
+            entry = row[np.uintp(columns[k])]
+            if entry < bound:
+                n = last
+                while n and entry < values[i, n - one]:
+                    values[i, n], places[i, n] = values[i, n - one], places[i, n - one]
+                    n -= one
+                values[i, n], places[i, n] = entry, k
+                bound = values[i, last]
+    return places, values
 
 
 @compiled

@@ -16,6 +16,7 @@ from clop.numerics.regressors import LostInRounding, Regressors, length, require
 from clop.numerics.ridge_regression import require_resolved
 from clop.numerics.ridge_routes import affordable_steps, by_factorising, by_iterating, kernel_by_factorising
 from clop.numerics.spectrum import kernel_spectrum, linear_spectrum
+from clop.numerics.threads import own_threads
 
 FACTORISED_SIZE = 500  # rows or columns, whichever are fewer, up to which a factorisation takes milliseconds
 _FEWEST_STEPS = 12  # of conjugate gradients; a Newton step seldom needs fewer
@@ -252,9 +253,11 @@ class KernelSpace:
         system = self.K * roots * roots[:, None]
         system.flat[:: self.size + 1] += shrinkage
         try:
-            inverse_factor = linalg.lapack.dtrtri(np.linalg.cholesky(system).T, overwrite_c=True)[0]
+            upper = np.linalg.cholesky(system.T).T
         except np.linalg.LinAlgError:
             raise LostInRounding from None
+        with own_threads():  # SciPy's threads would go on spinning against numpy's
+            inverse_factor = linalg.lapack.dtrtri(upper, overwrite_c=True)[0]
         # I - H is shrinkage times the system's inverse, less the intercept's part.
         half_solved = roots @ inverse_factor
         intercepts = (inverse_factor @ half_solved) ** 2 / (half_solved @ half_solved)

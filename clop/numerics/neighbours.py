@@ -33,6 +33,7 @@ from clop.numerics.units import Units, are_unsafe, common_unit, row_norms
 _TIE = 1e-12  # distances this close, relative to the numbers that they came from, are equal
 _HARMLESS_TIE = 1e-4  # of the least squared entry of a sparse matrix: such a margin hides no feature
 _EXACT_BELOW = 2.0**50  # squared norms up to which sums of products of whole numbers are not rounded
+_FEW_NEIGHBOURS = 32  # which are quicker to keep in order than to partition off
 _FAR_FROM_ZERO = 1000  # squared norms this many times the squared distances cost three digits, so the rows are centred
 
 
@@ -105,7 +106,7 @@ class Distances:
             (X,) = _about_a_typical_row(X)
         self.manhattan = manhattan and not (sparse.issparse(X) and (X.data == 1).all())
         if self.manhattan:
-            self.sizes = np.asarray((abs(X) if sparse.issparse(X) else X).sum(axis=1))
+            self.sizes = abs(X).sum(axis=1) if sparse.issparse(X) else np.einsum("ij->i", X)
         else:
             (X,), (self.sizes,) = _with_safe_squares(X)
         self.X = X if sparse.issparse(X) else np.ascontiguousarray(X)
@@ -124,7 +125,7 @@ class Distances:
             whole = part == slice(0, count)
             rows = self.X if whole else self.X[part]
             if self.manhattan:
-                D = self._from_shared(self._overlaps(rows), part, slice(None))
+                D = self._manhattan(rows, part)
             elif whole and not is_sparse:
                 D = tiled_gram(self.X, self._from_shared)
             else:
@@ -143,36 +144,30 @@ class Distances:
         shared, width = self.known[a] @ self.known[b].T, self.X.shape[1]
         return np.where(shared > 0, D * (width / np.maximum(shared, 1)), 4 * self.sizes.max() * width)
 
-    def _overlaps(self, rows: Matrix) -> Array:
-        """(|a| + |b| - |a - b|) / 2, summed over the features: the lesser of the two where neither is negative."""
-        if not is_worth_compiling((rows.shape[0] + 10) * len(self.sizes) * rows.shape[1]):
+    def _manhattan(self, rows: Matrix, part: slice) -> Array:
+        """From the overlaps (|a| + |b| - |a - b|) / 2: the lesser of the two values where neither is negative."""
+        count, every = len(self.sizes), slice(None)
+        if not is_worth_compiling((rows.shape[0] + 10) * count * rows.shape[1]):
             from scipy.spatial.distance import cdist
 
-            own, every = dense(rows), dense(self.X)
-            return (np.abs(own).sum(axis=1)[:, None] + self.sizes - cdist(own, every, "cityblock")) / 2
-        from clop.numerics import difference_loops
+            apart = cdist(dense(rows), dense(self.X), "cityblock")
+            return self._from_shared((self.sizes[part, None] + self.sizes - apart) / 2, part, every)
+        from clop.numerics.difference_loops import sparse_overlaps, sums_of_minima
 
-        out = np.zeros((rows.shape[0], len(self.sizes)))
         if sparse.issparse(rows):
-            other = self.by_column
-            difference_loops.sparse_overlaps(
-                rows.indptr, rows.indices, rows.data, other.indptr, other.indices, other.data, out
-            )
-            return out
-        whole, side = rows is self.X, 32 if len(rows) < 256 else 64
+            other, out = self.by_column, np.zeros((rows.shape[0], count))
+            sparse_overlaps(rows.indptr, rows.indices, rows.data, other.indptr, other.indices, other.data, out)
+            return self._from_shared(out, part, every)
+        whole, out = rows is self.X, np.empty((len(rows), count))
 
-        def fill(tile: tuple[slice, slice]) -> None:
-            a, b = tile
-            out[a, b] = difference_loops.sums_of_minima(rows[a], self.X[b])
+        def fill(band: slice) -> None:
+            own, others = slice(part.start + band.start, part.start + band.stop), slice(band.start * whole, count)
+            out[band, others] = D = self._from_shared(sums_of_minima(rows[band], self.X[others], whole), own, others)
             if whole:
-                out[b, a] = out[a, b].T
+                out[band.stop :, band] = D[:, len(D) :].T
 
-        down, across = (list(blocks(n, 1, side)) for n in out.shape)
-        spread(
-            fill,
-            [(a, b) for a in down for b in across if not whole or a.start <= b.start],
-            out.size * rows.shape[1] / 20,
-        )
+        bands = list(blocks(len(rows), 1, min(64, 4 * (len(rows) // 16 + 1))))
+        spread(fill, bands, out.size * (2 + rows.shape[1] / 40))
         return out
 
 
@@ -185,7 +180,7 @@ class DistanceBlock(NamedTuple):
     def nearest_among(self, some: Array, columns: Array, k: int) -> Array:
         """For some of the block's rows, by their position in it, the k nearest of these columns of D."""
         close_calls = None if self.X is None else CloseCalls(self.X, self.X, self.rows[some], columns)
-        return columns[nearest(self.D[some].take(columns, axis=1), k, self.tie[some], close_calls)]
+        return columns[nearest(self.D, k, self.tie[some], close_calls, some, columns)]
 
 
 def over_range(X: Matrix, constant: Array) -> Matrix:
@@ -198,35 +193,31 @@ def over_range(X: Matrix, constant: Array) -> Matrix:
     from clop.numerics.difference_loops import scale_to_unit_range
 
     X, out = np.ascontiguousarray(X), np.empty(X.shape)
-    parts = list(blocks(X.shape[1], 1, max(256, X.shape[1] // 4 + 1)))
+    parts = list(blocks(X.shape[1], 1, max(256, min(X.shape[1] // 2 + 1, 4096))))
     spread(lambda part: scale_to_unit_range(X, constant, out, part.start, part.stop), parts, X.size)
     return out
 
 
-def nearest(D: Array, k: int, tie: Array, close_calls: CloseCalls | None = None) -> Array:
-    """The columns of the k smallest entries of each row; of equal entries, the lower column.
+def nearest(D: Array, k: int, tie: Array, close_calls: CloseCalls | None, rows: Array, columns: Array) -> Array:
+    """The places in `columns` of the k smallest entries of each of these rows; of equal entries, the first.
 
     Entries within `tie` are equal, unless `close_calls` tells them apart.
     """
-    rows = np.arange(len(D))
-    if k >= D.shape[1]:
-        return np.tile(np.arange(D.shape[1]), (len(D), 1))
-    if k < 24 and D.size > 1 << 14:  # a few vectorised scans beat one partition
-        found, values = np.empty((len(D), k + 1), dtype=np.intp), np.empty((len(D), k + 1))
-        for part in blocks(len(D), D.shape[1], 1 << 16):
-            left, own = D[part], rows[: part.stop - part.start]
-            for n in range(k + 1):
-                found[part, n] = at = left.argmin(axis=1)
-                values[part, n] = left[own, at]
-                left[own, at] = np.inf
-            left[own[:, None], found[part]] = values[part]
+    if k >= len(columns):
+        return np.tile(np.arange(len(columns)), (len(rows), 1))
+    if k <= _FEW_NEIGHBOURS and is_worth_compiling(5 * len(rows) * len(columns)):
+        from clop.numerics.difference_loops import least_in_rows
+
+        found, values = least_in_rows(np.ascontiguousarray(D), rows, columns, k + 1)
     else:
-        found = (np.argsort(D, axis=1) if D.shape[1] < 200 else np.argpartition(D, [k - 1, k], axis=1))[:, : k + 1]
-        values = D[rows[:, None], found]
+        entries = D[rows].take(columns, axis=1)
+        found = np.argpartition(entries, k, axis=1)[:, : k + 1]
+        values = np.take_along_axis(entries, found, axis=1)
+        found, values = np.take_along_axis(found, values.argsort(axis=1), axis=1), np.sort(values, axis=1)
     chosen = found[:, :k]
     tied = np.flatnonzero(values[:, k] - values[:, k - 1] <= tie)
     if len(tied):
-        excess = D[tied] - values[tied, k - 1 : k]
+        excess = D[rows[tied]].take(columns, axis=1) - values[tied, k - 1 : k]
         closer, level = excess < -tie[tied, None], np.abs(excess) <= tie[tied, None]
         if close_calls is not None:
             closer, level = close_calls.settle(tied, closer, level, chosen[tied, -1], k)
@@ -253,7 +244,9 @@ def nearest_rows(A: Matrix, B: Matrix, k: int, ordered: bool = False) -> Array:
         D = multiply(queries[part] * -2.0)
         D += sizes
         rows = np.arange(part.start, part.stop)
-        near = nearest(D, k, ties[part], CloseCalls(A, B, rows, every_row) if looks_twice else None)
+        near = nearest(
+            D, k, ties[part], CloseCalls(A, B, rows, every_row) if looks_twice else None, rows - part.start, every_row
+        )
         if ordered:
             distances = np.column_stack([row_norms(A[part] - B[others]) for others in near.T])
             near = np.take_along_axis(near, np.lexsort((near, distances)), 1)
@@ -283,7 +276,7 @@ def pair_differences(X: Matrix, pairs: Pairs) -> Array:
     spread(
         lambda part: add_pair_differences(X, first, second, pairs.weight, part.start, total[part]),
         parts,
-        len(first) * X.shape[1] / 4,
+        len(first) * X.shape[1] / 8,
     )
     return total
 

@@ -48,6 +48,9 @@ MOST_TABLES = 500_000  # that are visited for a small p-value; some hundredths o
 LEAST_UNDECIDED = 1.5  # the summed variance of the values' being drawn, below which a saddlepoint is too near the edge
 LARGEST_RIPPLE = 0.3  # relative, of a sum that moves in nearly equal steps
 LARGEST_JUMP = 2.5  # of one value, in deviations of the smaller values' sum; two normal peaks part at 2
+SHARED_SHUFFLES = (2048, 16_384)  # that features in many classes meet first, and then if that may settle them
+SURE_EXCEEDANCES = 48  # which give a tail to a seventh
+SHUFFLED_ROWS = 1000  # up to which such shuffles are quicker than a beam
 FIRST_BEAM = 96  # partial shuffles kept at a time; that shows how small a p-value is
 SHALLOW_DEPTH = 3  # the -log(p) up to which that first beam errs by about a tenth
 FITTED_DEPTH = 46  # beyond p = 1e-20, a curve fitted to the first beam stands

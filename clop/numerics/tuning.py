@@ -6,8 +6,8 @@ BLOCK_CELLS = 1 << 21  # 16 MB: large enough for BLAS, small beside the data
 SCORING_CELLS = 1 << 18  # for a user's score, or a task of probes: a few temporaries still fit the shared cache
 SCRATCH_CELLS = 1 << 18  # the largest temporary that is kept for reuse
 HELD_CELLS = 1 << 22  # the largest copy that a filter makes rather than working in blocks
-HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles
-WORTH_THREADS = 3e5  # nanoseconds of work below which waking a thread costs more than it saves
+HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles, and clustering between segments
+WORTH_THREADS = 1.2e6  # nanoseconds of work below which waking a thread costs more than it saves
 PATIENCE = 5e8  # nanoseconds that a process spends on doing without compiled loops: about what loading them takes
 
 # Products and kernels.
@@ -20,9 +20,11 @@ UPDATED_GRAM_ROWS = 2000  # up to which elimination and wrappers update a Gram m
 
 # The routes of svm/routes.py, in rows.
 NEWTON_ROWS = 600
+BOXED_NEWTON_WIDTH = 250  # features
 LINEAR_GRAM_ROWS = 2500
 COORDINATES_ABOVE = 1000  # or features; less is not worth loading the compiler for
-SMALL_RIDGE = 0.01  # as a share of the mean |x|^2
+SMALL_RIDGE, AMPLE_RIDGE = 0.01, 0.2  # as shares of the mean |x|^2
+TALL = (3, 8)  # rows per feature from which Newton beats coordinate descent: below an ample ridge, and above
 SERIES_ROWS = (160, 1000)
 ACTIVE_SET_ROWS = (200, 600)  # up to which elimination keeps an inverse: always, and if there are more features
 SIMPLEX_UP_TO = 300  # features of a linear programme; beyond, an interior point is quicker

@@ -82,6 +82,8 @@ def row_norms(X: Matrix) -> Array:
     with np.errstate(over="ignore"):
         squares = squared_row_norms(X)
         norms, unsafe = np.sqrt(squares), np.flatnonzero(are_unsafe(squares))
+        if sparse.issparse(X) and X.format == "csr":
+            unsafe = unsafe[X.indptr[unsafe] < X.indptr[unsafe + 1]]
         if len(unsafe) and stored(X[unsafe]).any():  # mostly they are just rows of zeros
             as_columns = X[unsafe].T
             units = Units.of(as_columns, shift=False)

@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, blocks, squared_row_norms
+from clop.numerics.arrays import Array, Matrix, best_first, blocks, squared_row_norms
 from clop.numerics.kernels import Kernel
 from clop.numerics.products import RowProducts, tiled_gram
 from clop.numerics.svm.smo import add_rows, submatrix
@@ -15,7 +15,7 @@ from clop.numerics.tuning import COMPILE_ABOVE
 CACHE_BYTES = 1 << 30
 _NARROW = 48  # features below which recomputing a value is about as quick as fetching it from memory
 _WIDE = 400  # features above which half of the whole matrix, by symmetry, is cheaper than the rows that get used
-_FEW_ROWS = 1200
+_FEW_ROWS, _MANY_ROWS = 1200, 6000
 
 
 class KernelRows(Protocol):
@@ -31,13 +31,21 @@ class KernelRows(Protocol):
 
 def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
     """The cheapest supply for rows that are laid out and whose products the kernel trusts, in their precision."""
-    count, width = X.shape
-    is_sparse = sparse.issparse(X)
-    if count <= _FEW_ROWS * (1 + is_sparse) or (
-        not is_sparse and width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES
-    ):
+    if suits_storing(X):
         return Stored(_whole_matrix(kernel, X))
-    return Recomputed(kernel, X) if width < _NARROW and not is_sparse else Cached(kernel, X)
+    is_long_and_narrow = X.shape[0] > _MANY_ROWS and X.shape[1] < _NARROW and not sparse.issparse(X)
+    return Recomputed(kernel, X) if is_long_and_narrow else Cached(kernel, X)
+
+
+def suits_storing(X: Matrix) -> bool:
+    count, width = X.shape
+    if sparse.issparse(X):
+        return bool(count <= 2 * _FEW_ROWS)
+    return bool(count <= _FEW_ROWS or (width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES))
+
+
+def _among(kernel: Kernel, X: Array, norms: Array) -> Array:
+    return kernel.from_products(X @ X.T.copy(), norms, norms, compile=True)
 
 
 def rows_from_differences(kernel: Kernel, X: Matrix) -> KernelRows:
@@ -82,8 +90,7 @@ class Recomputed:
         self.kernel, self.X, self.norms = kernel, X, squared_row_norms(X)
 
     def block(self, rows: Array) -> Array:
-        X, norms = self.X[rows], self.norms[rows]
-        return self.kernel.from_products(X @ X.T.copy(), norms, norms, compile=True)
+        return _among(self.kernel, self.X[rows], self.norms[rows])
 
     def times(self, rows: Array, weights: Array) -> Array:
         return self.kernel.expand_prepared(self.X, self.norms, self.X[rows], self.norms[rows], weights)
@@ -111,9 +118,9 @@ class Cached:
         self.clock += 1
         slots = self.slot_of[rows]
         self.last_used[slots[slots >= 0]] = self.clock
-        absent = np.unique(rows[slots < 0])
+        absent = np.flatnonzero(np.bincount(rows[slots < 0]))
         if len(absent):
-            vacant = np.argsort(self.last_used, kind="stable")[: len(absent)]
+            vacant = best_first(-self.last_used, len(absent))
             evicted = self.row_in[vacant]
             self.slot_of[evicted[evicted >= 0]] = -1
             self.slot_of[absent], self.row_in[vacant], self.last_used[vacant] = vacant, absent, self.clock
@@ -135,6 +142,9 @@ class Cached:
         spread(fill, tasks, 2.0 * len(rows) * len(self.norms))
 
     def block(self, rows: Array) -> Array:
+        # Scattered over a large store, a value takes longer to fetch than to work out.
+        if self.multipliers and not sparse.issparse(self.X) and self.X.shape[1] < _WIDE and len(rows) <= _FEW_ROWS:
+            return _among(self.kernel, self.X[rows], self.norms[rows])
         return submatrix(self.store, self._slots(rows), rows)
 
     def times(self, rows: Array, weights: Array) -> Array:

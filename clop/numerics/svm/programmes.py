@@ -6,7 +6,7 @@ from clop.numerics.arrays import Array, NumericalError, best_first
 from clop.numerics.svm.problem import BadlyScaled, Dual, NotSeparable, Solution
 
 _FIRST_SET = 120  # examples and limits; cvxopt takes some milliseconds for so many
-_DENSITY_TOL = 1e-6
+_DENSITY_TOL, _IDLE = 1e-6, 1e-4  # by how much a condition may fail, and must hold to be left out
 
 
 def quadratic_programme(K: Array, dual: Dual) -> Solution:
@@ -48,6 +48,7 @@ def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) 
     """
     count, K = len(K), K / K.mean()
     examples = limits = np.unique(np.linspace(0, count - 1, _FIRST_SET).astype(np.intp))
+    has_left = np.zeros((2, count), dtype=bool)
     while True:
         own, slack, pressures, level = _smoothest(
             K[np.ix_(examples, examples)], mixture[np.ix_(limits, examples)], empirical[limits], epsilon
@@ -59,13 +60,21 @@ def density_weights(K: Array, mixture: Array, empirical: Array, epsilon: float) 
         if len(more_examples) + len(more_limits) == len(examples) + len(limits):
             weights[weights < 1e-4 / count] = 0
             return weights / weights.sum()
-        examples, limits = more_examples, more_limits
+        examples = _without_idle(more_examples, gains < -_IDLE, has_left[0])
+        limits = _without_idle(more_limits, excess < -epsilon / 10 - _IDLE, has_left[1])
 
 
 def _with_worst(chosen: Array, violations: Array) -> Array:
     """Half as many again at most, so that all rounds cost little more than the last."""
     others = np.setdiff1d(np.flatnonzero(violations > _DENSITY_TOL), chosen)
-    return np.union1d(chosen, others[best_first(violations[others], len(chosen) // 2)])
+    return np.union1d(chosen, others[best_first(violations[others], max(len(chosen), _FIRST_SET) // 2)])
+
+
+def _without_idle(chosen: Array, is_idle: Array, has_left: Array) -> Array:
+    """Each may leave once only, so that the rounds end."""
+    leaves = (is_idle & ~has_left)[chosen]
+    has_left[chosen[leaves]] = True
+    return chosen[~leaves]
 
 
 def _smoothest(K: Array, mixture: Array, empirical: Array, epsilon: float) -> tuple[Array, float, Array, float]:

@@ -3,7 +3,8 @@
 problem                                             method
 a series of problems, some 100 rows                 SMO from the last solution
 linear kernel, sparse, a box or a small ridge       coordinate descent; the others take over if it crawls
-linear kernel, many more rows than features         Newton in the space of features
+linear kernel, many more rows than features         Newton in the space of features; with a box and hundreds of
+                                                    features, the interior point
 linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
 no box (squared hinge, hard margin), few rows       Newton on the Gram matrix
 anything else                                       working sets; Newton takes over if they crawl
@@ -11,6 +12,7 @@ an answer that fails its check, or none             the interior point, which su
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +38,8 @@ from clop.numerics.svm.problem import BadlyScaled, Dual, Solution, TooSlow
 from clop.numerics.svm.programmes import quadratic_programme
 from clop.numerics.svm.smo import resume
 from clop.numerics.tuning import (
+    AMPLE_RIDGE,
+    BOXED_NEWTON_WIDTH,
     COORDINATES_ABOVE,
     EXPLICIT_CELLS,
     EXPLICIT_COLUMNS,
@@ -46,6 +50,7 @@ from clop.numerics.tuning import (
     RESCUE_ROWS,
     SERIES_ROWS,
     SMALL_RIDGE,
+    TALL,
 )
 
 
@@ -178,10 +183,13 @@ class Solver:
             return False
         if np.isfinite(dual.width):
             return True
+        ridge = dual.ridge.sum() / (self.X.data @ self.X.data)
+        if count > TALL[bool(ridge > AMPLE_RIDGE)] * width and width <= COORDINATES_ABOVE:
+            return False
         if count <= 2 * LINEAR_GRAM_ROWS:
             return max(count, width) > COORDINATES_ABOVE
         # Newton's conjugate gradients are quicker on many rows, unless the ridge is small, as it is beside raw counts.
-        return width > COORDINATES_ABOVE and SMALL_RIDGE * (self.X.data @ self.X.data) > dual.ridge.sum()
+        return width > COORDINATES_ABOVE and ridge < SMALL_RIDGE
 
     def _route(self, dual: Dual, tol: float, start: Solution | None) -> Solution:
         count, width = len(dual.target), self.X.shape[1]
@@ -206,6 +214,11 @@ class Solver:
             start = None if count <= LINEAR_GRAM_ROWS else start
         is_tall = 2 * width < count and (not boxed or count > NEWTON_ROWS)
         if linear and not dual.total and (is_tall or count > LINEAR_GRAM_ROWS):
+            # With a box, Newton takes more steps the more features there are, and the interior point does not.
+            if boxed and width > BOXED_NEWTON_WIDTH and not sparse.issparse(self.X) and self._needs_no_gram(dual):
+                with suppress(NumericalError):
+                    if dual.is_solved_by(solution := self._by_interior_point(dual, tol), tol):
+                        return solution
             return in_features()
         if boxed or count > NEWTON_ROWS:
             rescue = count <= RESCUE_ROWS

@@ -1,19 +1,21 @@
 """Decomposition: compiled SMO on a few hundred variables at a time, with the gradient updated by matrix products."""
 
 import numpy as np
+from scipy import sparse
 
-from clop.numerics.arrays import Array, Matrix, squared_row_norms, stored, with_values
+from clop.numerics.arrays import Array, Matrix, blocks, squared_row_norms, stored, with_values
 from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.products import RowProducts
-from clop.numerics.svm.kernel_rows import KernelRows, Stored, kernel_rows, rows_from_differences
+from clop.numerics.svm.kernel_rows import KernelRows, Stored, kernel_rows, rows_from_differences, suits_storing
 from clop.numerics.svm.problem import Dual, Solution, TooSlow
 from clop.numerics.svm.smo import smo
-from clop.numerics.threads import own_threads
+from clop.numerics.threads import own_threads, spread
 from clop.numerics.tuning import COMPILE_ABOVE
 
 _SET_SIZE = 384
 _WHOLE_BELOW = 1200  # variables that SMO takes all at once
 _SWEEPS_AT_ONCE = 8  # steps per variable, so that Ctrl-C is heard and a long solve gets compiled
+_BAND = 256  # rows of a tile of kernel values that stays in cache
 _SAMPLE = 16  # support vectors whose single-precision gradient is checked
 _SINGLE_RANGE = (1e-15, 1e15)  # numbers whose squares single precision still holds
 _SINGLE_GAP = 1e-3  # the gap that is first asked of single precision: LIBSVM's, whose kernel values are single too
@@ -44,7 +46,9 @@ def solve(kernel: Kernel, X: Matrix, dual: Dual, tol: float, start: Array, work:
         peak = require_finite(kernel.diagonal(norms)).max()
         if not kernel.trusts_products(norms):
             return _in_double(rows_from_differences(kernel, X), rows, dual, beta, tol, budget)
-        if all(_SINGLE_RANGE[0] < value < _SINGLE_RANGE[1] for value in (norms.max(), peak)):
+        # A fine answer costs all kernel values in double precision anyway, so a stored matrix may as well begin so.
+        may_be_single = tol >= _SINGLE_GAP / 10 or not suits_storing(laid)
+        if may_be_single and all(_SINGLE_RANGE[0] < value < _SINGLE_RANGE[1] for value in (norms.max(), peak)):
             solution = _in_single(kernel, laid, norms, rows, dual, beta, tol, budget)
             if solution is not None:
                 return solution
@@ -70,14 +74,10 @@ def _in_single(
 
     def exact_gradient(some: Array | slice) -> Array:
         coef = np.bincount(rows, beta, len(norms))
-        used = np.flatnonzero(coef)
-        everything = len(used) > 0.7 * len(coef)
-        centres = (X, norms, coef) if everything else (X[used], norms[used], coef[used])
         if isinstance(some, slice):
-            values = kernel.expand_prepared(X, norms, *centres)[rows]
+            values = _expand_on_itself(kernel, X, norms, coef)[rows]
         else:
-            products = _products(centres[0], X[rows[some]])
-            values = kernel.from_products(products, centres[1], norms[rows[some]]).T @ centres[2]
+            values = coef @ kernel.from_products(_products(X, X[rows[some]]), norms, norms[rows[some]])
         return (dual.target - dual.ridge * beta)[some] - values
 
     goal, drift = max(tol, _SINGLE_GAP), np.inf
@@ -98,6 +98,28 @@ def _in_single(
         goal = tol
 
 
+def _expand_on_itself(kernel: Kernel, X: Matrix, norms: Array, coef: Array) -> Array:
+    """K coef. Among dense support vectors, each kernel value serves both of its rows."""
+    used, others, values = np.flatnonzero(coef), np.flatnonzero(coef == 0), np.zeros(len(coef))
+    vectors, sizes, weights = X[used], norms[used], coef[used]
+    if sparse.issparse(X) or not len(used):
+        return kernel.expand_prepared(X, norms, vectors, sizes, weights)
+    values[others] = kernel.expand_prepared(X[others], norms[others], vectors, sizes, weights)
+    bands = list(blocks(len(used), 1, _BAND))
+
+    def from_band(place: int) -> Array:
+        own, sums = bands[place], np.zeros(len(used))
+        for other in bands[place:]:
+            K = kernel.from_products(vectors[own] @ vectors[other].T, sizes[own], sizes[other], compile=True)
+            sums[other] += weights[own] @ K
+            if other is not own:
+                sums[own] += K @ weights[other]
+        return sums
+
+    values[used] = sum(spread(from_band, range(len(bands)), len(used) ** 2 * (1 + X.shape[1] / 40)))
+    return values
+
+
 def _products(A: Matrix, few: Matrix) -> Array:
     return A @ few.T if isinstance(few, np.ndarray) else RowProducts(few, A.shape[0] ** 2 > COMPILE_ABOVE)(A)
 
@@ -114,6 +136,13 @@ def _account(supply: KernelRows, rows: Array, dual: Dual, gradient: Array, chose
     if len(moved):
         gradient -= supply.times(rows[chosen[moved]], change[moved])[rows]
         gradient[chosen] -= dual.ridge[chosen] * change
+
+
+def _largest(values: Array, above: float, count: int) -> Array:
+    """Where they are. Near the end few offend at all, and a partition of the many equal others is slow."""
+    some = np.flatnonzero(values > above)
+    some = some if len(some) > count else np.arange(len(values))
+    return some[np.argpartition(values[some], -count)[-count:]]
 
 
 def _optimise(
@@ -153,8 +182,10 @@ def _optimise(
         # The worst offenders on each side, and the free variables of the last round, which damps zigzagging.
         rising[recent], falling[recent] = -np.inf, np.inf
         half = (_SET_SIZE - len(recent)) // 2
-        fresh = np.union1d(np.argpartition(rising, -half)[-half:], np.argpartition(falling, half)[:half])
-        chosen = np.union1d(fresh, recent)
+        is_chosen = np.zeros(count, dtype=bool)
+        is_chosen[_largest(rising, floor, half)] = is_chosen[_largest(-falling, -top, half)] = True
+        fresh, is_chosen[recent] = np.flatnonzero(is_chosen), True
+        chosen = np.flatnonzero(is_chosen)
         own, low, high = beta[chosen], dual.low[chosen], dual.high[chosen]
         K, inner_tol = supply.block(rows[chosen]), max(0.9 * tol, 0.1 * gap)
         steps = smo(K, dual.ridge[chosen], own, gradient[chosen], low, high, inner_tol, 20 * _SET_SIZE)

@@ -26,8 +26,13 @@ from clop.numerics.thresholds import (
 Sampler = Callable[[Array, Array, Array], Array]  # from the chosen features, their aims and widths to -log(p)
 
 
-def permutation_tails(problems: Problems, is_class_sum: bool = False) -> Array:
-    """P(statistic >= the observed one). `is_class_sum` says that the problems suit `saddlepoint_tails`."""
+def permutation_tails(
+    problems: Problems, is_class_sum: bool = False, shortcut: Callable[[Array], Array] | None = None
+) -> Array:
+    """P(statistic >= the observed one). `is_class_sum` says that the problems suit `saddlepoint_tails`.
+
+    A `shortcut` gives the tails of features that have too many tables to count, or NaN.
+    """
     from clop.numerics.tails.enumeration import exact_tails, log_counts
 
     count = len(problems.threshold)
@@ -41,8 +46,10 @@ def permutation_tails(problems: Problems, is_class_sum: bool = False) -> Array:
     for counted, log_floor in ((log_likely, np.log(UNLIKELY_TABLE)), (log_tables, -np.inf)):
         are_few = np.isnan(tails) & (counted <= np.log(FEW_TABLES))
         _fill(exact_tails, problems, are_few, tails, factorials, np.full(count, log_floor), each=3e4)
+    if shortcut and len(some := np.flatnonzero(np.isnan(tails) & (log_tables > np.log(MOST_TABLES)))):
+        tails[some] = shortcut(some)
     if (rest := np.isnan(tails)).any():
-        sample = _sampler(with_few_labels(problems))
+        sample = _sampler(with_few_labels(problems), rest)
         depths = sample(rest, np.zeros(count), np.full(count, FIRST_BEAM))
         # The further out, the more a count is worth.
         countable = rest & (log_tables <= np.minimum(np.log(FEW_TABLES) + depths / 3, np.log(MOST_TABLES)))
@@ -62,13 +69,15 @@ def _widths(problems: Problems, depths: Array) -> Array:
     return BEAM * np.maximum(factor, 4 * (problems.divergence == FREEMAN_TUKEY))
 
 
-def _sampler(problems: Problems) -> Sampler:
+def _sampler(problems: Problems, wanted: Array) -> Sampler:
     from clop.numerics.tails.beam import beam_depths
 
     values = problems.values
     feature = np.repeat(np.arange(len(problems.threshold)), np.diff(values.first))
     # The rarest level first, and the largest value.
-    turns = np.lexsort((-np.round(np.abs(values.value), 11), -values.cell, feature)) - values.first[feature]
+    turns, own = np.zeros(len(feature), dtype=np.int64), np.flatnonzero(wanted[feature])
+    order = np.lexsort((-np.round(np.abs(values.value[own]), 11), -values.cell[own], feature[own]))
+    turns[own] = own[order] - values.first[feature[own]]
 
     def sample(chosen: Array, aims: Array, widths: Array) -> Array:
         depths = np.zeros(len(aims))

@@ -7,8 +7,9 @@ from clop.numerics.adjustment import Adjustment
 from clop.numerics.arrays import TINY, Array, blocks
 from clop.numerics.tails.problem import Values, labels_of, problems_of, values_of
 from clop.numerics.tails.routes import permutation_tails
+from clop.numerics.tails.shared_shuffles import shallow_tails
 from clop.numerics.tallies import Tallies
-from clop.numerics.thresholds import FEW_OBSERVATIONS, LITTLE_EXPLAINED, PERFECT_SHARE
+from clop.numerics.thresholds import FEW_OBSERVATIONS, LITTLE_EXPLAINED, PERFECT_SHARE, SHUFFLED_ROWS
 
 
 def _from_the_middle(tallies: Tallies, with_squares: bool = False) -> tuple[Values, Array]:
@@ -50,7 +51,16 @@ def _class_tails(tallies: Tallies, sizes: Array, share: Array) -> Array:
         observed = share * sizes.prod(axis=1) / count
         return permutation_tails(problems_of(values, labels, np.ones((1, 1)), observed), is_class_sum=True)
     labels = labels_of(sizes, np.ones((1, sizes.shape[1], 1)), cell=np.arange(sizes.shape[1]))
-    return permutation_tails(problems_of(values, labels, 1 / np.maximum(sizes, 1), share, sizes * mean[:, None]))
+    problems = problems_of(values, labels, 1 / np.maximum(sizes, 1), share, sizes * mean[:, None])
+
+    def by_shared_shuffles(some: Array) -> Array:
+        tails, (layouts, layout) = np.empty(len(some)), np.unique(sizes[some], axis=0, return_inverse=True)
+        for k, own in enumerate(layouts):  # missing values make several
+            alike = some[layout == k]
+            tails[layout == k] = shallow_tails(tallies.take(alike), own, share[alike])
+        return tails
+
+    return permutation_tails(problems, shortcut=by_shared_shuffles if count.max() <= SHUFFLED_ROWS else None)
 
 
 def welch_tails(tallies: Tallies, sizes: Array, t: Array, share: Array) -> Array:
