@@ -6,8 +6,9 @@ VENV ?= .venv
 dexter: $(VENV)/.base
 	$(VENV)/bin/python examples/dexter_baseline.py
 
+# One BLAS thread each, or the workers' threads spin against one another.
 test: $(VENV)/.test
-	$(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4
+	OMP_NUM_THREADS=1 $(VENV)/bin/python -m pytest -q -n auto --maxprocesses 4
 
 lint: $(VENV)/.test
 	$(VENV)/bin/ruff check .

@@ -58,7 +58,7 @@ def kernel_machines():
         search = GridSearchCV(
             KernelRidge(kernel="rbf", gamma=0.05), {"alpha": shrinkages}, scoring="neg_mean_squared_error"
         )
-        # We choose by leaving one out and the peer by five folds, so our outputs are held against its fit at our choice.
+        # We leave one out and the peer has five folds, so our outputs are held against its fit at our choice.
         chosen = fit(kridge(degree=0, gamma=0.05, shrinkage=shrinkages), d).chosen_shrinkage
         right = KernelRidge(chosen, kernel="rbf", gamma=0.05).fit(X, y).predict(X[:100])
         race(

@@ -2,6 +2,7 @@ import os
 from functools import cache
 from pathlib import Path
 
+import numba  # noqa: F401  # so that no test depends on whether an earlier one has used up the patience for compiling
 import pytest
 from hypothesis import settings
 
