@@ -89,7 +89,7 @@ def paths(name, model):
     report(f"{model.name}, ten folds", name, "adelie", by_adelie(folds=True, **given)[0], our_time, 2)
 
 
-def knockoffs(runs=6):
+def knockoffs(runs=20):
     from hidimstat import ModelXKnockoff
     from knockpy import KnockoffFilter
 

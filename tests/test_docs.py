@@ -47,8 +47,7 @@ def test_the_golub_walk_through(run, tmp_path):
 
 
 def test_the_study_walk_through(run, tmp_path):
-    commands = [line for line in code(ROOT / "docs" / "study.md", "sh").split("\n\n") if ".h5ad" not in line]
-    said = run("bash", "-ec", "\n".join(commands))
+    said = run("bash", "-ec", code(ROOT / "docs" / "study.md", "sh"))
     assert "keeps 4,953 of" in said and "72 groups" in said and (tmp_path / "airway.html").stat().st_size > 100_000
 
 
@@ -77,6 +76,9 @@ def test_the_reference_is_current():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, section in re.findall(r"\]\(([^)#:]*)#([^)]+)\)", page.read_text(encoding="utf-8")):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(encoding="utf-8"), re.M)
+        assert section in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def test_the_handout_prints_what_it_says(run):

@@ -23,7 +23,7 @@ def answers(form):
         X[::7, 8] = np.nan
     X = sparse.csr_array(X * (X > 1)) if form == "sparse" else X
     for model in EXACTLY + TO_ROUNDING:
-        if form != "missing" or model.tags.takes_missing:
+        if form != "missing" or model.tags.tolerates_missing:
             outputs, trained = train(model, data(X, y))
             yield model, get_w(trained) if isinstance(model, Filter) else outputs.X
 

@@ -19,6 +19,7 @@ from clop.filters.moment_filter import MomentFilter, Signed, pieced_together
 from clop.filters.moment_tests import normal_test, null_field, student_test
 from clop.filters.nulls import Null, ShuffledColumns
 from clop.numerics.arrays import Array, blocks, column_blocks, ratio, stored
+from clop.numerics.compiling import is_worth_compiling
 from clop.numerics.moments import Moments
 from clop.numerics.tallies import Tallies
 from clop.numerics.tuning import HELD_CELLS
@@ -61,7 +62,7 @@ def ranks_of(d: data) -> data:
 
 def _ranked_counts(d: data) -> tuple[Moments, Tallies] | None:
     """The class moments and the tallies of the ranks, if the features are sparse counts, which need no sorting."""
-    if not sparse.issparse(d.X) or d.target.kind == "real":
+    if not sparse.issparse(d.X) or d.target.kind == "real" or not is_worth_compiling(1000 * d.X.nnz):
         return None
     from clop.numerics.count_ranks import ranked_counts
 
