@@ -9,7 +9,7 @@ _BAND = 192  # second rows that are listed together, so that they stay in cache 
 
 
 @on_demand(lambda D, *_: 1000 * D.size)
-def close_pairs(D: Array, start: int, radius: Array, y: Array, likeness: float) -> list[tuple[Array, ...]]:
+def close_pairs(D: Array, start: int, radius: Array, y: Array, likeness: float) -> list[tuple[Array, Array, Array]]:
     """(first rows, second rows, weights) of the pairs whose y differ by `likeness` or more, and of the others.
 
     D and `radius` are for the rows from `start` on. A row's neighbours of one kind share its weight, 1 / rows.

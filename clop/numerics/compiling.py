@@ -33,7 +33,7 @@ def compiled(function: Loop, **options: Any) -> Any:
     import numba
 
     # No 'nnan' or 'ninf': the loops meet missing values and infinite bounds.
-    usual = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+    usual: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
     loop = numba.njit(**usual | options)(function)
     with suppress(RuntimeError):  # nowhere to write the cache
         loop._cache = _forgiving_cache()(function)
@@ -113,7 +113,7 @@ def _teach_numba() -> None:
             called, source = _callable_from_loops.pop()
             # Loops vectorise only if the forms are inlined before they reach LLVM.
             inline = "always" if called in _SCALAR_FORMS else "never"
-            options = {"jit_options": {"error_model": "numpy"}, "strict": False, "inline": inline}
+            options: dict[str, Any] = {"jit_options": {"error_model": "numpy"}, "strict": False, "inline": inline}
             overload(called, **options)(lambda *_, source=source: source)
 
 

@@ -26,9 +26,9 @@ def vertices(X: Array, y: Array, low: Array, high: Array) -> Iterator[tuple[Arra
     first, tried = state.complementarity, None
     for _ in range(_MOST_STEPS):
         (beta, pulls), weights, bias = np.split(state.beta, [rows]), state.weights[:-1], state.weights[-1]
-        newton = (_by_features if width < rows else _by_examples)(
-            X, *np.split(bounds.curvature(state), [rows]), np.append(X.T @ beta - pulls, beta.sum())
-        )
+        of_beta, of_pulls = np.split(bounds.curvature(state), [rows])
+        imbalance = np.append(X.T @ beta - pulls, beta.sum())
+        newton = (_by_features if width < rows else _by_examples)(X, of_beta, of_pulls, imbalance)
         if newton is None:
             return
         before, state = state, bounds.advance(state, np.append(y - X @ weights - bias, weights), newton)

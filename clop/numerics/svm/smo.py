@@ -98,8 +98,8 @@ def smo(
         move = min((top - gradient[j]) / bend, room_up, room_down)
         beta[i] = high[i] if move == room_up else beta[i] + move
         beta[j] = low[j] if move == room_down else beta[j] - move
-        for k in (i, j):
-            can_rise[k], can_fall[k] = beta[k] < high[k], beta[k] > low[k]
+        for moved in (i, j):
+            can_rise[moved], can_fall[moved] = beta[moved] < high[moved], beta[moved] > low[moved]
         gradient[i] -= move * ridge[i]
         gradient[j] += move * ridge[j]
         steepest = np.int32(0)
