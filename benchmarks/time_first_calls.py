@@ -13,10 +13,12 @@ rows, width = map(int, sys.argv[2:])
 X, y = np.random.default_rng(0).normal(size=(rows, width)), np.arange(rows) % 2
 X[:, :5] += y[:, None]
 start = time.perf_counter()
-train(parse(sys.argv[1]), data(X, y))
+trained = train(parse(sys.argv[1]), data(X, y))[1]
+if trained.tags.gives_pvalues:
+    get_pval(trained)
 print(time.perf_counter() - start, "numba" in sys.modules)
 """
-MODELS = ("svc('degree=0;gamma=[];shrinkage=0;C=1')", "relieff", "multisurf", "rfe('div2=0')", "aucfs", "chi2")
+MODELS = ("svc('degree=0;gamma=[];shrinkage=0;C=1')", "relieff", "multisurf", "rfe('div2=0')", "Ttest", "aucfs", "chi2")
 
 
 def first_call(model, shape):

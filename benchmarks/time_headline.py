@@ -38,36 +38,53 @@ def standardised(sets):
     return [(name, train(standardize, d)[0]) for name, d in sets]
 
 
+def race_pvalues(name, d, null, agree, target):
+    (X, y), model = arrays(d), (Ttest if d.target.kind == "two" else Ftest)(null=null)
+    ours, peer = lambda: get_pval(train(model, data(X, y))[1]), lambda: f_classif(X, y)[1]
+    return race(f"`{model!r}`", name, "f_classif", ours, peer, agree, target)
+
+
+def same_pvalues(share):
+    return lambda ours, theirs: np.isclose(ours, np.nan_to_num(theirs, nan=1), 1e-6, 0).mean() >= share
+
+
 def tests():
-    dense_sets = drawn(synthetic_genes, "synthetic", 4, (30, 1000), (1000, 40_000), 1e7)
-    dense_sets += drawn(synthetic_genes, "synthetic, 4 classes", 2, (40, 500), (1000, 40_000), classes=4)
-    sparse_sets = drawn(word_counts, "synthetic text", 3, (500, 20_000), (5000, 100_000))
-    for name, d in dense_sets + real("Arcene", "Madelon", "Dexter", "PCMAC", "Dorothea") + sparse_sets:
-        X, y = arrays(d)
-        # Counts and Arcene's spectra call for permutation tails, which the peer does not give.
-        model = (Ttest if d.target.kind == "two" else Ftest)(null="auto" if (name, d) in dense_sets else "table")
-        ours, peer = lambda: get_pval(train(model, data(X, y))[1]), lambda: f_classif(X, y)[1]
+    """About one normal feature in 500 looks skewed, and gets its permutation tail."""
+    sets = drawn(synthetic_genes, "synthetic", 4, (30, 1000), (1000, 40_000), 1e7)
+    for name, d in sets + drawn(synthetic_genes, "synthetic, 4 classes", 2, (40, 500), (1000, 40_000), classes=4):
+        yield race_pvalues(name, d, "auto", same_pvalues(0.995), 1.5)
 
-        def agree(ours, theirs):  # about one normal feature in 500 looks skewed, and gets its permutation tail
-            return np.isclose(ours, np.nan_to_num(theirs, nan=1), 1e-6, 0).mean() >= 1 - (model.null == "auto") / 200
 
-        yield race(f"`{model!r}`", name, "f_classif", ours, peer, agree, 1.5)
+def tables():
+    """Counts and spectra call for tails, so here we are asked for the table alone, which is what the peer gives."""
+    sets = real("Arcene", "Madelon", "Khan", "Dexter", "PCMAC", "Dorothea")
+    for name, d in sets + drawn(word_counts, "synthetic text", 3, (500, 20_000), (5000, 100_000)):
+        yield race_pvalues(name, d, "table", same_pvalues(1), 1.5)
+
+
+def as_shuffles_give(d):
+    """The peer's table is what we mend, so some of the mended p-values are held against plain shuffles."""
+
+    def agree(ours, theirs):
+        some = np.flatnonzero(~np.isclose(ours, theirs, 1e-6, 0) & (ours > 0.002) & (ours < 1))
+        some, y = some[:: len(some) // 15 + 1], d.y
+        orders = np.random.default_rng(1).permuted(np.tile(np.arange(len(y)), (20_000, 1)), axis=1)
+        F = lambda values: stats.f_oneway(*(values[..., y == k] for k in np.unique(y)), axis=-1).statistic
+        true = [np.mean(F(x[orders]) >= F(x) * (1 - 1e-9)) for x in dense(d[:, some]).T]
+        return len(some) >= 5 and np.abs(np.log(ours[some] / true)).max() < np.log(2)
+
+    return agree
 
 
 def tails():
     sets = drawn(synthetic_genes, "synthetic, log-normal", 3, (40, 400), (2000, 20_000), classes=4)
     for name, d in [(name, data(np.exp(d.X), d.Y)) for name, d in sets] + real("Khan"):
-        X, y = arrays(d)
+        yield race_pvalues(name, d, "auto", as_shuffles_give(d), 0.2)
 
-        def agree(ours, theirs):
-            """The peer's table is what we mend, so some of the mended p-values are held against plain shuffles."""
-            some = np.flatnonzero(~np.isclose(ours, theirs, 1e-6, 0) & (ours > 0.01))[:20]
-            orders = np.random.default_rng(1).permuted(np.tile(np.arange(len(y)), (10_000, 1)), axis=1)
-            F = lambda values: stats.f_oneway(*(values[..., y == k] for k in np.unique(y)), axis=-1).statistic
-            return np.allclose(ours[some], [np.mean(F(x[orders]) >= F(x)) for x in X.T[some]], 0.6, 0)
 
-        ours, peer = lambda: get_pval(train(Ftest, data(X, y))[1]), lambda: f_classif(X, y)[1]
-        yield race("`Ftest()`", name, "f_classif", ours, peer, agree, 0.2)
+def two_class_tails():
+    for name, d in real("Dexter", "Arcene", "Colon"):
+        yield race_pvalues(name, d, "auto", as_shuffles_give(d), 0.2)
 
 
 def signal_to_noise(X, y):
@@ -158,7 +175,7 @@ def grid():
             "GridSearchCV",
             lambda: train(model, data(X, y))[1].scores,
             lambda: 1 - peer.fit(X, y).cv_results_["mean_test_score"],
-            lambda ours, theirs: close(0.005)(ours, right) and np.median(np.abs(theirs - right)) < 0.05,
+            lambda ours, theirs: close(0.005)(ours, right) and np.abs(theirs - right).mean() < np.mean(right) / 3,
             10,
             slow_peer=True,
         )
@@ -171,16 +188,29 @@ def rfe():
         X, y = arrays(d)
         peer = RFE(SVC(kernel="linear", tol=OUR_TOL), n_features_to_select=1)
 
-        def agree(ours, _):
+        def agree(ours, theirs):
             """One near tie changes all later rounds, so rounds of ours are replayed: is the least weight dropped?"""
             weights = lambda count: np.abs(SVC(kernel="linear", tol=1e-9).fit(X[:, ours[:count]], y).coef_[0])
-            return all((w := weights(count))[-1] <= w.min() + 1e-4 * w.max() for count in range(2, len(ours), 7))
+            begin_alike = np.array_equal(ours[-10:], np.argsort(theirs.ranking_)[-10:])
+            return begin_alike and all(
+                (w := weights(count))[-1] <= w.min() + 1e-4 * w.max() for count in range(2, len(ours), 7)
+            )
 
         ours = lambda: get_fidx(train(xrfe(svc(shrinkage=0, C=1), div2=0), data(X, y))[1])
         yield race("`xrfe`", name, "RFE(SVC) at our tol", ours, lambda: peer.fit(X, y), agree, 30, slow_peer=True)
 
 
-JOBS = {tests: 1.5, tails: 0.2, baseline: 2, gaussian: 3, relief: 2, grid: 10, rfe: 30}
+JOBS = {
+    tests: 1.5,
+    tables: 1.5,
+    tails: 0.2,
+    two_class_tails: 0.2,
+    baseline: 2,
+    gaussian: 3,
+    relief: 2,
+    grid: 10,
+    rfe: 30,
+}
 
 
 def main():

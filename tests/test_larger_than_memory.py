@@ -81,3 +81,12 @@ def test_cross_validation_does_not_copy_it(first, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert ber(outputs) < 0.2 and peak < X.nbytes / 2  # a fold's copy alone would be that
+
+
+def test_a_subset_is_no_copy(tmp_path):
+    X, y = mapped(tmp_path, 200, 25_000)
+    tracemalloc.start()
+    part = data(X, y)[:190, 1:]
+    assert "190 x 24,999 dense" in repr(part) and tracemalloc.get_traced_memory()[1] < X.nbytes / 4
+    tracemalloc.stop()
+    np.testing.assert_array_equal(part.X, X[:190, 1:])

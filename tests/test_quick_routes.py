@@ -162,3 +162,36 @@ def test_multisurf_on_many_rows_is_its_definition(blocks, monkeypatch):
         for sign, chosen in ((1, near & (y != y[i])), (-1, near & (y == y[i]))):
             expected += sign * np.abs(Z[chosen] - Z[i]).sum(axis=0) / max(chosen.sum(), 1) / 403
     np.testing.assert_allclose(get_w(train(multisurf, data(X, y))[1]), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("sizes", [(20, 20, 20), (6, 20, 34), (40, 40, 40)])
+@pytest.mark.parametrize("codes", [1, 2])
+@pytest.mark.parametrize("shift", [2.4, 3.4])
+def test_a_code_such_as_999999_leaves_the_tail_right(sizes, codes, shift):
+    """All shuffles that put it into a smallest class nearly tie, and the other values decide among them."""
+    random, y = np.random.default_rng(0), np.repeat(np.arange(3), sizes)
+    x = random.normal(size=len(y))
+    x += shift / np.sqrt(sizes[0] * (1 - sizes[0] / len(y))) * (y == 0) - (np.bincount(y, x) / sizes)[y]
+    X = np.tile(x[:, None], 4)
+    X[:codes] = [1e3, 1e4, 999_999, 1e7]
+
+    def between(labels):
+        return sum(((labels == k) @ X) ** 2 / size for k, size in enumerate(sizes))
+
+    shuffles = random.permuted(np.tile(y.astype(np.int8), (150_000, 1)), axis=1)
+    true = (between(shuffles) >= between(y) * (1 - 1e-13)).mean(axis=0)
+    found = get_pval(train(Ftest, data(X, y))[1])
+    assert (found < 2 * true + 2e-5).all() and (true < 2 * found + 2e-5).all()
+
+
+def test_of_equal_columns_the_last_is_eliminated_first():
+    X, y = two_classes(72, 30)
+    ranking = train(xrfe(svc(shrinkage=0, C=1), div2=0), data(np.hstack([X, X[:, :11]]), y))[1].ranking
+    place = np.argsort(ranking)
+    assert (place[:11] < place[30:]).all()
+
+
+def test_relieff_takes_values_too_small_to_invert():
+    X, y = two_classes(40, 6)
+    tiny, plain = (get_w(train(relieff, data(X * unit, y))[1]) for unit in (1e-310, 1))
+    np.testing.assert_allclose(tiny, plain, atol=1e-9)

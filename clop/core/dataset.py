@@ -196,9 +196,9 @@ class data:
         return self if is_same else self.replaced(type(self), values=self.values.seen(in_blocks))
 
     def matrix_of(self, rows: Array | slice, columns: Array | slice) -> Matrix:
+        if is_out_of_core(self.values.at_hand):
+            return part_of(self.values.at_hand, rows, columns)
         X = self.X
-        if self.values.in_blocks and is_out_of_core(X):
-            return part_of(X, rows, columns)
         X = X if columns is EVERY else take_columns(X, columns)
         return X if rows is EVERY else X[rows]
 
@@ -256,7 +256,7 @@ class data:
         return data_html(self)
 
     def __repr__(self) -> str:
-        kind = "outputs" if type(self) is not data else "sparse" if sparse.issparse(self.X) else "dense"
+        kind = "outputs" if type(self) is not data else "sparse" if sparse.issparse(self.values.at_hand) else "dense"
         if self.target.kind != "real":
             sizes = zip(self.target.classes, self.rows.sizes.tolist(), strict=True)
             labels = f"classes {brief({label: size for label, size in sizes if size})}"

@@ -49,6 +49,11 @@ class Values:
         read_only(stored(X))
         return X
 
+    @property
+    def at_hand(self) -> Matrix:
+        """X, unless a lazy matrix would have to be read for that."""
+        return self.X if "X" in self.__dict__ else self.as_made
+
     def seen(self, in_blocks: bool) -> Values:
         """The same, with all that is known of it."""
         other = object.__new__(Values)

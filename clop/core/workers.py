@@ -61,10 +61,10 @@ def stream[Item, Result](
         import joblib
 
         backend = joblib.parallel.get_active_backend()[0]
-        if isinstance(backend, joblib.parallel.MultiprocessingBackend):  # its plain pickle refuses closures
-            work = joblib.wrap_non_picklable_objects(work)
-        streams = backend.supports_return_generator
-        parallel = joblib.Parallel(n_jobs=workers, return_as="generator" if streams else "list")
+        # Plain multiprocessing refuses closures, and runs a script without a main guard again in each worker.
+        other = "loky" if isinstance(backend, joblib.parallel.MultiprocessingBackend) else None
+        streams = other or backend.supports_return_generator
+        parallel = joblib.Parallel(workers, other, return_as="generator" if streams else "list")
         results = parallel(joblib.delayed(work)(item) for item in items)
     return progress(results, len(items), label)
 

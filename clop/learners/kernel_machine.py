@@ -170,7 +170,7 @@ class KernelMachine(Learner, abstract=True):
             nonlocal held, part, K, removed, trace
             values = None
             if gone is not None:
-                left[gone], removed, trace = False, removed + 1, trace - squares[gone]
+                left[gone], weights[gone], removed, trace = False, 0, removed + 1, trace - squares[gone]
                 values = dense(columns[[gone]])[0] if is_sparse else columns[gone]
                 add_outer(K, values, -1.0)
             # Rebuilt now and then, before rounding builds up and so that dropped features cost nothing.

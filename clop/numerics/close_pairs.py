@@ -3,12 +3,12 @@
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import on_demand
+from clop.numerics.compiling import each, on_demand, total
 
 _BAND = 192  # second rows that are listed together, so that they stay in cache while their differences are summed
 
 
-@on_demand(lambda D, *_: 1000 * D.size)
+@on_demand(lambda D, *_: 500 * D.size)
 def close_pairs(D: Array, start: int, radius: Array, y: Array, likeness: float) -> list[tuple[Array, Array, Array]]:
     """(first rows, second rows, weights) of the pairs whose y differ by `likeness` or more, and of the others.
 
@@ -18,8 +18,8 @@ def close_pairs(D: Array, start: int, radius: Array, y: Array, likeness: float) 
     count, is_whole = D.shape[1], len(D) == D.shape[1]
     of_others, most = radius if is_whole else np.full(count, -np.inf), 0
     for i in range(len(D)):
-        for k in range(np.uintp((i + 1) * is_whole), np.uintp(count)):
-            most += (D[i, k] < radius[i]) | (D[i, k] < of_others[k])
+        for some in each(count):
+            most += total(D[i, some] < radius[i])
     ends, counts_for = np.empty((2, 2, most), dtype=np.intp), np.empty((2, 2, most), dtype=np.bool_)
     listed, sizes, near = (
         np.zeros(2, dtype=np.intp),

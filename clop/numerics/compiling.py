@@ -1,7 +1,7 @@
 """Compiled loops. Small problems do without them, since numba takes a third of a second to load and seconds to compile.
 
-A loop that runs `on_demand` is plain Python until compiling pays. If it is written with `each`, `where` and `greatest`,
-Python runs it as array code. Either way it gives the same bits.
+A loop that runs `on_demand` is plain Python until compiling pays. If it is written with `each` and the forms below it,
+Python runs it as array code. Either way it does the same arithmetic.
 """
 
 import sys
@@ -33,11 +33,21 @@ def compiled(function: Loop, **options: Any) -> Any:
     import numba
 
     # No 'nnan' or 'ninf': the loops meet missing values and infinite bounds.
-    usual: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}}
+    usual: dict[str, Any] = {
+        "nogil": True,
+        "no_cfunc_wrapper": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    }
     loop = numba.njit(**usual | options)(function)
     with suppress(RuntimeError):  # nowhere to write the cache
         loop._cache = _forgiving_cache()(function)
     return loop
+
+
+def inner(function: Loop) -> Any:
+    """For what only compiled code calls. An entry from Python would take as long to compile as the function does."""
+    return compiled(function, no_cpython_wrapper=True)
 
 
 def inlined(function: Loop) -> Any:
@@ -90,6 +100,10 @@ def greatest(so_far: Any, values: Any) -> Any:
     return np.fmax.reduce(values, initial=so_far)
 
 
+def total(values: Any) -> Any:
+    return values.sum()
+
+
 def as_column(values: Any) -> Any:
     """For the outer of two loops over `each`."""
     return values[:, None]
@@ -99,6 +113,7 @@ _SCALAR_FORMS: dict[Loop, Loop] = {
     each: lambda count: range(count),
     where: lambda condition, chosen, otherwise: chosen if condition else otherwise,
     greatest: lambda so_far, values: values if values > so_far else so_far,
+    total: lambda values: values,
     as_column: lambda values: values,
 }
 _callable_from_loops += _SCALAR_FORMS.items()

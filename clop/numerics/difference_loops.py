@@ -136,8 +136,11 @@ def column_pair_differences(
 
 
 @compiled
-def scale_to_unit_range(X: Array, constant: Array, out: Array, start: int, stop: int) -> None:
-    """The columns from start to stop, less their least value and over their range; constant ones become 0."""
+def scale_to_unit_range(X: Array, constant: Array, out: Array, start: int, stop: int) -> bool:
+    """The columns from start to stop, less their least value and over their range; constant ones become 0.
+
+    False if a range is too small to have an inverse.
+    """
     low, high = np.full(stop - start, np.inf), np.full(stop - start, -np.inf)
     for i in range(len(X)):
         row = X[i, start:stop]
@@ -149,3 +152,4 @@ def scale_to_unit_range(X: Array, constant: Array, out: Array, start: int, stop:
         row, scaled = X[i, start:stop], out[i, start:stop]
         for j in range(len(row)):
             scaled[j] = (row[j] - low[j]) * factor[j]
+    return not np.isinf(factor).any()

@@ -185,17 +185,17 @@ class DistanceBlock(NamedTuple):
 
 def over_range(X: Matrix, constant: Array) -> Matrix:
     """Each column divided by its range; a dense one also starts at 0."""
-    if sparse.issparse(X) or not is_worth_compiling(5 * X.size):
-        low, high = column_range(X)
-        units = Units.for_range(low, high)
-        measured = units.measure(X) if sparse.issparse(X) else (X - low) / units.unit
-        return scale_columns(measured, ~constant * units.unit / np.where(constant, 1.0, high - low))
-    from clop.numerics.difference_loops import scale_to_unit_range
+    if not sparse.issparse(X) and is_worth_compiling(5 * X.size):
+        from clop.numerics.difference_loops import scale_to_unit_range
 
-    X, out = np.ascontiguousarray(X), np.empty(X.shape)
-    parts = list(blocks(X.shape[1], 1, max(256, min(X.shape[1] // 2 + 1, 4096))))
-    spread(lambda part: scale_to_unit_range(X, constant, out, part.start, part.stop), parts, X.size)
-    return out
+        X, out = np.ascontiguousarray(X), np.empty(X.shape)
+        parts = list(blocks(X.shape[1], 1, max(256, min(X.shape[1] // 2 + 1, 4096))))
+        if all(spread(lambda part: scale_to_unit_range(X, constant, out, part.start, part.stop), parts, X.size)):
+            return out
+    low, high = column_range(X)
+    units = Units.for_range(low, high)
+    measured = units.measure(X) if sparse.issparse(X) else (X - low) / units.unit
+    return scale_columns(measured, ~constant * units.unit / np.where(constant, 1.0, high - low))
 
 
 def nearest(D: Array, k: int, tie: Array, close_calls: CloseCalls | None, rows: Array, columns: Array) -> Array:

@@ -18,6 +18,7 @@ from clop.learners.trees import rf
 from clop.numerics.arrays import Array, best_first, scale_columns
 
 _DROP_BELOW = 1e-3
+_TIE = 1e-9  # relative
 
 
 class rffs(embedded):
@@ -52,8 +53,11 @@ class xrfe(MetaSelector):
             weights_without = shortcut or _retraining(self.child, part)
             penalty, gone = np.zeros(len(alive)), None  # infinite for the features already dropped
             for _ in progress(range(len(alive)), len(alive), self.name):
-                weights = weights_without(gone) + penalty
-                gone = len(alive) - 1 - int(weights[::-1].argmin())
+                weights = (own := weights_without(gone)) + penalty
+                least = weights[weights.argmin()]
+                # Of equals the last column goes. A shortcut's columns are alike, and so is its weights' rounding.
+                is_least = weights <= least + _TIE * (own[own.argmax()] if shortcut else least)
+                gone = len(alive) - 1 - int(is_least[::-1].argmax())
                 W[alive[gone]], penalty[gone] = weights[gone], np.inf
                 dropped.append(alive[gone])
             alive = alive[:0]

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import compiled
+from clop.numerics.compiling import compiled, inner
 from clop.numerics.tails.problem import Problems
 from clop.numerics.tails.statistic import Problem, divergence, problem_of
 from clop.numerics.tails.thinning import Branches, final_depth, thinned
 
 _CLOSED, _BONUS = 0, 1
+_DWARFED = 0.25  # of the open variance, that such a value leaves
 
 
 class _Beam(NamedTuple):
@@ -44,20 +45,20 @@ def beam_depths(problems: Problems, features: Array, out: Array, turns: Array, a
         out[feature] = _depth(problem_of(problems, feature), own, widths[feature], aims[feature])
 
 
-@compiled
+@inner
 def _new_beam(count: int, labels: int, cells: int) -> _Beam:
     free = np.zeros((count, labels), dtype=np.int32)
     return _Beam(np.ones(count), free, np.zeros((count, cells)), np.zeros((count, cells)), np.zeros((count, 2)))
 
 
-@compiled
+@inner
 def _uniform(random: Array) -> float:
     """Knuth's 64-bit congruential generator. Each feature starts it afresh, so equal features tie."""
     random[0] = random[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return np.int64(random[0] >> np.uint64(11)) / 2.0**53
 
 
-@compiled
+@inner
 def _depth(problem: Problem, turns: Array, width: int, aim: float) -> float:
     labels, strata = len(problem.label_size), len(problem.label_first) - 1
     cells, most = problem.label_cell[-1] + problem.score.shape[1], 0
@@ -70,8 +71,9 @@ def _depth(problem: Problem, turns: Array, width: int, aim: float) -> float:
     waiting = _Waiting(np.zeros(strata), np.zeros(strata), np.zeros(strata))
     for own in turns:
         waiting.rows[problem.stratum[own]] += problem.size[own]
-    progress, random = _progress(problem, turns), np.full(1, 0x2545F4914F6CDD1D, dtype=np.uint64)
-    is_branching, level, others, step = _branching_steps(progress, width), -1, 0.0, 0
+    rest, random = _unsettled(problem, turns), np.full(1, 0x2545F4914F6CDD1D, dtype=np.uint64)
+    is_branching, level, others, step = _branching_steps(rest, width), -1, 0.0, 0
+    whole = _left_by_outliers(rest)
 
     for own in turns:
         for _ in range(problem.size[own] * (problem.value[own] != 0)):
@@ -87,53 +89,66 @@ def _depth(problem: Problem, turns: Array, width: int, aim: float) -> float:
                 _deal_at_random(problem, beam, count, own, waiting, random)
                 continue
             made = _branch(problem, beam, count, own, waiting, others, branches)
-            if step == len(progress):
+            if step == len(rest):
                 return final_depth(branches, made, problem.threshold, aim > 0)
             luck, may_copy = _uniform(random), not is_branching[step]
-            kept = thinned(branches, made, width, problem.threshold, aim, progress[step - 1], luck, may_copy)
+            kept = thinned(branches, made, width, problem.threshold, aim, rest[step - 1], whole, luck, may_copy)
             _grow(problem, beam, spare, own, branches, kept)
             beam, spare, count = spare, beam, len(kept)
     return 0.0
 
 
-@compiled
-def _progress(problem: Problem, turns: Array) -> Array:
-    """The share of the statistic's variance that is settled after each value is dealt."""
-    count, rows, first, second = 0, 1.0 * problem.size.sum(), 0.0, 0.0
+@inner
+def _unsettled(problem: Problem, turns: Array) -> Array:
+    """The share of the statistic's variance that is still open after each value is dealt.
+
+    It is summed from the last value back, so that what an outlier leaves keeps its digits.
+    """
+    count, rows = 0, 0.0
     for own in turns:
         count += problem.size[own] * (problem.value[own] != 0)
-        first, second = (
-            first + problem.size[own] * problem.value[own],
-            second + problem.size[own] * problem.value[own] ** 2,
-        )
-    progress, step, settled, spread = np.zeros(count), 0, 0.0, second - first * first / rows
-    for own in turns:
+        rows += problem.size[own] * (problem.value[own] == 0)
+    rest, first, second, variance = np.zeros(count), 0.0, 0.0, 0.0
+    for place in range(len(turns) - 1, -1, -1):
+        own = turns[place]
         for _ in range(problem.size[own] * (problem.value[own] != 0)):
-            rows, first, second = rows - 1, first - problem.value[own], second - problem.value[own] ** 2
+            count -= 1
+            rest[count] = variance
+            rows, first, second = rows + 1, first + problem.value[own], second + problem.value[own] ** 2
             if problem.cell[own]:  # each level counts alike
-                settled += problem.weight[problem.cell[own]]
+                variance += problem.weight[problem.cell[own]]
             else:
-                settled = spread - (second - first * first / max(rows, 1))
-            progress[step], step = settled, step + 1
-    for step in range(count):
-        progress[step] = min(max(progress[step] / max(settled, 1e-300), 0.0), 1.0)
-    return progress
+                variance = second - first * first / rows
+    for step in range(len(rest)):
+        rest[step] = min(max(rest[step] / max(variance, 1e-300), 0.0), 1.0)
+    return rest
 
 
-@compiled
-def _branching_steps(progress: Array, width: int) -> Array:
+@inner
+def _left_by_outliers(rest: Array) -> float:
+    """The share that is open after the last value that dwarfs all that follow, or 1. A new problem begins there."""
+    left, before = 1.0, 1.0
+    for step in range(len(rest) // 4):
+        if 0 < rest[step] < _DWARFED * before:
+            left = rest[step]
+        before = rest[step]
+    return left
+
+
+@inner
+def _branching_steps(rest: Array, width: int) -> Array:
     """Each thinning adds noise, so there are about `width` at most; between them, values fall as chance has it."""
-    is_branching, last, rest = np.ones(len(progress), dtype=np.bool_), 0.0, 1.0
-    for step in range(len(progress) - 1 if len(progress) > width else 0):
+    is_branching, last, scale = np.ones(len(rest), dtype=np.bool_), 1.0, 1.0
+    for step in range(len(rest) - 1 if len(rest) > width else 0):
         # Once outliers have settled most of the variance, what they leave is what counts.
-        is_branching[step] = progress[step] - last >= 2 * rest / width
+        is_branching[step] = last - rest[step] >= 2 * scale / width
         if is_branching[step]:
-            rest = 1 - progress[step] if progress[step] - last > rest / 20 else rest
-            last, rest = progress[step], max(rest, 1e-9)
+            scale = max(rest[step], 1e-24) if last - rest[step] > scale / 20 else scale
+            last = rest[step]
     return is_branching
 
 
-@compiled
+@inner
 def _close_level(problem: Problem, beam: _Beam, count: int, level: int) -> None:
     for i in range(count if level > 0 else 0):
         for k in range(beam.content.shape[1]):
@@ -143,7 +158,7 @@ def _close_level(problem: Problem, beam: _Beam, count: int, level: int) -> None:
             beam.gone[i, k] += excess
 
 
-@compiled
+@inner
 def _open_level(problem: Problem, level: int, waiting: _Waiting) -> float:
     """Returns how many times as many rows the levels after it have."""
     size = 0.0
@@ -155,7 +170,7 @@ def _open_level(problem: Problem, level: int, waiting: _Waiting) -> float:
     return waiting.rows.sum() / size - 1 if level else 0.0
 
 
-@compiled
+@inner
 def _deal_at_random(problem: Problem, beam: _Beam, count: int, own: int, waiting: _Waiting, random: Array) -> None:
     free, content, sums, score = beam.free, beam.content, beam.sums, problem.score
     label_cell, label_bonus, value, bonus = (
@@ -177,7 +192,7 @@ def _deal_at_random(problem: Problem, beam: _Beam, count: int, own: int, waiting
             content[i, np.uintp(label_cell[label]) + k] += value * score[label, k]
 
 
-@compiled
+@inner
 def _branch(
     problem: Problem, beam: _Beam, count: int, own: int, waiting: _Waiting, others: float, out: Branches
 ) -> int:
@@ -225,7 +240,7 @@ def _branch(
     return int(np.int64(made))
 
 
-@compiled
+@inner
 def _grow(problem: Problem, beam: _Beam, new: _Beam, own: int, branches: Branches, kept: Array) -> None:
     _, free, content, gone, sums = beam
     new_weight, new_free, new_content, new_gone, new_sums = new

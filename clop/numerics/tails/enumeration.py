@@ -5,14 +5,14 @@ import math
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import compiled
+from clop.numerics.compiling import compiled, inner
 from clop.numerics.tails.problem import Problems
 from clop.numerics.tails.statistic import Problem, divergence, problem_of
 
 _NEGLIGIBLE = 1e-4  # of a tail, for a bound on what was skipped; what really was is far less
 
 
-@compiled
+@inner
 def _log_tables(sizes: Array, others: int) -> float:
     """A bound on the ways to share out groups of these sizes among so many others; the largest takes the rest."""
     ways = largest = 0.0
@@ -23,14 +23,14 @@ def _log_tables(sizes: Array, others: int) -> float:
     return ways - largest
 
 
-@compiled
+@inner
 def _log_likely_tables(sizes: Array, labels: Array) -> float:
     """The same for two labels, within eight deviations of each group's expected share."""
     ways = np.log(np.minimum(sizes + 1, 8 + 16 * np.sqrt(sizes * (labels.min() / labels.sum()))))
     return ways.sum() - ways.max()
 
 
-@compiled
+@inner
 def _log_orders(sizes: Array) -> float:
     ways = math.lgamma(sizes.sum() + 1)
     for size in sizes:
@@ -65,7 +65,7 @@ def exact_tails(problems: Problems, features: Array, out: Array, log_factorial: 
         out[feature] = _exact_tail(problem_of(problems, feature), log_factorial, log_floors[feature])
 
 
-@compiled
+@inner
 def _exact_tail(problem: Problem, log_factorial: Array, log_floor: float) -> float:
     """Depth first: each value is shared out among the labels of its stratum that are still free."""
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import compiled
+from clop.numerics.compiling import compiled, inner
 from clop.numerics.tails.problem import Problems
 from clop.numerics.thresholds import LARGEST_JUMP, LARGEST_RIPPLE, LEAST_UNDECIDED
 
@@ -29,7 +29,7 @@ def saddlepoint_tails(problems: Problems, features: Array, out: Array) -> None:
         out[feature] = min(upper + lower, 1.0) if doubt <= _NEGLIGIBLE * (upper + lower) else np.nan
 
 
-@compiled
+@inner
 def _common_step(value: Array) -> float:
     """The greatest step of which all values are multiples, or 0: Euclid's algorithm, in any unit."""
     step = max(abs(value[0]), abs(value[-1]))
@@ -46,7 +46,7 @@ def _common_step(value: Array) -> float:
     return 0.0
 
 
-@compiled
+@inner
 def _upper_tail(value: Array, size: Array, drawn: int, goal: float, step: float) -> tuple[float, float]:
     """P(the sum of `drawn` values >= goal); and 0 if that can be trusted, else a bound on it."""
     total, largest, waiting, edge = size.sum(), 0.0, drawn, len(value) - 1
@@ -85,12 +85,12 @@ def _upper_tail(value: Array, size: Array, drawn: int, goal: float, step: float)
     return tail, 0.0 if is_smooth else chernoff
 
 
-@compiled
+@inner
 def _log_choose(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-@compiled
+@inner
 def _tilt(value: Array, size: Array, drawn: int, goal: float) -> tuple[float, float, float]:
     """Newton's method for the log odds, offset + slope * value, at which the mean count and sum are the given ones.
 
@@ -120,7 +120,7 @@ def _tilt(value: Array, size: Array, drawn: int, goal: float) -> tuple[float, fl
     return start - least, slope, offset
 
 
-@compiled
+@inner
 def _has_no_jumps(value: Array, doubts: Array, step: float) -> bool:
     """Whether the smaller values blur the jumps that the larger ones cause in the sum; if not, it has several peaks."""
     total = (doubts * value * value).sum()
@@ -137,7 +137,7 @@ def _has_no_jumps(value: Array, doubts: Array, step: float) -> bool:
     return True
 
 
-@compiled
+@inner
 def _ripple(value: Array, doubts: Array, step: float, slope: float) -> float:
     """The relative error if the values other than 0 cluster, so that the sum moves in steps that are nearly equal.
 

@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import compiled
+from clop.numerics.compiling import inner
 from clop.numerics.tails.problem import LIKELIHOOD_RATIO, SQUARE, Problems
 
 
@@ -27,7 +27,7 @@ class Problem(NamedTuple):
     threshold: float
 
 
-@compiled
+@inner
 def problem_of(problems: Problems, feature: int) -> Problem:
     values, labels = problems.values, problems.labels
     a, b = values.first[feature], values.first[feature + 1]
@@ -50,7 +50,7 @@ def problem_of(problems: Problems, feature: int) -> Problem:
     )
 
 
-@compiled
+@inner
 def divergence(kind: float, excess: float, expected: float) -> Any:
     """Of a cell whose content exceeds the expected one by so much."""
     if kind == SQUARE:

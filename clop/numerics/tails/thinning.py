@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import compiled
+from clop.numerics.compiling import inner
 
 _FIRST_DEPTH = 16.0  # -log(p), down to which a beam that has no aim is spread
 _STRAGGLERS = 6.0  # further depth at which what such a beam finds is still better than a fitted tail
@@ -24,7 +24,7 @@ class Branches(NamedTuple):
     label: Array
 
 
-@compiled
+@inner
 def _ranked(branches: Branches, made: int, goal: float, bins: int, window: float) -> tuple[Array, Array, Array]:
     """The branches in bins of falling statistic: their order, where each bin ends in it, and each bin's weight."""
     statistic, weight = branches.statistic, branches.weight
@@ -32,10 +32,10 @@ def _ranked(branches: Branches, made: int, goal: float, bins: int, window: float
     for j in range(made):
         low, high = min(low, statistic[j]), max(high, statistic[j])
     # Order matters only near the goal: within that share of the range which the values to come can still cross.
-    margin = window * abs(goal - low)
+    margin = window * max(abs(goal - low), abs(goal))
     low = max(low, min(goal, high) - margin)
     reach = min(high, max(goal, low) + margin) - low
-    scale, bin_of = (bins - 1) ** 2 / max(reach, 1e-7 * abs(high), 1e-200), np.empty(made, dtype=np.int64)
+    scale, bin_of = (bins - 1) ** 2 / max(reach, 1e-11 * abs(high), 1e-200), np.empty(made, dtype=np.int64)
     for j in range(made):
         bin_of[j] = bins - 1 - np.int64(min(math.sqrt(max(statistic[j] - low, 0.0) * scale) + _OFF_CENTRE, bins - 1))
     ends, mass, order = np.zeros(bins + 1, dtype=np.int64), np.zeros(bins), np.empty(made, dtype=np.int64)
@@ -50,7 +50,7 @@ def _ranked(branches: Branches, made: int, goal: float, bins: int, window: float
     return order, ends[:bins], mass
 
 
-@compiled
+@inner
 def _priorities(mass: Array, aim: float, progress: float) -> Array:
     """Each bin's share of the beam, per unit of weight."""
     even, aimed, tail = np.zeros(len(mass)), np.zeros(len(mass)), 0.0
@@ -70,19 +70,28 @@ def _priorities(mass: Array, aim: float, progress: float) -> Array:
     return even
 
 
-@compiled
+@inner
 def thinned(
-    branches: Branches, made: int, width: int, goal: float, aim: float, progress: float, luck: float, may_copy: bool
+    branches: Branches,
+    made: int,
+    width: int,
+    goal: float,
+    aim: float,
+    rest: float,
+    whole: float,
+    luck: float,
+    may_copy: bool,
 ) -> Array:
     """At most `width` + 1 branches, by systematic sampling down the ranking. Their weights make up for the others.
 
-    `aim` is a guess at -log(p), or 0. Copies are useful only if chance will part them.
+    `aim` is a guess at -log(p), or 0. `rest` is the share of the variance that is still open, and `whole` the share
+    that outliers leave. Copies are useful only if chance will part them.
     """
     if made <= width and not may_copy:
         return np.arange(made)
-    window = min(_REACH * math.sqrt(1 - progress + 1e-10), 1.0) if aim else 1.0
+    window = min(_REACH * math.sqrt(rest + 1e-10 * whole), 1.0) if aim or whole < 1 else 1.0
     order, ends, mass = _ranked(branches, made, goal, width // 2, window)
-    priority, weight = _priorities(mass, aim, progress), branches.weight
+    priority, weight = _priorities(mass, aim, max(1 - rest / whole, 0.0)), branches.weight
     kept, count, begin = np.empty(width + 1, dtype=np.int64), 0, 0
     for k in range(len(ends)):
         for place in range(begin, ends[k]):
@@ -97,7 +106,7 @@ def thinned(
     return kept[:count]
 
 
-@compiled
+@inner
 def final_depth(branches: Branches, made: int, goal: float, is_aimed: bool) -> float:
     """-log(p). An aimed beam that misses the tail gives infinity. Any other fits -log(p) as a power of the statistic's
     excess over its mean: 1 for a normal tail, and 1/2 for an exponential one."""
@@ -120,7 +129,7 @@ def final_depth(branches: Branches, made: int, goal: float, is_aimed: bool) -> f
     return min(fitted, -math.log(tail)) if tail else fitted
 
 
-@compiled
+@inner
 def _level_at(statistic: Array, weight: Array, low: float, high: float, depth: float) -> tuple[float, float]:
     """The highest level whose tail is at least exp(-depth), by bisection; and the depth there."""
     found = 0.5
