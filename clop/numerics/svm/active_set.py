@@ -6,9 +6,8 @@ by one outer product for each of them and for the feature. It only steers the st
 
 import numpy as np
 
-from clop.numerics.arrays import Array
-from clop.numerics.compiling import as_column, each, helper, on_demand
-from clop.numerics.svm.checks import kernel_rounding
+from clop.numerics.arrays import EPS, Array
+from clop.numerics.compiling import as_column, each, greatest, helper, on_demand, where
 from clop.numerics.svm.routes import NearbyProblems, per_example
 
 # Both are shares of the mean k(x, x). Neither moves the optimum.
@@ -32,6 +31,7 @@ class ActiveSet:
 
     def _starts_anew(self, K: Array) -> bool:
         dual, beta, scale = self.problems.dual, self.problems.beta, float(K.trace()) / len(K) or 1.0
+        self.rounding = EPS * K.diagonal().max()  # per unit of |beta|: a bound on `kernel_rounding`, as K only shrinks
         self.is_free = (beta > dual.low) & (beta < dual.high)
         self.offset, self.extra = _OFFSET * scale, dual.ridge + _DAMPING * scale
         free, self.inverse = np.ix_(self.is_free, self.is_free), np.zeros(K.shape)
@@ -42,6 +42,8 @@ class ActiveSet:
         problems, dual, beta = self.problems, self.problems.dual, self.problems.beta.copy()
         system = self.inverse, self.is_free, self.offset, self.extra
         if not _settle(K, lost, beta, problems.target, dual.ridge, dual.low, dual.high, problems.tol, *system):
+            return False
+        if not self.rounding * (beta @ beta) ** 0.5 <= problems.tol:
             return False
         problems.beta = beta
         return True
@@ -72,32 +74,45 @@ def _settle(
     extra: Array,
 ) -> bool:
     """Whether beta has been brought to the optimum. `inverse` is 0 outside the free variables."""
-    image = inverse @ lost
+    count, image = len(beta), inverse @ lost
     add_outer(inverse, image, 1 / (1 - image @ lost))
-    gradient, ones = target - K @ beta - ridge * beta, np.ones(len(beta))
-    for _ in range(_STEPS_PER_VARIABLE * len(beta)):
-        of_free = gradient[is_free]
-        bias = of_free.mean() if len(of_free) else -np.inf
-        if not len(of_free) or of_free.max() - of_free.min() <= tol / 4:
-            rising, falling = np.where(beta < high, gradient, -np.inf), np.where(beta > low, gradient, np.inf)
-            i, j = rising.argmax(), falling.argmin()
-            if rising[i] - falling[j] <= tol:
-                return bool(kernel_rounding(np.diag(K), beta) <= tol)
-            worst = i if not len(of_free) or rising[i] - bias > bias - falling[j] else j
+    gradient, ones, room = K @ beta, np.ones(count), np.empty(count)
+    rising, falling = np.empty(count), np.empty(count)
+    for k in each(count):
+        gradient[k] = target[k] - gradient[k] - ridge[k] * beta[k]
+    for _ in range(_STEPS_PER_VARIABLE * count):
+        top = depth = -np.inf
+        for k in each(count):
+            top = greatest(top, where(is_free[k], gradient[k], -np.inf))
+            depth = greatest(depth, where(is_free[k], -gradient[k], -np.inf))
+        bias = (top - depth) / 2  # NaN if no variable is free
+        if top + depth <= tol / 4:
+            for k in each(count):
+                rising[k] = where(beta[k] < high[k], gradient[k], -np.inf)
+                falling[k] = where(beta[k] > low[k], -gradient[k], -np.inf)
+            i, j = rising.argmax(), falling.argmax()
+            if rising[i] + falling[j] <= tol:
+                return True
+            worst = j if falling[j] + bias > rising[i] - bias else i
             _release(inverse, K[worst] + offset, worst, extra[worst])
             is_free[worst] = True
             continue
         pull = gradient - bias
         step, per_bias = inverse @ pull, inverse @ ones
-        step -= step.sum() / per_bias.sum() * per_bias
-        change = K @ step + ridge * step
-        room = np.where(step > 0, (high - beta) / step, np.where(step < 0, (low - beta) / step, np.inf))
+        shift = (step @ ones) / (per_bias @ ones)
+        for k in each(count):
+            step[k] -= shift * per_bias[k]
+            room[k] = where(step[k] == 0, np.inf, (where(step[k] > 0, high[k], low[k]) - beta[k]) / step[k])
+        change = K @ step
+        for k in each(count):
+            change[k] += ridge[k] * step[k]
         first, slope, bend = room.argmin(), pull @ step, step @ change
         length = min(slope / bend if bend > 0 else np.inf, room[first])
         if not (slope > 0 and length < np.inf):
             break
-        beta[:] = np.minimum(np.maximum(beta + length * step, low), high)
-        gradient -= length * change
+        for k in each(count):
+            beta[k] = np.minimum(np.maximum(beta[k] + length * step[k], low[k]), high[k])
+            gradient[k] -= length * change[k]
         if length == room[first]:
             beta[first], is_free[first] = high[first] if step[first] > 0 else low[first], False
             _hold(inverse, first)
@@ -115,4 +130,5 @@ def _release(inverse: Array, row: Array, variable: int, extra: float) -> None:
 @helper
 def _hold(inverse: Array, variable: int) -> None:
     add_outer(inverse, inverse[variable].copy(), -1 / inverse[variable, variable])
-    inverse[variable], inverse[:, variable] = 0.0, 0.0
+    for k in each(len(inverse)):
+        inverse[variable, k] = inverse[k, variable] = 0.0

@@ -3,15 +3,12 @@
 import numpy as np
 
 from clop.numerics.arrays import EPS, Array, Matrix, blocks, column_range, stored, take_columns
-from clop.numerics.compiling import helper
 
 
-@helper
 def kernel_rounding(diagonal: Array, beta: Array) -> float:
     """The likely error of K beta at a support vector: no entry exceeds sqrt(K_ii K_jj), and each is rounded."""
-    sizes = np.sqrt(np.abs(diagonal)) * (beta != 0)
-    terms = sizes * beta
-    return EPS * float(sizes.max() * np.sqrt(terms @ terms))
+    sizes = np.sqrt(np.abs(diagonal[beta != 0]))
+    return EPS * float(sizes.max(initial=0) * np.linalg.norm(sizes * beta[beta != 0]))
 
 
 def weights_match(X: Matrix, beta: Array, weights: Array, share: float, tol: float) -> bool:

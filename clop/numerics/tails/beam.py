@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from clop.numerics.arrays import Array
-from clop.numerics.compiling import compiled, inner
+from clop.numerics.compiling import compiled, inlined, inner
 from clop.numerics.tails.problem import Problems
 from clop.numerics.tails.statistic import Problem, divergence, problem_of
 from clop.numerics.tails.thinning import Branches, final_depth, thinned
@@ -58,21 +58,22 @@ def _uniform(random: Array) -> float:
     return np.int64(random[0] >> np.uint64(11)) / 2.0**53
 
 
-@inner
+@inlined
 def _depth(problem: Problem, turns: Array, width: int, aim: float) -> float:
     labels, strata = len(problem.label_size), len(problem.label_first) - 1
     cells, most = problem.label_cell[-1] + problem.score.shape[1], 0
     for stratum in range(strata):
         most = max(most, (width + 1) * (problem.label_first[stratum + 1] - problem.label_first[stratum]))
     branches = Branches(np.zeros(most), np.zeros(most), np.zeros(most, dtype=np.int64), np.zeros(most, dtype=np.int64))
-    beam, spare, count = _new_beam(width + 1, labels, cells), _new_beam(width + 1, labels, cells), 1
+    beam, spare = _new_beam(width + 1, labels, cells), _new_beam(width + 1, labels, cells)
+    count, level = int(np.int64(1)), int(np.int64(-1))  # not literals, for which numba would compile each callee again
     for label in range(labels):
         beam.free[0, label] = problem.label_size[label]
     waiting = _Waiting(np.zeros(strata), np.zeros(strata), np.zeros(strata))
     for own in turns:
         waiting.rows[problem.stratum[own]] += problem.size[own]
     rest, random = _unsettled(problem, turns), np.full(1, 0x2545F4914F6CDD1D, dtype=np.uint64)
-    is_branching, level, others, step = _branching_steps(rest, width), -1, 0.0, 0
+    is_branching, others, step = _branching_steps(rest, width), 0.0, 0
     whole = _left_by_outliers(rest)
 
     for own in turns:
