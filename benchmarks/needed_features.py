@@ -1,6 +1,6 @@
 """Do `knockoff` and `conditional` hold their FDR? The features are real, and the targets planted.
 
-CLOP_DATA=... python benchmarks/needed_features.py [design ...] [--runs N]
+CLOP_DATA=... python benchmarks/needed_features.py [design ...] [--runs N] [--only FILTER]
 """
 
 import argparse
@@ -83,8 +83,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("designs", nargs="*", default=DESIGNS)
     parser.add_argument("--runs", type=int, default=30)
-    arguments, models = parser.parse_args(), [knockoff(), knockoff(group_r=0.7), conditional()]
-    print(f"| FDR at {LEVEL} (power) | target | {' | '.join(f'`{model!r}`' for model in models)} |\n|{'---|' * 5}")
+    parser.add_argument("--only", choices=("knockoff", "conditional"))
+    arguments = parser.parse_args()
+    models = [one for one in (knockoff(), knockoff(group_r=0.7), conditional()) if arguments.only in (None, one.name)]
+    print(
+        f"| FDR at {LEVEL} (power) | target | {' | '.join(f'`{model!r}`' for model in models)} |\n|{'---|' * (2 + len(models))}"
+    )
     for design in arguments.designs:
         X = features(design)
         for target in TARGETS:

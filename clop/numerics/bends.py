@@ -18,10 +18,26 @@ _NOTHING = 1e-6  # of a term's length, that the line and the other terms leave
 
 
 def bends_of(X: Array, values: Array, y: Array, adjustment: Adjustment) -> Array:
-    """Zeros unless they are shown. X holds the standardised residuals of `values`, and y has mean square 1."""
+    """What the `likely_curves` add to a linear fit of y."""
+    if not (curves := likely_curves(X, values, y, adjustment)).size:
+        return np.zeros(len(X))
+    both = np.hstack([X, curves])
+    used = np.flatnonzero((fit := scaled_lasso(both, y, adjustment.freedom)).w)
+    w = np.linalg.lstsq(both[:, used], y)[0] if len(used) < adjustment.freedom // 2 else fit.w[used]
+    is_curve = used >= X.shape[1]
+    return both[:, used[is_curve]] @ w[is_curve]
+
+
+def likely_curves(X: Array, values: Array, y: Array, adjustment: Adjustment) -> Array:
+    """[example, term]; none unless y is shown to bend.
+
+    X holds the standardised residuals of `values`, and y has mean square 1.
+    """
     from scipy.special import chdtrc
 
     rows, freedom = len(X), adjustment.freedom
+    if not y.any():
+        return np.zeros((rows, 0))
     linear = scaled_lasso(X, y, freedom)
     left = y - linear.values
     each = [_scores(_terms(X[:, part], values[:, part], adjustment), left) for part in blocks(X.shape[1], 8 * rows)]
@@ -31,14 +47,10 @@ def bends_of(X: Array, values: Array, y: Array, adjustment: Adjustment) -> Array
     together = chdtrc(max(counts[heaviest].sum(), 1), squares[heaviest].sum())
     pairs, of_pairs = _strongest_pairs(X, heaviest, left, freedom)
     if min(pvalues.min() * len(pvalues), together, of_pairs.min(initial=1)) > _SHOWN / 3:
-        return np.zeros(rows)
+        return np.zeros((rows, 0))
     curved = np.union1d(heaviest, np.argsort(pvalues)[:_SCREENED])
     terms = _terms(X[:, curved], values[:, curved], adjustment).transpose(1, 0, 2).reshape(rows, -1) * rows**0.5
-    both = np.hstack([X, terms, _products(X, pairs[of_pairs < 1], adjustment) * rows**0.5])
-    used = np.flatnonzero((fit := scaled_lasso(both, y, freedom)).w)
-    w = np.linalg.lstsq(both[:, used], y)[0] if len(used) < freedom // 2 else fit.w[used]
-    is_curve = used >= X.shape[1]
-    return both[:, used[is_curve]] @ w[is_curve]
+    return np.hstack([terms, _products(X, pairs[of_pairs < 1], adjustment) * rows**0.5])
 
 
 def _strongest_pairs(X: Array, heaviest: Array, left: Array, freedom: int) -> tuple[Array, Array]:

@@ -64,17 +64,21 @@ class Standardised(NamedTuple):
         X /= sizes
         return cls(seen, columns, X, values / sizes)
 
-    def straightened(self, knockoffs: Array | None = None) -> Straightened:
+    def targets(self, X: Array) -> Straightened:
+        """Of mean square 1; a real one as its normal scores if those are more nearly linear in X."""
+        adjustment, given = self.seen.adjustment, in_safe_units(self.seen.targets)
+        scores = straightest(X, given[:, 0], adjustment) if self.seen.d.target.kind == "real" else None
+        return Straightened(
+            adjustment.contrasts(given if scores is None else scores).T * len(X) ** 0.5, scores is not None
+        )
+
+    def straightened(self, knockoffs: Array) -> Straightened:
         """Knockoffs must have their say here too, or the target would be fitted to the features and not to them."""
-        X, values, adjustment = self.X, self.values, self.seen.adjustment
-        if knockoffs is not None:
-            X, values = np.hstack([X, knockoffs]), np.hstack([values, values - X + knockoffs])
-            X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
-        targets = in_safe_units(self.seen.targets)
-        scores = straightest(X, targets[:, 0], adjustment) if self.seen.d.target.kind == "real" else None
-        targets = adjustment.contrasts(targets if scores is None else scores).T * len(X) ** 0.5
-        bends = np.array([bends_of(X, values, y, adjustment) if y.any() else 0 * y for y in targets])
-        return Straightened(targets - bends, bool(bends.any()) or scores is not None)
+        X, values = np.hstack([self.X, knockoffs]), np.hstack([self.values, self.values - self.X + knockoffs])
+        X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+        targets, is_rescored = self.targets(X)
+        bends = np.array([bends_of(X, values, y, self.seen.adjustment) for y in targets])
+        return Straightened(targets - bends, bool(bends.any()) or is_rescored)
 
     @property
     def is_far_from_normal(self) -> bool:

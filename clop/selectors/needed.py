@@ -19,6 +19,7 @@ from clop.filters.moment_tests import normal_test
 from clop.learners.logistic_models import logistic
 from clop.learners.sparse_linear import lasso
 from clop.numerics.arrays import HUGE, Array
+from clop.numerics.bends import likely_curves
 from clop.numerics.distillation import distilled_z
 from clop.numerics.feature_covariance import clusters, fit_covariance
 from clop.numerics.knockoffs import distinctness, draw_knockoffs, knockoff_fdr
@@ -178,8 +179,8 @@ class conditional(NeededFilter, targets=("two", "real"), gives_pvalues=True, con
         X, seen, z = given.X, given.seen, np.zeros((1, given.X.shape[1]))
         if X.shape[1]:
             unexplained = fit_covariance(X, seen.adjustment.freedom, np.arange(X.shape[1])).times_inverse(X)
-            targets = given.straightened().targets
-            z = np.array([distilled_z(X, y, unexplained, seen.adjustment.freedom) for y in targets])
+            each = ((y, likely_curves(X, given.values, y, seen.adjustment)) for y in given.targets(X).targets)
+            z = np.array([distilled_z(X, y, unexplained, curves, seen.adjustment.freedom) for y, curves in each])
         evidence = given.spread_out(np.abs(z).max(axis=0), 0.0)
         pvalues = np.minimum(len(z) * normal_test(evidence), 1)
         return Scores(evidence, given.spread_out(z[0], 0.0) if len(z) == 1 else None, pvalues=pvalues)
