@@ -226,9 +226,24 @@ def test_a_ranker_must_see_the_features_together(ranker):
 )
 def test_a_skewed_link_and_a_product_are_straightened(link):
     X, y, _ = problem(400)
-    found = Standardised.of(data(X, link(y, X)), "a test").straightened()
+    found = Standardised.of(data(X, link(y, X)), "a test").straightened(np.random.default_rng(5).normal(size=X.shape))
     before, after = (LinearRegression().fit(X, own).score(X, own) for own in (link(y, X), found.targets[0]))
     assert found.is_bent and before < 0.8 and after > 0.9
+
+
+def test_curves_that_fit_noise_make_no_discoveries():
+    random, false = np.random.default_rng(0), []
+    for _ in range(8):
+        X = random.normal(size=(500, 120))
+        y = X[:, :10].sum(axis=1) + X[:, 0] ** 2 + X[:, 1] * X[:, 2] + random.normal(size=500)
+        false += list(get_pval(fitted(conditional, X, y))[10:] < 0.02)
+    assert np.mean(false) < 0.03
+
+
+def test_small_normal_samples_are_not_taken_for_clusters():
+    for seed in range(10):
+        X = np.random.default_rng(seed).normal(size=(100, 10))
+        assert len(get_fdr(fitted(knockoff(relieff), X, X[:, 0] > 0))) == 10
 
 
 def test_a_path_goes_on_while_its_loss_falls():

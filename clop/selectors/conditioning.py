@@ -19,7 +19,8 @@ from clop.numerics.tallies import Tallies
 from clop.numerics.units import in_safe_units
 
 _SKEWED, _FLAT, _MANY = 1.5, 1.8, 0.25  # a skewness, a uniform's kurtosis, and the share of features beyond either
-_CLUSTERED, _SAMPLED_ROWS = 0.93, 1000  # a ratio of distances, which for Gaussian samples is above 0.96
+_CLUSTERED, _SAMPLED_ROWS = 0.93, 1000  # a ratio of median distances, which for large Gaussian samples is near 1
+_BY_CHANCE = 7  # three errors of that ratio, in deviations over the root of the rows; near rows come in pairs
 _FIXED_SUM = 1e-3  # of a feature's range, which allows for proportions that were rounded
 _LEAST_FREEDOM = 9  # of ten examples
 _RARE = 0.1  # the share of the examples that differ from a feature's commonest value, ...
@@ -92,7 +93,8 @@ class Standardised(NamedTuple):
             np.linalg.norm(X - X[nearest_rows(X, X, 2, ordered=True)[:, 1]], axis=1)
             for X in (self.X[some], knockoffs[some])
         )
-        return bool(np.median(own) < _CLUSTERED * np.median(theirs))
+        by_chance = np.median(theirs) - _BY_CHANCE * theirs.std() / len(theirs) ** 0.5
+        return bool(np.median(own) < min(_CLUSTERED * np.median(theirs), by_chance))
 
     def spread_out(self, values: Array, elsewhere: float) -> Array:
         """One value for each column of the data."""
