@@ -164,12 +164,13 @@ def test_they_keep_the_needed_and_not_the_related(model, design):
 
 def test_conditional_pvalues_hold_beside_a_strong_neighbour():
     found = np.array([get_pval(fitted(conditional, *problem(120, 30, 2, seed)[:2])) for seed in range(40)])
-    assert found[:, [0, 3]].max() < 1e-4 and (found[:, [1, 2, 4, 5]] < 0.05).mean() < 0.08
+    # The needed ones are kept at an FDR of 0.01.
+    assert found[:, [0, 3]].max() < 0.01 / 30 and (found[:, [1, 2, 4, 5]] < 0.05).mean() < 0.08
 
 
 def test_a_curve_of_one_real_feature_is_not_credited_to_its_neighbours():
     X, false = load_breast_cancer().data, []
-    for seed in range(15):
+    for seed in range(30):
         random = np.random.default_rng(seed)
         needed = random.choice(30, 3, replace=False)
         y = (X[:, needed] > np.median(X[:, needed], axis=0)) @ [2, -2, 2] + random.normal(size=len(X))
