@@ -86,9 +86,8 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=("knockoff", "conditional"))
     arguments = parser.parse_args()
     models = [one for one in (knockoff(), knockoff(group_r=0.7), conditional()) if arguments.only in (None, one.name)]
-    print(
-        f"| FDR at {LEVEL} (power) | target | {' | '.join(f'`{model!r}`' for model in models)} |\n|{'---|' * (2 + len(models))}"
-    )
+    names = " | ".join(f"`{model!r}`" for model in models)
+    print(f"| FDR at {LEVEL} (power) | target | {names} |\n|{'---|' * (2 + len(models))}")
     for design in arguments.designs:
         X = features(design)
         for target in TARGETS:

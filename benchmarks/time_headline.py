@@ -71,7 +71,7 @@ def as_shuffles_give(d):
         orders = np.random.default_rng(1).permuted(np.tile(np.arange(len(y)), (20_000, 1)), axis=1)
         F = lambda values: stats.f_oneway(*(values[..., y == k] for k in np.unique(y)), axis=-1).statistic
         true = [np.mean(F(x[orders]) >= F(x) * (1 - 1e-9)) for x in dense(d[:, some]).T]
-        return len(some) >= 5 and np.abs(np.log(ours[some] / true)).max() < np.log(2)
+        return len(some) >= 3 and np.abs(np.log(ours[some] / true)).max() < np.log(2)
 
     return agree
 

@@ -4,16 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.polynomial import Chebyshev
 
 from clop.core.fields import choice
-from clop.numerics.arrays import TINY, Array, blocks, ratio
-from clop.numerics.tuning import CACHE_CELLS
+from clop.numerics.arrays import TINY, Array, ratio
+from clop.numerics.interpolation import interpolated
 
-_MANY = 2000  # p-values, which pay for a polynomial
-_KNOTS = np.arange(0, 4.25, 0.25)  # where it may end
-_INTERPOLATED_ABOVE = 1e-3
-_DEGREE, _NEGLIGIBLE = 22, 1e-13  # of log(p); with very few degrees of freedom its last terms stay larger
+_MANY = 1000  # p-values, which pay for a polynomial
+_KNOTS, _MIDDLE_ABOVE = np.arange(0, 4.25, 0.25), 1e-3  # where the first stretch may end, and the p-value there
+_NEGLIGIBLE = 1e-13  # in log(p)
 
 
 def null_field() -> Any:
@@ -42,19 +40,18 @@ def anova_test(F: Array, rank: Array, freedom: Array) -> Array:
 
 
 def _tails(tail: Callable[[Array], Array], statistic: Array, is_one_curve: bool) -> Array:
-    """SciPy takes a fifth of a microsecond for each, so many that are near the middle of one curve are interpolated."""
+    """SciPy takes a fifth of a microsecond for each, so where many lie on one stretch of a curve it is interpolated."""
     if not (is_one_curve and statistic.ndim == 1 and len(statistic) > _MANY):
         return np.nan_to_num(tail(statistic), nan=1.0)
-    end = _KNOTS[np.count_nonzero(tail(_KNOTS[1:]) > _INTERPOLATED_ABOVE)]
-    curve = Chebyshev.interpolate(lambda x: np.log(np.maximum(tail(x), TINY)), _DEGREE, (0, end or 1))
-    if not (end and np.abs(curve.coef[-2:]).max() < _NEGLIGIBLE):
-        return _tails(tail, statistic, is_one_curve=False)
-    found, far = np.empty(len(statistic)), np.flatnonzero(~((statistic > 0) & (statistic <= end)))
-    for part in blocks(len(found), 4, CACHE_CELLS):
-        found[part] = np.exp(np.minimum(curve(np.fmin(statistic[part], end)), 0))
-    found[far] = 1.0
-    far = far[statistic[far] != 0]
-    found[far] = _tails(tail, statistic[far], is_one_curve=False)
+    found, is_left = np.ones(len(statistic)), statistic != 0
+    middle = _KNOTS[np.count_nonzero(tail(_KNOTS[1:]) > _MIDDLE_ABOVE)]
+    for low, high in ((0, middle), (middle, 3 * middle)):
+        some = np.flatnonzero((statistic > low) & (statistic <= high))
+        if len(some) > _MANY / 2:
+            logs = interpolated(lambda x: np.log(np.maximum(tail(x), TINY)), low, high, statistic[some], _NEGLIGIBLE)
+            if logs is not None:
+                found[some], is_left[some] = np.exp(np.minimum(logs, 0)), False
+    found[is_left] = _tails(tail, statistic[is_left], is_one_curve=False)
     return found
 
 

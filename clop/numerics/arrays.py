@@ -149,6 +149,10 @@ def constant_columns(X: Matrix, has_missing: bool = False, suspects: Array | Non
         constant = counts == 0
         full = np.bincount(X.indices, minlength=width) if has_missing else counts
         suspects = np.flatnonzero(full == rows)
+        if len(suspects) and not has_missing:
+            ends = (slice(*X.indptr[:2]), slice(*X.indptr[-2:]))
+            first, last = (np.bincount(X.indices[row], X.data[row], width)[suspects] for row in ends)
+            suspects = suspects[np.abs(last - first) <= 16 * EPS * np.abs(first)]
     elif suspects is None:
         suspects = np.arange(width)
         if not has_missing:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from clop.numerics.arrays import EPS, Array, Matrix, blocks, column_range, stored, take_columns
+from clop.numerics.arrays import EPS, Array, Matrix, blocks, column_range, stored, take_columns, with_values
 
 
 def kernel_rounding(diagonal: Array, beta: Array) -> float:
@@ -19,7 +19,8 @@ def weights_match(X: Matrix, beta: Array, weights: Array, share: float, tol: flo
     """
     missed, terms = np.abs(weights - X.T @ beta), np.zeros(len(weights))
     for part in blocks(len(beta), stored(X).size / len(beta)):
-        terms += abs(X[part]).T @ np.abs(beta[part])
+        block = X if part == slice(0, len(beta)) else X[part]
+        terms += with_values(block, np.abs(stored(block))).T @ np.abs(beta[part])
     suspects = np.flatnonzero(~(missed <= share * terms))
     if not len(suspects):
         return True

@@ -23,6 +23,7 @@ _ROUGH_ABOVE = 160  # rows
 _MOST_ROUNDS = 40
 _DIRECT_CELLS = 1e8  # the most that is ever made dense
 _FACTORISED_MISS, _ITERATED_MISS = 1e-4, 0.1  # times tol: the share of its terms by which X' beta may miss a weight
+_FEW_ENTRIES = 30_000
 _JACOBI = 0.03  # the share of the Hessian's diagonal that preconditions; all of it hurts on text
 
 
@@ -101,6 +102,7 @@ class FeatureSpace:
         self.X, self.scale, self.exact = X, float(squared_row_norms(X).mean()) or 1.0, True
         self.free, self.settling, self.ill_conditioned = np.zeros(0), False, False
         self.squares: Array | None = None
+        self.rows, self.columns = X, X.T
 
     def point(self, beta: Array, bias: float) -> Point:
         if not beta.any():
@@ -109,12 +111,16 @@ class FeatureSpace:
         return Point(weights, self.X @ weights, bias)
 
     def piece(self, at: Point, free: Array, fixed: Array, target: Array, ridge: Array, total: float) -> Point:
-        stiffness = 1 / ridge[free]
-        beta = (target[free] - at.values[free] - at.bias) * stiffness
+        # Taking rows out of a small sparse matrix costs more than multiplying by them all, the others with stiffness 0.
+        takes_all = len(free) == len(fixed) or (sparse.issparse(self.X) and self.X.nnz < _FEW_ENTRIES)
+        used = slice(None) if takes_all else free
+        stiffness = np.bincount(free, 1 / ridge[free], len(fixed))[used]
+        beta = (target[used] - at.values[used] - at.bias) * stiffness
         if not np.array_equal(free, self.free):
-            self.settling = False
-            self.free, self.rows = free, self.X if len(free) == len(fixed) else self.X[free]
-            self.columns = self.rows.T
+            self.settling, self.free = False, free
+            if not (takes_all and self.rows is self.X):
+                self.rows = self.X if takes_all else self.X[free]
+                self.columns = self.rows.T
         # The step for the bias is eliminated, which centres the free rows.
         mass, excess = stiffness.sum(), beta.sum() + fixed.sum() - total
         centre = self.columns @ stiffness / mass

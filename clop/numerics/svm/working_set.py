@@ -14,7 +14,8 @@ from clop.numerics.tuning import COMPILE_ABOVE
 
 _SET_SIZE = 384
 _WHOLE_BELOW = 1200  # variables that SMO takes all at once
-_SWEEPS_AT_ONCE = 8  # steps per variable, so that Ctrl-C is heard and a long solve gets compiled
+_WHOLE_AT_FIRST = 2500  # of a stored matrix; most such problems are solved before working sets would pay
+_SWEEPS_AT_ONCE = 6  # steps per variable, so that Ctrl-C is heard and a long solve gets compiled
 _BAND = 256  # rows of a tile of kernel values that stays in cache
 _SAMPLE = 16  # support vectors whose single-precision gradient is checked
 _SINGLE_RANGE = (1e-15, 1e15)  # numbers whose squares single precision still holds
@@ -150,13 +151,15 @@ def _optimise(
 ) -> None:
     """Bring the optimality gap down to tol, changing beta and gradient in place."""
     count = len(beta)
-    if count <= _WHOLE_BELOW:
+    if count <= _WHOLE_BELOW or (isinstance(supply, Stored) and count <= _WHOLE_AT_FIRST):
         K, at_once = supply.block(rows), _SWEEPS_AT_ONCE * count
-        steps = at_once
-        while steps == at_once:
+        while True:
             steps = smo(K, dual.ridge, beta, gradient, dual.low, dual.high, tol, at_once)
             budget.spend(steps * (count + 100))
-        return
+            if steps < at_once:
+                return
+            if count > _WHOLE_BELOW:
+                break
     recent = np.zeros(0, dtype=np.intp)
     rounds = 0
     while True:
