@@ -108,14 +108,15 @@ def baseline():
     sets = real("Dexter", "PCMAC", "Dorothea") + drawn(word_counts, "synthetic text", 4, (300, 6000), (5000, 60_000))
     for name, d in sets:
         (X, y), new = arrays(d), arrays(d[::2])[0]
-        right = chain_by_libsvm(X, y, new, 300, 0.5)
+        # Of features that tie at the cut we keep the first, and the peer the last.
+        right, theirs_right = (chain_by_libsvm(X[:, ::way], y, new[:, ::way], 300, 0.5) for way in (1, -1))
         yield race(
             "the baseline chain",
             name,
             "SelectKBest, Normalizer, LinearSVC",
             lambda: test(train(model, data(X, y))[1], new).X,
             lambda: peer.fit(X, y).decision_function(new),
-            lambda ours, theirs: close(1e-4)(ours, right) and np.median(np.abs(theirs - right)) < 0.05,
+            lambda ours, theirs: close(1e-4)(ours, right) and np.median(np.abs(theirs - theirs_right)) < 0.05,
             2,
         )
 

@@ -21,10 +21,10 @@ def permutation_loop(X, y):
 
 
 def are_calibrated(ours, theirs):
-    """A feature's own copies reach its F as often as our p-value says: in each fifth of the range, on average."""
-    F, null = theirs
-    reached, fifth = (null >= F * (1 - 1e-9)).mean(axis=0), np.minimum(5 * ours, 4).astype(int)
-    return all(abs((ours - reached)[fifth == k].mean()) < 0.02 for k in np.unique(fifth))
+    """In each fifth of the range, our mean p-value lies between how often a feature's copies pass and reach its F."""
+    (F, null), fifth = theirs, np.minimum(5 * ours, 4).astype(int)
+    passed, reached = (null > F * (1 + 1e-9)).mean(axis=0), (null >= F * (1 - 1e-9)).mean(axis=0)
+    return all(min((ours - passed)[fifth == k].mean(), (reached - ours)[fifth == k].mean()) > -0.02 for k in set(fifth))
 
 
 def main():

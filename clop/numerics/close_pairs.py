@@ -44,7 +44,7 @@ def close_pairs(D: Array, start: int, radius: Array, y: Array, likeness: float) 
     for side in range(2):
         shares, weights = 1 / (np.maximum(sizes[side], 1) * count), np.zeros(listed[side])
         for end in range(2):
-            for pair in range(len(weights)):
+            for pair in each(len(weights)):
                 weights[pair] += shares[np.uintp(ends[side, end, pair])] * counts_for[side, end, pair]
         pairs.append((ends[side, 0, : len(weights)], ends[side, 1, : len(weights)], weights))
     return pairs

@@ -21,7 +21,7 @@ UPDATED_GRAM_ROWS = 2000  # up to which elimination and wrappers update a Gram m
 # The routes of svm/routes.py, in rows.
 NEWTON_ROWS = 600
 BOXED_NEWTON_WIDTH = 250  # features
-LINEAR_GRAM_ROWS = 2500
+LINEAR_GRAM_ROWS, SPARSE_GRAM_ROWS = 2500, 400
 COORDINATES_ABOVE = 1000  # or features; less is not worth loading the compiler for
 SMALL_RIDGE, AMPLE_RIDGE = 0.01, 0.2  # as shares of the mean |x|^2
 TALL = (3, 8)  # rows per feature from which Newton beats coordinate descent: below an ample ridge, and above

@@ -75,7 +75,9 @@ class Standardised(NamedTuple):
 
     def straightened(self, knockoffs: Array) -> Straightened:
         """Knockoffs must have their say here too, or the target would be fitted to the features and not to them."""
-        X, values = np.hstack([self.X, knockoffs]), np.hstack([self.values, self.values - self.X + knockoffs])
+        X = np.hstack([self.X, knockoffs])
+        is_plain = self.seen.adjustment.is_none  # then the values rank as X does
+        values = X if is_plain else np.hstack([self.values, self.values - self.X + knockoffs])
         X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
         targets, is_rescored = self.targets(X)
         bends = np.array([bends_of(X, values, y, self.seen.adjustment) for y in targets])

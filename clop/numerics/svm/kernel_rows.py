@@ -39,9 +39,8 @@ def kernel_rows(kernel: Kernel, X: Matrix) -> KernelRows:
 
 def suits_storing(X: Matrix) -> bool:
     count, width = X.shape
-    if sparse.issparse(X):
-        return bool(count <= 2 * _FEW_ROWS)
-    return bool(count <= _FEW_ROWS or (width >= _WIDE and count**2 * X.dtype.itemsize <= CACHE_BYTES))
+    is_wide = not sparse.issparse(X) and width >= _WIDE
+    return bool(count <= 2 * _FEW_ROWS or (is_wide and count**2 * X.dtype.itemsize <= CACHE_BYTES))
 
 
 def _among(kernel: Kernel, X: Array, norms: Array) -> Array:
@@ -143,7 +142,7 @@ class Cached:
 
     def block(self, rows: Array) -> Array:
         # Scattered over a large store, a value takes longer to fetch than to work out.
-        if self.multipliers and not sparse.issparse(self.X) and self.X.shape[1] < _WIDE and len(rows) <= _FEW_ROWS:
+        if self.multipliers and not sparse.issparse(self.X) and self.X.shape[1] < _WIDE / 2 and len(rows) <= _FEW_ROWS:
             return _among(self.kernel, self.X[rows], self.norms[rows])
         return submatrix(self.store, self._slots(rows), rows)
 

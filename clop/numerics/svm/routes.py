@@ -50,6 +50,7 @@ from clop.numerics.tuning import (
     RESCUE_ROWS,
     SERIES_ROWS,
     SMALL_RIDGE,
+    SPARSE_GRAM_ROWS,
     TALL,
 )
 
@@ -177,13 +178,17 @@ class Solver:
     def _gram(self, dual: Dual) -> Array:
         return self.K if dual.rows is None else self.K[np.ix_(dual.rows, dual.rows)]
 
+    def _relative_ridge(self, dual: Dual) -> float:
+        """Beside the mean |x|^2 of a sparse matrix."""
+        return float(dual.ridge.sum() / (self.X.data @ self.X.data))
+
     def _suits_coordinates(self, dual: Dual) -> bool:
         count, width = len(dual.target), self.X.shape[1]
         if dual.total or dual.is_hard_margin:
             return False
         if np.isfinite(dual.width):
             return True
-        ridge = dual.ridge.sum() / (self.X.data @ self.X.data)
+        ridge = self._relative_ridge(dual)
         if count > TALL[bool(ridge > AMPLE_RIDGE)] * width and width <= COORDINATES_ABOVE:
             return False
         if count <= 2 * LINEAR_GRAM_ROWS:
@@ -213,6 +218,10 @@ class Solver:
                 raise TooSlow  # Newton's steps would cost as much as the interior point's, and be many more
             start = None if count <= LINEAR_GRAM_ROWS else start
         is_tall = 2 * width < count and (not boxed or count > NEWTON_ROWS)
+        # On a sparse matrix, conjugate gradients soon cost less than one Gram matrix, if the ridge keeps them few.
+        is_light = sparse.issparse(self.X) and count > SPARSE_GRAM_ROWS and not (boxed or self.series)
+        if is_light and linear and not dual.total and self._relative_ridge(dual) > AMPLE_RIDGE:
+            return in_features()
         if linear and not dual.total and (is_tall or count > LINEAR_GRAM_ROWS):
             # With a box, Newton takes more steps the more features there are, and the interior point does not.
             if boxed and width > BOXED_NEWTON_WIDTH and not sparse.issparse(self.X) and self._needs_no_gram(dual):
