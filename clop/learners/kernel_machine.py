@@ -28,7 +28,7 @@ from clop.numerics.kernels import Kernel, require_finite
 from clop.numerics.monomials import Monomials
 from clop.numerics.products import gram
 from clop.numerics.svm.active_set import add_outer
-from clop.numerics.tuning import ACTIVE_SET_ROWS, COMPILE_ABOVE, UPDATED_GRAM_ROWS
+from clop.numerics.tuning import COMPILE_ABOVE, UPDATED_GRAM_ROWS
 
 _LARGEST_VALUE = 1e100  # well short of where its square overflows
 
@@ -154,7 +154,7 @@ class KernelMachine(Learner, abstract=True):
         fit = self._fitter(d)
         if fit is None or not self._kernel_for(d).is_linear:
             return None
-        if len(d) > max(ACTIVE_SET_ROWS[0], 4 * d.columns.width):
+        if len(d) > 4 * d.columns.width:
             return None  # retraining in the space of features is cheaper
         refit = self._refitter(d) or (lambda K, lost: fit(K)[0])
         columns = sparse.csr_array(d.X.T) if sparse.issparse(d.X) else np.array(d.X.T, order="C")

@@ -58,7 +58,8 @@ def _strongest_pairs(X: Array, heaviest: Array, left: Array, freedom: int) -> tu
     from scipy.special import chdtrc
 
     heavy = X[:, heaviest].T
-    spread = (heavy * heavy) @ (X * X) - (heavy @ X) ** 2 / len(X)
+    spread = np.hstack([(heavy * heavy) @ X[:, part] ** 2 for part in blocks(*X.shape[::-1])])
+    spread -= (heavy @ X) ** 2 / len(X)
     squares = ratio(((heavy * left) @ X) ** 2 * freedom, spread.clip(_NOTHING) * (left @ left))
     squares[np.arange(len(heaviest)), heaviest] = 0
     first, second = np.unravel_index(best := best_first(squares.ravel(), _SCREENED), squares.shape)

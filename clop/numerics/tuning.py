@@ -8,7 +8,7 @@ SCRATCH_CELLS = 1 << 18  # the largest temporary that is kept for reuse
 HELD_CELLS = 1 << 22  # the largest copy that a filter makes rather than working in blocks
 HELD_DISTANCES = 1 << 25  # that Relief keeps between shuffles, and clustering between segments
 WORTH_THREADS = 1.2e6  # nanoseconds of work below which waking a thread costs more than it saves
-PATIENCE = 5e8  # nanoseconds that a process spends on doing without compiled loops: about what loading them takes
+PATIENCE = 1e9  # nanoseconds spent on doing without compiled loops: more than loading them takes, less than compiling
 
 # Products and kernels.
 COMPILE_ABOVE = 500_000  # kernel values below which numpy's exp is quick enough

@@ -36,7 +36,7 @@ class Standardised(NamedTuple):
     seen: Observations
     columns: Array  # those that vary beyond what the design explains
     X: Array  # their residuals, with mean square 1
-    values: Array  # the features themselves, in the same units
+    values: Array  # the features themselves, in the same units; only their order counts
 
     @classmethod
     def of(cls, d: data, who: str) -> Standardised:
@@ -63,7 +63,7 @@ class Standardised(NamedTuple):
         if not sizes.all():
             columns, values, X, sizes = columns[sizes > 0], values[:, sizes > 0], X[:, sizes > 0], sizes[sizes > 0]
         X /= sizes
-        return cls(seen, columns, X, values / sizes)
+        return cls(seen, columns, X, X if seen.adjustment.is_none else values / sizes)
 
     def targets(self, X: Array) -> Straightened:
         """Of mean square 1; a real one as its normal scores if those are more nearly linear in X."""
@@ -76,8 +76,7 @@ class Standardised(NamedTuple):
     def straightened(self, knockoffs: Array) -> Straightened:
         """Knockoffs must have their say here too, or the target would be fitted to the features and not to them."""
         X = np.hstack([self.X, knockoffs])
-        is_plain = self.seen.adjustment.is_none  # then the values rank as X does
-        values = X if is_plain else np.hstack([self.values, self.values - self.X + knockoffs])
+        values = X if self.values is self.X else np.hstack([self.values, self.values - self.X + knockoffs])
         X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
         targets, is_rescored = self.targets(X)
         bends = np.array([bends_of(X, values, y, self.seen.adjustment) for y in targets])
