@@ -1,6 +1,7 @@
 """Every object through each interface, on synthetic data that nothing was tuned to.
 
 The command line's time is a whole fresh process: imports, loading compiled loops, reading the file, training, saving.
+OBJECTS names some of them.
 """
 
 import subprocess
@@ -25,6 +26,9 @@ EXAMPLES = {
     "bias": chain([naive, bias]),
     "gauss_ker": convolve(gauss_ker),
     "exp_ker": convolve(exp_ker),
+    "clr": chain([shift_n_scale, clr]),
+    "log_cpm": chain([shift_n_scale, log_cpm]),
+    "lasso": lasso("shrinkage=cv"),
     "bagging": bagging(units=5),
     "l1_arom": chain([s2n("f_max=100"), l1_arom]),
     "forward": forward(f_max=3),
@@ -51,7 +55,7 @@ def main():
     heading("Training each object", columns)
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/d.npz", X=small.X, y=small.Y)
-        for name in sorted(BUILT_IN, key=str.lower):
+        for name in os.environ.get("OBJECTS", "").split() or sorted(BUILT_IN, key=str.lower):
             model = EXAMPLES.get(name) or BUILT_IN[name]()
             command = [
                 sys.executable,
