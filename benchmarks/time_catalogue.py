@@ -29,6 +29,7 @@ EXAMPLES = {
     "clr": chain([shift_n_scale, clr]),
     "log_cpm": chain([shift_n_scale, log_cpm]),
     "lasso": lasso("shrinkage=cv"),
+    "mixture": chain([pc_extract("f_max=5"), mixture]),
     "bagging": bagging(units=5),
     "l1_arom": chain([s2n("f_max=100"), l1_arom]),
     "forward": forward(f_max=3),

@@ -11,6 +11,7 @@ from clop.core.errors import ClopValueError
 from clop.core.fields import Flag, balance_field, count, number, seed_field
 from clop.learners.base import Learner, example_weights, is_weighted
 from clop.numerics.arrays import Array, Matrix, column_blocks, column_range, scale_columns, stored, with_values
+from clop.numerics.threads import own_threads
 from clop.numerics.weighted_medians import middle_values
 
 _USUAL_SHRINKAGE = 3.0  # 1 to 5 do about equally well on a dozen public tables; CLOP's 1e-14 overfits
@@ -48,7 +49,8 @@ class neural(Learner, targets=("real", "two"), takes_weights=True):
                 (level,), (factor,) = _common_scale(d.y[:, None], d.weights)
                 unit = 1 / factor if factor else 1.0
         row_weights = example_weights(d, self.balance) if is_weighted(d, self.balance) else None
-        with warnings.catch_warnings(action="ignore"):  # of its stopping at maxiter
+        # It warns of stopping at maxiter. SciPy's L-BFGS has BLAS threads of its own, which would spin against numpy's.
+        with warnings.catch_warnings(action="ignore"), own_threads():
             try:
                 network.fit(X, (d.y - level) / unit, sample_weight=row_weights)
             except ValueError:
