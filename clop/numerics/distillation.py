@@ -14,7 +14,7 @@ from clop.numerics.paths import Path
 _EXAMPLES_PER_ENTRANT, _FEATURES_PER_ENTRANT = 10, 4  # of the useless features that the penalty lets in
 _SETTLED = 0.01  # the relative change of the penalty at which it stands
 _LEAST_PENALTY = 1e-4  # of the first; a target without noise would drive it to 0
-_TOL = 1e-4
+_TOL, _NOTHING_LEFT = 1e-4, 1e-18
 _REPEATED = 1e-6  # of its squares: what the others leave of a column that nearly repeats them
 
 
@@ -32,6 +32,8 @@ def distilled_z(X: Array, y: Array, unexplained: Array, curves: Array, freedom: 
         others = X[:, without.w != 0]
         # The lasso leaves a part of the others in its residual, which a flaw of the covariance could match.
         left = y - others @ _least_squares(others, y) if others.shape[1] < freedom // 2 else y - without.values
+        if left @ left < _NOTHING_LEFT * rows:  # the others fit y exactly, and z would be that of the rounding
+            continue
         products, own = left * unexplained[:, j], unexplained[:, j]
         if_normal, as_seen = (own @ own) * (left @ left), rows * products.var() * rows
         z[j] = ratio(np.abs(products.sum()), np.sqrt(max(if_normal, as_seen) / freedom)) * np.sign(products.sum())
