@@ -152,16 +152,20 @@ def constant_columns(X: Matrix, has_missing: bool = False, suspects: Array | Non
         if len(suspects) and not has_missing:
             ends = (slice(*X.indptr[:2]), slice(*X.indptr[-2:]))
             first, last = (np.bincount(X.indices[row], X.data[row], width)[suspects] for row in ends)
-            suspects = suspects[np.abs(last - first) <= 16 * EPS * np.abs(first)]
+            suspects = suspects[_may_be_constant(first, last)]
     elif suspects is None:
         suspects = np.arange(width)
         if not has_missing:
-            suspects = np.flatnonzero(np.abs(X[-1] - (first := dense(X[0]))) <= 16 * EPS * np.abs(first))
+            suspects = np.flatnonzero(_may_be_constant(dense(X[0]), X[-1]))
         glance = take_columns(X[:: max(1, rows // 12)], suspects)
         suspects = suspects[_within_rounding(*column_range(glance))] if len(suspects) else suspects
     for part in blocks(len(suspects), rows):
         constant[suspects[part]] = _within_rounding(*column_range(take_columns(X, suspects[part])))
     return constant
+
+
+def _may_be_constant(first_row: Array, last_row: Array) -> Array:
+    return np.abs(last_row - first_row) <= 16 * EPS * np.abs(first_row)
 
 
 def _within_rounding(low: Array, high: Array) -> Array:

@@ -14,7 +14,8 @@ from clop.numerics.paths import Path
 _EXAMPLES_PER_ENTRANT, _FEATURES_PER_ENTRANT = 10, 4  # of the useless features that the penalty lets in
 _SETTLED = 0.01  # the relative change of the penalty at which it stands
 _LEAST_PENALTY = 1e-4  # of the first; a target without noise would drive it to 0
-_TOL, _NOTHING_LEFT = 1e-4, 1e-18
+_TOL = 1e-4
+_NOTHING_LEFT = 1e-18  # of the squares of y: a residual that is only rounding
 _REPEATED = 1e-6  # of its squares: what the others leave of a column that nearly repeats them
 
 

@@ -23,7 +23,7 @@ _ROUGH_ABOVE = 160  # rows
 _MOST_ROUNDS = 40
 _DIRECT_CELLS = 1e8  # the most that is ever made dense
 _FACTORISED_MISS, _ITERATED_MISS = 1e-4, 0.1  # times tol: the share of its terms by which X' beta may miss a weight
-_FEW_ENTRIES = 30_000
+_FEW_ENTRIES = 30_000  # of a sparse matrix, which is multiplied whole rather than cut to the free rows
 _JACOBI = 0.03  # the share of the Hessian's diagonal that preconditions; all of it hurts on text
 
 

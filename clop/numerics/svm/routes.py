@@ -6,6 +6,7 @@ linear kernel, sparse, a box or a small ridge       coordinate descent; the othe
 linear kernel, many more rows than features         Newton in the space of features; with a box and hundreds of
                                                     features, the interior point
 linear kernel, too many rows for a Gram matrix      the same, with conjugate gradients
+linear kernel, sparse, no box and an ample ridge    the same, from some hundred rows on
 no box (squared hinge, hard margin), few rows       Newton on the Gram matrix
 anything else                                       working sets; Newton takes over if they crawl
 an answer that fails its check, or none             the interior point, which suits any scale
@@ -220,9 +221,8 @@ class Solver:
         is_tall = 2 * width < count and (not boxed or count > NEWTON_ROWS)
         # On a sparse matrix, conjugate gradients soon cost less than one Gram matrix, if the ridge keeps them few.
         is_light = sparse.issparse(self.X) and count > SPARSE_GRAM_ROWS and not (boxed or self.series)
-        if is_light and linear and not dual.total and self._relative_ridge(dual) > AMPLE_RIDGE:
-            return in_features()
-        if linear and not dual.total and (is_tall or count > LINEAR_GRAM_ROWS):
+        suits_features = is_tall or count > LINEAR_GRAM_ROWS or (is_light and self._relative_ridge(dual) > AMPLE_RIDGE)
+        if linear and not dual.total and suits_features:
             # With a box, Newton takes more steps the more features there are, and the interior point does not.
             if boxed and width > BOXED_NEWTON_WIDTH and not sparse.issparse(self.X) and self._needs_no_gram(dual):
                 with suppress(NumericalError):
